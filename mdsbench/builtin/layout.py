@@ -1,0 +1,75 @@
+"""The layout of a tree's three files, shared by the reader and the writer. No I/O."""
+
+import re
+import struct
+from typing import NamedTuple
+
+from .errors import BuiltinError, Status, unsupported
+
+SUFFIXES = STRUCTURE, CHARACTERISTICS, DATAFILE = ".tree", ".characteristics", ".datafile"
+NAME = re.compile(r"[a-z][a-z0-9_]{0,11}", re.IGNORECASE | re.ASCII)  # of a tree or a node
+
+PAGE = 512
+VERSION = 1
+HEADER = struct.Struct("<BB6xiiii")  # version, flags, first spare; tags, externals, nodes
+NODE = struct.Struct("<12siiiiB7x")  # name; parent, first member, sibling, first child; usage
+TAG = struct.Struct("<24si4x")  # name, nid
+USAGE_SUBTREE = 11
+
+PIECE = struct.Struct("<HiIH")  # payload size + 10, nid, page and byte of the next piece
+PIECE_PAYLOAD = 32755
+ADDRESS = struct.Struct("<2xIHIx")  # page, byte, rlength
+
+# Characteristics.flags
+SEGMENTED = 0x20
+WRITTEN_IN_MODEL = 0x40
+COMPRESSIBLE = 0x100
+DO_NOT_COMPRESS = 0x200
+COMPRESS_ON_PUT = 0x400
+HOLDS_PATH = 0x2000
+HOLDS_NID = 0x4000
+INCLUDE_IN_PULSE = 0x8000
+
+# Characteristics.storage
+INLINE = 0x01
+CONTIGUOUS = 0x04
+HEADERLESS = 0x08
+EXTENDED = 0x10
+INLINE_BYTES = 10
+
+CHARACTERISTICS_RECORD = struct.Struct("<IBxq4xBBI5x13s")
+
+
+class Characteristics(NamedTuple):
+    """A node's entry in the .characteristics file: what MDSplus calls its NCI."""
+
+    flags: int = 0
+    storage: int = 0
+    written: int = 0
+    kind: int = 0
+    dtype: int = 0
+    length: int = 0  # in memory; 0 means no data
+    where: bytes = b""  # an ADDRESS, or a zero byte and then the value itself
+
+
+def stem(name: str, shot: int) -> str:
+    """The name of a shot's files. Checked, since it becomes part of a path."""
+    if not NAME.fullmatch(name):
+        raise BuiltinError(Status.TreeFOPENR, f"{name[:40]!r} cannot be the name of a tree")
+    if shot == 0:
+        raise BuiltinError(Status.TreeINVSHOT, unsupported("shot 0, the current shot").detail)
+    if not -1 <= shot < 2**31:
+        raise BuiltinError(Status.TreeINVSHOT, str(shot))
+    return f"{name.lower()}_{'model' if shot == -1 else f'{shot:03d}'}"
+
+
+def padded(size: int) -> int:
+    return -(-size // PAGE) * PAGE
+
+
+def to_address(offset: int) -> tuple[int, int]:
+    return offset // PAGE + 1, offset % PAGE  # pages count from 1, so that 0 can mean none
+
+
+def to_offset(page: int, byte: int) -> int:
+    return (page - 1) * PAGE + byte

@@ -1,0 +1,107 @@
+"""A .tree file: from paths and tags to node numbers, and back to bytes. No I/O."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from .descriptors import decode_text
+from .errors import BuiltinError, Status, unsupported
+from .layout import HEADER, NODE, PAGE, TAG, USAGE_SUBTREE, VERSION, padded
+
+_PATH = re.compile(r"(?:\\(?:(?P<tree>\w+)::)?(?P<tag>\w+))?(?P<steps>(?:[.:]?\w++)*)")
+_SORTED = 0x03  # header flags: members and children are in name order
+
+
+def _damaged(detail: str) -> BuiltinError:
+    return BuiltinError(Status.TreeINVTREE, f"the .tree file {detail}")
+
+
+class Structure:
+    def __init__(self, name: str, data: bytes | memoryview) -> None:
+        if len(data) < PAGE:
+            raise _damaged("is cut short")
+        version, _, _, tags, externals, self.count = HEADER.unpack_from(data)
+        if version != VERSION:
+            raise unsupported(f"version {version} of the tree format")
+        tags_at = PAGE + padded(self.count * NODE.size) + padded(4 * tags)
+        externals_at = tags_at + padded(tags * TAG.size)
+        if min(tags, externals, self.count - 1) < 0 or externals_at + 4 * externals > len(data):
+            raise _damaged("is cut short, or its header is wrong")
+        self._name = name.upper()
+        self._data = data
+        self._tags = data[tags_at : tags_at + tags * TAG.size]
+        self._below: dict[int, dict[str, int]] = {}
+
+    def find(self, path: str) -> int:
+        """The number of a node, given as in `RAW`, `.A:B`, `\\TAG` or `\\TREE::TOP:RAW`."""
+        parts = _PATH.fullmatch(path.upper())
+        if not path or parts is None:
+            raise BuiltinError(Status.TreeINVPATH, repr(path[:80]))
+        if parts["tree"] not in (None, self._name):
+            detail = unsupported("subtrees").detail
+            raise BuiltinError(Status.TreeNNF, f"{path} is outside {self._name}, and {detail}")
+        nid = 0 if parts["tag"] in (None, "TOP") else self._tagged(parts["tag"])
+        for step in re.findall(r"\w+", parts["steps"]):
+            if nid is None:
+                break
+            nid = self._names_below(nid).get(step)
+        if nid is None:
+            raise BuiltinError(Status.TreeNNF, path)
+        self.check(nid)
+        return nid
+
+    def check(self, nid: int) -> None:
+        """Refuse a number that is not of a node in this tree."""
+        if nid >> 24:  # the top byte counts subtrees
+            raise unsupported("subtrees")
+        if nid >= self.count:
+            raise BuiltinError(Status.TreeNNF, f"node number {nid}")
+
+    def _tagged(self, tag: str) -> int | None:
+        tags = {decode_text(name).rstrip(): nid for name, nid in TAG.iter_unpack(self._tags)}
+        return tags.get(tag)
+
+    def _node(self, nid: int) -> tuple[bytes, int, int, int, int, int]:
+        if not 0 <= nid < self.count:
+            raise _damaged("has a link that leads out of it")
+        return NODE.unpack_from(self._data, PAGE + nid * NODE.size)
+
+    def _names_below(self, parent: int) -> dict[str, int]:
+        if parent in self._below:
+            return self._below[parent]
+        name, _, member, _, child, usage = self._node(parent)
+        if parent and usage == USAGE_SUBTREE:
+            raise unsupported(f"subtrees such as {decode_text(name).rstrip()}")
+        names: dict[str, int] = {}
+        for link in member, child:
+            nid, seen = parent, set()
+            while link:
+                nid += link // NODE.size
+                if nid in seen:
+                    raise _damaged("has links that form a loop")
+                seen.add(nid)
+                name, _, _, link, _, _ = self._node(nid)
+                names[decode_text(name).rstrip()] = nid
+        self._below[parent] = names
+        return names
+
+
+def pack_structure(members: Sequence[str]) -> bytes:
+    """The .tree file for `members` of TOP, numbered from 1 in the order given."""
+    names = [name.encode().ljust(12) for name in ("TOP", *members)]
+    chain = sorted(range(1, len(names)), key=names.__getitem__)
+    sibling = {nid: (after - nid) * NODE.size for nid, after in pairwise(chain)}
+    nodes = [NODE.pack(names[0], 0, chain[0] * NODE.size if chain else 0, 0, 0, USAGE_SUBTREE)]
+    nodes += [
+        NODE.pack(names[nid], -nid * NODE.size, 0, sibling.get(nid, 0), 0, 0)
+        for nid in range(1, len(names))
+    ]
+    # MDSplus fills the page with linked spares. A distributed open moves them too.
+    spares = padded(len(nodes) * NODE.size) // NODE.size - len(nodes)
+    first_spare = len(nodes) * NODE.size if spares else -1
+    nodes += [
+        NODE.pack(b"empty node", NODE.size * (i < spares - 1), 0, 0, -NODE.size * (i > 0), 0)
+        for i in range(spares)
+    ]
+    header = HEADER.pack(VERSION, _SORTED, first_spare, 0, 0, len(nodes))
+    return header.ljust(PAGE, b"\0") + b"".join(nodes).ljust(padded(len(nodes) * NODE.size), b"\0")
