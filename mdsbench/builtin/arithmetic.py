@@ -21,6 +21,8 @@ BINARY: dict[int, np.ufunc] = {
     Opcode.MULTIPLY: np.multiply,
     Opcode.DIVIDE: np.divide,
 }
+# The NaN, by size, that MDSplus gives for division by zero and for any infinite or NaN operand.
+_INVALID = {4: 0x7FBF_FFFF, 8: 0x7FF7_FFFF_FFFF_FFFF}
 
 
 def unary(opcode: int, operand: Value) -> Value:
@@ -29,11 +31,12 @@ def unary(opcode: int, operand: Value) -> Value:
         if opcode == Opcode.UNARY_MINUS:
             out = _result(x.shape, "f" if x.dtype.kind == "f" else "i", x.itemsize)
             np.negative(x, out=out, dtype=out.dtype, casting="unsafe")
-        else:
-            # Computed in float64 and then rounded, which gives MDSplus's very bits.
-            out = _result(x.shape, "f", max(4, x.itemsize))
-            UNARY[opcode](x.astype(out.dtype, copy=False), out=out, dtype=np.float64)
-    return _unwrap(out)
+            _invalidate(out, ~np.isnan(x))  # here alone, an infinity survives
+            return _finish(out)
+        # Computed in float64 and then rounded, which gives MDSplus's very bits.
+        out = _result(x.shape, "f", max(4, x.itemsize))
+        UNARY[opcode](x.astype(out.dtype, copy=False), out=out, dtype=np.float64)
+    return _finish(out, x)
 
 
 def binary(opcode: int, left: Value, right: Value) -> Value:
@@ -45,11 +48,14 @@ def binary(opcode: int, left: Value, right: Value) -> Value:
     out = _result(x.shape or y.shape, kind, max(x.itemsize, y.itemsize))
     with np.errstate(all="ignore"):
         x, y = x.astype(out.dtype, copy=False), y.astype(out.dtype, copy=False)
-        if opcode == Opcode.DIVIDE and kind != "f":
-            np.floor_divide(x - np.fmod(x, y), y, out=out)  # towards zero; n / 0 is 0
-        else:
+        if opcode != Opcode.DIVIDE:
             BINARY[opcode](x, y, out=out)
-    return _unwrap(out)
+        elif kind == "f":
+            np.divide(x, y, out=out)
+            _invalidate(out, y != 0)
+        else:
+            np.floor_divide(x - np.fmod(x, y), y, out=out)  # towards zero; n / 0 is 0
+    return _finish(out, x, y)
 
 
 def _numeric(value: Value) -> NDArray[Any]:
@@ -65,5 +71,13 @@ def _result(shape: tuple[int, ...], kind: str, size: int) -> NDArray[Any]:
     return out
 
 
-def _unwrap(out: NDArray[Any]) -> Value:
+def _invalidate(out: NDArray[Any], valid: NDArray[np.bool_]) -> None:
+    if not valid.all():
+        out.view(f"u{out.itemsize}")[np.broadcast_to(~valid, out.shape)] = _INVALID[out.itemsize]
+
+
+def _finish(out: NDArray[Any], *operands: NDArray[Any]) -> Value:
+    for operand in operands:
+        if operand.dtype.kind == "f":
+            _invalidate(out, np.isfinite(operand))
     return out if out.ndim else out[()]

@@ -3,7 +3,6 @@
 from enum import IntEnum
 
 TREE_SUCCESS = 265389633
-TREE_ALREADY_OPEN = 265388091  # odd, so also a success
 
 
 class Status(IntEnum):

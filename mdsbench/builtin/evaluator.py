@@ -72,8 +72,8 @@ class Evaluator:
     @contextmanager
     def _step(self) -> Iterator[None]:
         # Depth stops a loop of references; the count stops nodes that each use the next twice.
-        if self._depth >= 2 * limits.DEPTH:
-            raise too_deep("an expression, or a loop of node references,", limits.DEPTH)
+        if self._depth >= limits.EVALUATION_DEPTH:
+            raise too_deep("an expression, or a loop of node references,", limits.EVALUATION_DEPTH)
         if self._steps >= limits.ITEMS:
             raise too_big("the number of steps in an evaluation", limits.ITEMS)
         self._depth += 1
@@ -159,9 +159,16 @@ class Evaluator:
         scope[name] = value
         return value
 
-    def _external(self, name: str, operands: Sequence[Descriptor]) -> Value:
-        if name.lower() == "serializeout" and len(operands) == 1:
-            return np.frombuffer(serial.pack(self._resolve(operands[0])), np.uint8)
+    def _external(self, name: str, operands: Sequence[Descriptor]) -> Descriptor:
+        match name.lower(), operands:
+            case "serializeout", [operand]:
+                return np.frombuffer(serial.pack(self._resolve(operand)), np.uint8)
+            # MDSplus looks up a bare name as it compiles, so before a TreeOpen in the same
+            # request has run. This is the way to name a node there that works with both.
+            case "build_path", [operand]:
+                if not isinstance(path := self.data(operand), str):
+                    raise BuiltinError(Status.TdiINVDTYDSC, "build_path takes text")
+                return self._resolve(NodePath(path))
         function = self._functions.get(name.lower())
         if function is None:
             # MDSplus's status for a function it cannot find.

@@ -6,7 +6,7 @@ import numpy as np
 
 from . import limits, serial
 from .descriptors import Descriptor, Value
-from .errors import TREE_ALREADY_OPEN, TREE_SUCCESS, BuiltinError, Status, too_big, unsupported
+from .errors import TREE_SUCCESS, BuiltinError, Status, too_big, unsupported
 from .evaluator import Evaluator, Functions
 from .folder import Folder
 from .parser import parse
@@ -58,13 +58,11 @@ class ExpressionService:
 
     def _tree_open(self, name: Value, shot: Value, _read_only: Value = "") -> Value:
         key = _tree_key(name, shot)
-        if key in self._trees:
-            self._trees[key] = self._trees.pop(key)
-            return np.int32(TREE_ALREADY_OPEN)
         try:
-            self._trees[key] = Reader(*key, self._folder)
+            reader = self._trees.pop(key) if key in self._trees else Reader(*key, self._folder)
         except BuiltinError as error:
             return np.int32(error.status)
+        self._trees[key] = reader  # one that was open already becomes the current one again
         if len(self._trees) > limits.OPEN_TREES:
             self._trees.pop(next(iter(self._trees))).close()
         return np.int32(TREE_SUCCESS)

@@ -9,6 +9,7 @@ RANK = 8  # axes of an array: a message header has room for no more
 
 # Far enough below Python's recursion limit that parser, evaluator and unpacker can stack up.
 DEPTH = 64
+EVALUATION_DEPTH = 2 * DEPTH  # a reference takes one level, an operator two
 ITEMS = 100_000  # descriptors in one record, and steps in one evaluation
 
 VARIABLES = 256  # for each connection, holding MESSAGE_BYTES between them at most

@@ -64,7 +64,8 @@ class Reader:
 
     def close(self) -> None:
         handles, self._handles = self._handles, {}
-        self._files.close(list(handles.values()))
+        order = layout.STRUCTURE, layout.DATAFILE, layout.CHARACTERISTICS
+        self._files.close([handles[suffix] for suffix in order if suffix in handles])
 
     def _handle(self, suffix: str) -> int:
         if suffix not in self._handles:

@@ -100,7 +100,7 @@ def pack_structure(members: Sequence[str]) -> bytes:
     spares = padded(len(nodes) * NODE.size) // NODE.size - len(nodes)
     first_spare = len(nodes) * NODE.size if spares else -1
     nodes += [
-        NODE.pack(b"empty node", NODE.size * (i < spares - 1), 0, 0, -NODE.size * (i > 0), 0)
+        NODE.pack(b"empty node  ", NODE.size * (i < spares - 1), 0, 0, -NODE.size * (i > 0), 0)
         for i in range(spares)
     ]
     header = HEADER.pack(VERSION, _SORTED, first_spare, 0, 0, len(nodes))

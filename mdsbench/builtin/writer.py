@@ -94,9 +94,9 @@ class _Preparer:
             self.flags |= layout.COMPRESSIBLE
             return array
         stream = codec.encode(array)
-        # MDSplus keeps the plain array unless the stream saves more than its wrapping costs.
-        wrapping = 122 + (8 + 8 * array.ndim if array.ndim > 1 else 0)
-        if len(stream) > array.nbytes - wrapping:
+        # MDSplus keeps the plain array unless the stream saves this much (seen at ranks 1 to 3).
+        saving = 122 if array.ndim == 1 else 114 + 12 * array.ndim
+        if len(stream) > array.nbytes - saving:
             return array
         return Compressed(array.dtype, array.shape, stream)
 
