@@ -1,0 +1,5 @@
+import sys
+
+from mdsbench.cli import main
+
+sys.exit(main())

@@ -1,0 +1,102 @@
+"""A case's figures. Each field is a CSV column; None is a blank, for what was not measured."""
+
+from dataclasses import dataclass
+
+from mdsbench.analysis.stats import estimate
+from mdsbench.hosts.sockets import Traffic
+from mdsbench.result.model import CaseResult, Round
+from mdsbench.result.tally import Tally, merged
+
+MB = 1e6
+
+
+@dataclass
+class Figures:
+    status: str
+    """ok, failed or skipped."""
+    reason: str | None = None
+    rounds: int = 0
+    reads: int = 0
+    errors: int = 0
+    mb_s_per_client: float | None = None
+    mb_s_total: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    reads_per_s: float | None = None
+    p50_ms: float | None = None
+    p99_ms: float | None = None
+    max_ms: float | None = None
+    wire_mb_per_read: float | None = None
+    round_trips_per_read: float | None = None
+    client_cpu_ms_per_read: float | None = None
+    server_cpu_ms_per_read: float | None = None
+    page_faults_per_read: float | None = None
+    connect_ms: float | None = None
+    open_ms: float | None = None
+    warm_up_ms: float | None = None
+    stored_ratio: float | None = None
+    cpu_busy: float | None = None
+    """The share of CPU time in use on the busiest machine."""
+
+
+def total_tally(record: CaseResult) -> Tally:
+    return merged(host.tally for each in record.rounds for host in each.hosts)
+
+
+def server_traffic(record: CaseResult) -> Traffic | None:
+    counted = [each.server.traffic if each.server else None for each in record.rounds]
+    return sum(filter(None, counted), Traffic()) if counted and None not in counted else None
+
+
+def figures_of(record: CaseResult) -> Figures:
+    if not record.rounds:
+        return Figures("skipped", record.skipped or "the run ended before its first round")
+    tally, rounds = total_tally(record), record.rounds
+    figures = Figures(
+        status="failed" if record.failure else "ok",
+        reason=record.failure,
+        rounds=len(rounds),
+        reads=tally.latency.count,
+        errors=sum(errors.count for errors in tally.errors.values()),
+    )
+    if not record.failure:  # a failed case has no rates: a wrong figure is worse than none
+        _add_rates(figures, rounds, record.case.clients)
+        _add_times(figures, tally)
+        _add_costs(figures, rounds, tally)
+        # PTDATA's counts are half the size of its values, which is no compression.
+        if record.data_bytes and record.stored_bytes and record.case.workload != "ptdata":
+            figures.stored_ratio = record.data_bytes / record.stored_bytes
+    return figures
+
+
+def _add_rates(figures: Figures, rounds: list[Round], clients: int) -> None:
+    total = estimate([each.bytes_per_s / MB for each in rounds])
+    figures.mb_s_total, figures.ci_low, figures.ci_high = total.value, total.low, total.high
+    figures.mb_s_per_client = total.value / clients
+    figures.reads_per_s = estimate([each.reads_per_s for each in rounds]).value
+
+
+def _add_times(figures: Figures, tally: Tally) -> None:
+    figures.p50_ms = _ms(tally.latency.percentile(50))
+    figures.p99_ms = _ms(tally.latency.percentile(99))
+    figures.max_ms = _ms(tally.latency.max_s)
+    steps = {name: _ms(step.seconds / step.count) for name, step in tally.steps.items()}
+    figures.connect_ms, figures.open_ms = steps.get("connect"), steps.get("open")
+    figures.warm_up_ms = steps.get("warm-up")
+
+
+def _add_costs(figures: Figures, rounds: list[Round], tally: Tally) -> None:
+    reads = tally.all_reads
+    figures.client_cpu_ms_per_read = _ms((tally.user_s + tally.system_s) / reads)
+    figures.page_faults_per_read = tally.page_faults / reads
+    figures.cpu_busy = sum(max(each.cpu_busy.values()) for each in rounds) / len(rounds)
+    server_s = [r.server.cpu_s for r in rounds if r.server and r.server.cpu_s is not None]
+    if len(server_s) == len(rounds):
+        figures.server_cpu_ms_per_read = _ms(sum(server_s) / reads)
+    if traffic := tally.traffic:
+        figures.wire_mb_per_read = (traffic.bytes_received + traffic.bytes_sent) / reads / MB
+        figures.round_trips_per_read = traffic.segments_sent / reads
+
+
+def _ms(seconds: float | None) -> float | None:
+    return None if seconds is None else seconds * 1000

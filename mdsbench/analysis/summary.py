@@ -1,0 +1,124 @@
+"""A result as rows of figures, and the comparisons between them."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from mdsbench.analysis.figures import Figures, figures_of
+from mdsbench.analysis.remarks import LIMITED_BY_MACHINE, Remark, remarks_on
+from mdsbench.analysis.stats import Estimate, holm, paired_ratio
+from mdsbench.plan.axes import AXES, Case
+from mdsbench.result.model import CaseResult, Result
+
+NO_DIFFERENCE = "no clear difference"
+NOT_TESTED = "not tested"
+ONE_ROUND = "one round, no verdict"
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    record: CaseResult
+    figures: Figures
+    remarks: list[Remark]
+    columns: dict[str, Any]
+    """The case's row of the CSV."""
+
+    @property
+    def case(self) -> Case:
+        return self.record.case
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two cases that differ on one axis. The ratio is `other`'s total MB/s over `base`'s."""
+
+    axis: str
+    base: Row
+    other: Row
+    ratio: Estimate
+    verdict: str
+    winner: Row | None
+
+
+@dataclass(frozen=True)
+class Summary:
+    result: Result
+    rows: list[Row]
+    comparisons: list[Comparison]
+
+    @property
+    def failed(self) -> bool:
+        return any(row.figures.status == "failed" for row in self.rows)
+
+
+def summarize(result: Result) -> Summary:
+    """Every case's figures, and a verdict on every pair that the plan compares."""
+    rows = [_row(result, record) for record in result.cases]
+    pairs = list(_pairs(result, [row for row in rows if row.figures.status == "ok"]))
+    ratios = [paired_ratio(_rates(other), _rates(base)) for _, base, other in pairs]
+    clear = holm([ratio.p for ratio in ratios])
+    comparisons = [_judge(*p, r, c) for p, r, c in zip(pairs, ratios, clear, strict=True)]
+    return Summary(result, rows, comparisons)
+
+
+def setting(axis: str, case: Case) -> str:
+    """One axis of a case, in words."""
+    value = getattr(case, axis)
+    if axis in ("mode", "workload"):
+        return str(value)
+    if axis == "clients":
+        return f"{value} client{'s' * (value != 1)}"
+    return f"{axis.replace('_', ' ')} {value}"
+
+
+def _row(result: Result, record: CaseResult) -> Row:
+    figures = figures_of(record)
+    remarks = remarks_on(result, record, figures)
+    columns = {
+        "experiment": record.case.experiment,
+        "engine": result.engine,
+        "engine_version": result.engine_version,
+        "testbed": result.testbed,
+        **{axis: getattr(record.case, axis) for axis in AXES},
+        **asdict(figures),
+        "remarks": "; ".join(each.detail for each in remarks) if figures.status == "ok" else "",
+    }
+    return Row(record, figures, remarks, columns)
+
+
+def _pairs(result: Result, rows: list[Row]) -> Iterator[tuple[str, Row, Row]]:
+    """Each value of an axis against the first, and each experiment against the one it names."""
+    by_case = {row.case: row for row in rows}
+    experiments = {each.name: each for each in result.plan.experiments}
+    for row in rows:
+        experiment = experiments[row.case.experiment]
+        for axis, values in experiment.axes.items():
+            base = by_case.get(replace(row.case, **{axis: values[0]}))
+            if base and base is not row:
+                yield axis, base, row
+        for base in rows if experiment.against else ():
+            differing = [a for a in AXES if getattr(base.case, a) != getattr(row.case, a)]
+            apart = len(differing) == 1 and len(experiment.axes.get(differing[0], ())) <= 1
+            if base.case.experiment == experiment.against and apart:
+                yield differing[0], base, row
+
+
+def _rates(row: Row) -> list[float]:
+    return [each.bytes_per_s for each in row.record.rounds]
+
+
+def _judge(axis: str, base: Row, other: Row, ratio: Estimate, clear: bool) -> Comparison:
+    remarks = base.remarks + other.remarks
+    winner = None
+    if any(remark.untested == axis for remark in remarks):
+        verdict = NOT_TESTED
+    elif any(remark.short == LIMITED_BY_MACHINE for remark in remarks):
+        verdict = LIMITED_BY_MACHINE
+    elif ratio.p is None:
+        verdict = ONE_ROUND
+    elif not clear:
+        verdict = NO_DIFFERENCE
+    else:
+        winner = other if ratio.value > 1 else base
+        verdict = f"{setting(axis, winner.case)} faster"
+    return Comparison(axis, base, other, ratio, verdict, winner)

@@ -1,0 +1,36 @@
+"""The command line: parse, hand over to a command, and report errors in one place."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from mdsbench.cli.parser import build_parser
+from mdsbench.errors import MdsbenchError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as it is under nohup
+            signal.signal(number, signal.default_int_handler)
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        arguments = build_parser().parse_args(argv)
+        # Each command is imported only when it runs, which keeps --help quick.
+        status: int = import_module(f"mdsbench.cli.{arguments.command}").main(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (MdsbenchError, OSError) as error:
+        print(f"mdsbench: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("mdsbench: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    return status

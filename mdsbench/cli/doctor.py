@@ -1,0 +1,17 @@
+"""`mdsbench doctor`"""
+
+import argparse
+import sys
+
+from mdsbench.cli.parser import value_of
+from mdsbench.doctor.machine import examine_machine
+from mdsbench.report.formats import write_layout
+from mdsbench.report.layout import Layout, Table
+
+
+def main(arguments: argparse.Namespace) -> int:
+    findings = list(examine_machine(value_of(arguments, "engine"), arguments.mdsplus_dir))
+    rows = [[each.subject, each.state.value, each.detail] for each in findings]
+    table = Table("What mdsbench can do here", ["Check", "State", "Detail"], "lll", rows)
+    write_layout(Layout([], [table]), "table", sys.stdout)
+    return int(any(each.state.blocks_runs for each in findings))

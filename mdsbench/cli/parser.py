@@ -1,0 +1,104 @@
+"""Every command and flag."""
+
+import argparse
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from mdsbench import __version__
+from mdsbench.errors import MdsbenchError, unknown
+from mdsbench.plan.axes import AXES
+from mdsbench.plan.options import Option
+from mdsbench.plan.settings import SETTINGS
+
+FORMATS = ("table", "csv", "json", "markdown")
+ENGINE_OPTIONS = [SETTINGS["engine"], SETTINGS["mdsplus_dir"]]
+
+
+class _Parser(argparse.ArgumentParser):
+    """Answers a slip with the nearest valid choice, not with a page of usage."""
+
+    def __init__(self, **keywords: Any) -> None:
+        super().__init__(allow_abbrev=False, **keywords)
+
+    def error(self, message: str) -> NoReturn:
+        raise MdsbenchError(f"{message}. See `{self.prog} --help`")
+
+    def parse_known_args(self, args: Sequence[str] | None = None, namespace: Any = None) -> Any:  # type: ignore[override]
+        parsed, rest = super().parse_known_args(args, namespace)
+        if rest and rest[0].startswith("--"):
+            flags = [flag for flag in self._option_string_actions if flag.startswith("--")]
+            raise unknown("flag", rest[0].partition("=")[0], flags)
+        return parsed, rest
+
+    def _check_value(self, action: argparse.Action, value: Any) -> None:
+        if action.choices is not None and value not in action.choices:
+            raise unknown(action.dest, value, action.choices)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="mdsbench",
+        description="Find out which MDSplus client, compression and TCP settings read fastest.",
+    )
+    parser.add_argument("--version", action="version", version=f"mdsbench {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, under: Any = commands) -> argparse.ArgumentParser:
+        added: argparse.ArgumentParser = under.add_parser(name, help=summary, description=summary)
+        return added
+
+    run = command("run", "measure a plan, print its table and save the result")
+    run.add_argument("plan", nargs="?", help="a shipped plan's name, or a file (default: study)")
+    _add(
+        run.add_argument_group("axes", "Each takes a comma list, and overrides the plan."),
+        AXES.values(),
+    )
+    _add(run.add_argument_group("settings"), SETTINGS.values())
+    run.add_argument("--dry-run", action="store_true", help="list the cases, and start nothing")
+    run.add_argument(
+        "--output", type=Path, metavar="FILE", help="the result (default: in ./results/)"
+    )
+    _add_format(run)
+
+    show = command("show", "print a saved result again")
+    show.add_argument("result", type=Path)
+    _add_format(show)
+
+    trees = command("trees", "build or verify fixture trees")
+    actions = trees.add_subparsers(dest="action", required=True, metavar="ACTION")
+    build = command("build", "write the fixture trees into a folder", actions)
+    verify = command("verify", "check a folder's files, and read every node in it", actions)
+    _add(build, [AXES["data"], AXES["samples"]])
+    for action in (build, verify):
+        action.add_argument("folder", type=Path, metavar="DIR")
+        _add(action, ENGINE_OPTIONS)
+
+    doctor = command("doctor", "say what this machine can do, and how to get what it lacks")
+    _add(doctor, ENGINE_OPTIONS)
+    return parser
+
+
+def given(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The axes and settings on the command line, as typed."""
+    options = AXES | SETTINGS
+    return {k: v for k, v in vars(arguments).items() if k in options and v is not None}
+
+
+def value_of(arguments: argparse.Namespace, name: str) -> Any:
+    """One axis or setting, checked, or else its default."""
+    option, typed = (AXES | SETTINGS)[name], getattr(arguments, name)
+    return option.default if typed is None else option.parse(typed)
+
+
+def _add(parser: Any, options: Iterable[Option]) -> None:
+    for each in options:
+        if each.is_switch:
+            parser.add_argument(each.flag, action="store_true", default=None, help=each.help)
+        else:
+            default = f" (default: {each.default})" if each.default else ""
+            parser.add_argument(each.flag, metavar=each.metavar, help=each.help + default)
+
+
+def _add_format(parser: argparse.ArgumentParser, formats: Sequence[str] = FORMATS) -> None:
+    parser.add_argument("--format", choices=formats, default=formats[0], help="of standard output")

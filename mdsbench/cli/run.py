@@ -1,0 +1,53 @@
+"""`mdsbench run`"""
+
+import argparse
+import os
+import sys
+import time
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+
+from mdsbench.cli.parser import given
+from mdsbench.cli.progress import ProgressBar
+from mdsbench.cli.show import print_result
+from mdsbench.errors import MdsbenchError
+from mdsbench.plan.loading import load_plan
+from mdsbench.plan.model import Plan
+from mdsbench.report.formats import write_csv, write_json, write_layout
+from mdsbench.report.preview import lay_out_plan
+from mdsbench.runner.run import run
+from mdsbench.testbeds.choice import TESTBEDS
+
+
+def main(arguments: argparse.Namespace) -> int:
+    plan = load_plan(arguments.plan, **given(arguments))
+    if arguments.dry_run:
+        _preview(plan, arguments.format)
+        return 0
+    stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+    output = arguments.output or Path("results", f"{plan.name}-{stamp}.json")
+    progress = ProgressBar()
+    try:
+        with closing(progress):
+            result = run(plan, output, progress)
+    except (KeyboardInterrupt, MdsbenchError):
+        if progress.result and any(case.rounds for case in progress.result.cases):
+            print_result(progress.result, arguments.format)
+            if output.exists():
+                print(f"Finished rounds are in {output}", file=sys.stderr)
+        raise
+    try:
+        return print_result(result, arguments.format)
+    finally:
+        print(f"Saved to {output}", file=sys.stderr)
+
+
+def _preview(plan: Plan, format: str) -> None:
+    cases = plan.cases(TESTBEDS[plan.settings.testbed].defaults)
+    if format == "json":
+        write_json({"cases": list(map(asdict, cases)), "shots": [], "signals": []}, sys.stdout)
+    elif format == "csv":
+        write_csv(map(asdict, cases), sys.stdout)
+    else:
+        write_layout(lay_out_plan(plan, cases), format, sys.stdout)

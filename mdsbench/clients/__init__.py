@@ -1,0 +1,1 @@
+"""The code that runs on client hosts and does the reading."""

@@ -1,0 +1,176 @@
+"""One client's part in a round."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Protocol
+
+from mdsbench.clients import failures
+from mdsbench.clients.board import IDLE, Board, Stage
+from mdsbench.clients.checks import as_array
+from mdsbench.clients.job import Finite, Job, Request, Seat
+from mdsbench.clients.recorder import Recorder
+from mdsbench.engines.base import Engine, Session
+from mdsbench.engines.modes import MODES
+
+_MOST_ERRORS_IN_A_ROW = 5
+_FIRST_BACK_OFF_SECONDS = 0.05
+
+
+class Crew(Protocol):
+    """The clients of one process, which pass each stage together."""
+
+    def wait_for_start(self) -> float: ...
+
+    def reach(self, stage: Stage) -> None: ...
+
+    def wait_for_dismissal(self) -> None: ...
+
+    def fail(self, kind: str, reason: str) -> None: ...
+
+
+class _GaveUpError(Exception):
+    """Its arguments are the kind of failure and the reason."""
+
+
+class Client:
+    def __init__(self, engine: Engine, job: Job, seat: Seat, board: Board, slot: int) -> None:
+        self.recorder = Recorder()
+        self._engine, self._job, self._seat, self._board = engine, job, seat, board
+        self._step_began = board.step_began[slot : slot + 1]
+        self._session: Session | None = None
+        self._opened: tuple[str, int] | None = None
+        self._errors_in_a_row = 0
+
+    def run(self, crew: Crew) -> None:
+        try:
+            requests = self._prepare()
+            self._step_began[0] = IDLE
+            self._read_all(requests, crew)
+            self._step_began[0] = IDLE
+            crew.wait_for_dismissal()
+        except _GaveUpError as failure:
+            crew.fail(*failure.args)
+        finally:
+            self._disconnect()
+            self._step_began[0] = IDLE
+
+    def _prepare(self) -> Iterator[Request]:
+        """Connect, open the tree and warm up; return the requests for the round."""
+        requests = self._job.requests.dealt_to(self._seat)
+        if isinstance(self._job.stop, Finite):
+            requests = itertools.islice(requests, self._job.stop.share(self._seat))
+        if (first := next(requests, None)) is None:
+            return requests
+        try:
+            session = self._visit(first)
+            if not isinstance(self._job.stop, Finite):
+                with self._step("warm-up"):
+                    self._check(first, session.read(first.expression))
+        except _GaveUpError:
+            raise
+        except Exception as error:
+            reason = f"a client could not start: {failures.describe(error)}"
+            raise _GaveUpError(failures.kind_of(error), reason) from None
+        return itertools.chain([first], requests)
+
+    def _read_all(self, requests: Iterator[Request], crew: Crew) -> None:
+        start = self.recorder.start = crew.wait_for_start()
+        time.sleep(max(0, start - time.monotonic()))
+        self.recorder.tally.start_delay_s = time.monotonic() - start
+        schedule = zip(requests, self._job.pacing.due_times(start, self._seat), strict=False)
+
+        self._read_window(schedule, lambda: crew.reach(Stage.READ_ONCE))
+        self.recorder.tally.finished_s = time.monotonic() - start
+        crew.reach(Stage.COUNTED)
+        for request, _ in schedule:
+            if time.monotonic() > self._board.stop_at[0]:
+                break
+            if read := self._read(request):
+                self.recorder.count_ballast(read[2])
+
+    def _read_window(
+        self, schedule: Iterator[tuple[Request, float]], announce: Callable[[], None] | None
+    ) -> None:
+        window_end, count = self._board.window_end, self.recorder.count
+        for request, due in schedule:
+            if (read := self._read(request)) is None:
+                if time.monotonic() > window_end[0]:
+                    break
+                continue
+            began, ended, size = read
+            if ended > window_end[0]:
+                if began < window_end[0]:
+                    share = (window_end[0] - began) / (ended - began)
+                    self.recorder.count_part(due, ended, size, share)
+                else:
+                    self.recorder.count_ballast(size)
+                break
+            count(due, ended, size)
+            if announce:
+                announce()
+                announce = None
+        if announce:
+            announce()
+
+    def _read(self, request: Request) -> tuple[float, float, int] | None:
+        """When a good read began and ended, and its size. The value is dropped on return."""
+        try:
+            session = self._visit(request)
+            began = self._step_began[0] = time.monotonic()
+            value = session.read(request.expression)
+            ended = time.monotonic()
+        except Exception as error:
+            self._recover(error)
+            return None
+        self._errors_in_a_row = 0
+        return began, ended, self._check(request, value)
+
+    def _check(self, request: Request, value: object) -> int:
+        array = as_array(value)
+        if not self._job.checker.accepts(request, array):
+            raise _GaveUpError(
+                failures.WRONG,
+                f"{request.expression} in shot {request.shot} returned a wrong value. "
+                "Check the fixtures with `mdsbench trees verify`",
+            )
+        return array.nbytes
+
+    def _recover(self, error: Exception) -> None:
+        kind = failures.kind_of(error)
+        self._errors_in_a_row += 1
+        if self._errors_in_a_row == _MOST_ERRORS_IN_A_ROW:
+            last = failures.describe(error)
+            raise _GaveUpError(
+                kind, f"gave up after {_MOST_ERRORS_IN_A_ROW} errors in a row: {last}"
+            )
+        self.recorder.tally.add_error(kind, failures.describe(error))
+        # After an error the connection may hold half an answer, so the next read makes a new one.
+        self._disconnect()
+        self._step_began[0] = IDLE
+        time.sleep(_FIRST_BACK_OFF_SECONDS * 2 ** (self._errors_in_a_row - 1))
+
+    def _visit(self, request: Request) -> Session:
+        """A session with the request's tree open."""
+        if self._session is None:
+            with self._step("connect"):
+                self._session = MODES[self._job.mode].connect(self._engine, self._job.target)
+        if self._opened != request[:2]:
+            with self._step("open"):
+                self._session.open(request.tree, request.shot)
+            self._opened = request[:2]
+        return self._session
+
+    def _disconnect(self) -> None:
+        session, self._session, self._opened = self._session, None, None
+        if session is not None:
+            self._step_began[0] = time.monotonic()
+            with suppress(Exception):
+                session.close()
+
+    @contextmanager
+    def _step(self, name: str) -> Iterator[None]:
+        began = self._step_began[0] = time.monotonic()
+        yield
+        self.recorder.tally.add_step(name, time.monotonic() - began)

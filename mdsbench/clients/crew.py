@@ -1,0 +1,95 @@
+"""One client process: a single client, or several as threads."""
+
+import os
+import resource
+import threading
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from mdsbench.clients.board import Board, Stage
+from mdsbench.clients.client import Client
+from mdsbench.clients.job import Job, Seat
+from mdsbench.engines.base import Engine
+from mdsbench.fixtures.definition import PTDATA_SERVER_VARIABLE
+from mdsbench.hosts import sockets
+from mdsbench.result.tally import Tally, merged
+
+_THREAD_STACK_BYTES = 1 << 20
+
+
+class Crew:
+    """Tells the pool of each stage, as `(stage, tally or None)`, once all its clients reach it."""
+
+    def __init__(
+        self, pool: Connection, engine: Engine, job: Job, seats: Mapping[int, Seat], board: Board
+    ) -> None:
+        if job.target.ptdata_server:
+            os.environ[PTDATA_SERVER_VARIABLE] = job.target.ptdata_server
+        self._pool = pool
+        self._clients = [Client(engine, job, seat, board, slot) for slot, seat in seats.items()]
+        self._lock = threading.Lock()
+        self._reached: Counter[Stage] = Counter()
+        self._ready = threading.Barrier(len(seats), action=self._report_ready)
+        self._stopped = threading.Barrier(len(seats), action=self._report_tally)
+
+    def run(self) -> None:
+        threading.stack_size(_THREAD_STACK_BYTES)
+        threads = [threading.Thread(target=self._run, args=[c]) for c in self._clients[1:]]
+        for thread in threads:
+            thread.start()
+        # A lone client runs on the main thread, as a user's script does: malloc treats it apart.
+        self._run(self._clients[0])
+        for thread in threads:
+            thread.join()
+        self._send(Stage.CLOSED)
+
+    def wait_for_start(self) -> float:
+        self._ready.wait()
+        return self._start
+
+    def reach(self, stage: Stage) -> None:
+        with self._lock:
+            self._reached[stage] += 1
+            last = self._reached[stage] == len(self._clients)
+        if last:
+            self._send(stage)
+
+    def wait_for_dismissal(self) -> None:
+        self._stopped.wait()
+
+    def fail(self, kind: str, reason: str) -> None:
+        failure = Tally(failure=reason)
+        failure.add_error(kind, reason)
+        self._send(Stage.STARTING, failure)
+        self._ready.abort()
+        self._stopped.abort()
+
+    def _run(self, client: Client) -> None:
+        with suppress(threading.BrokenBarrierError, EOFError, ConnectionError):  # called off
+            client.run(self)
+
+    def _report_ready(self) -> None:
+        self._sockets = sockets.of_this_process()
+        self._send(Stage.READY)
+        start = self._pool.recv()
+        if start is None:
+            raise threading.BrokenBarrierError
+        self._start: float = start
+        self._usage = resource.getrusage(resource.RUSAGE_SELF)
+
+    def _report_tally(self) -> None:
+        usage = resource.getrusage(resource.RUSAGE_SELF)
+        tally = merged(client.recorder.tally for client in self._clients)
+        tally.user_s = usage.ru_utime - self._usage.ru_utime
+        tally.system_s = usage.ru_stime - self._usage.ru_stime
+        tally.page_faults = usage.ru_minflt - self._usage.ru_minflt
+        tally.traffic = sockets.traffic(self._sockets, sockets.of_this_process())
+        self._send(Stage.STOPPED, tally)
+        # The connections stay open until the server's end of them has been read too.
+        self._pool.recv()
+
+    def _send(self, stage: Stage, tally: Tally | None = None) -> None:
+        with self._lock, suppress(ConnectionError):
+            self._pool.send((stage, tally))

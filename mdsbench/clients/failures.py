@@ -1,0 +1,22 @@
+"""Sorting what goes wrong in a read into kinds that can be counted."""
+
+WRONG = "wrong value"
+TIMEOUT = "timeout"
+CRASH = "crash"
+
+# MDSplus reports network trouble only in words, so both engines are sorted by their words.
+_KINDS = {
+    "refused": ("ConnectionRefusedError", "Error connecting", "Failed to login"),
+    TIMEOUT: ("TimeoutError",),
+    "disconnected": ("BrokenPipeError", "ConnectionResetError", "ConnectionError"),
+    "out of descriptors": ("Too many open files",),
+}
+
+
+def kind_of(error: Exception) -> str:
+    text = describe(error)
+    return next((kind for kind, signs in _KINDS.items() if any(s in text for s in signs)), "error")
+
+
+def describe(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"[:300]

@@ -1,0 +1,168 @@
+"""The preloaded parent of one host's client processes, and their watchdog."""
+
+import gc
+import os
+import resource
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, Pipe, wait
+from typing import TypeVar, cast
+
+from mdsbench.clients import failures
+from mdsbench.clients.board import Board, Stage
+from mdsbench.clients.crew import Crew
+from mdsbench.clients.job import Job, Seat
+from mdsbench.engines.base import Engine
+from mdsbench.errors import LostError, MdsbenchError
+from mdsbench.hosts import processes
+from mdsbench.hosts.host import Service
+from mdsbench.result.model import Software
+from mdsbench.result.tally import Tally, merged
+
+R = TypeVar("R")
+
+_WATCHDOG_PERIOD_SECONDS = 0.25
+_RECORDED_VARIABLES = ("MALLOC_", "GLIBC_TUNABLES", "LD_PRELOAD", "TCP_WINDOW_SIZE")
+
+
+@dataclass
+class _Process:
+    pid: int
+    stage: Stage = Stage.STARTING
+
+
+class ClientPool:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._version = engine.load()
+        self._processes: dict[Connection, _Process] = {}
+        self._tallies: list[Tally] = []
+        self._board = Board(0)
+        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        gc.freeze()  # or each client's collector would copy every page that it shares with us
+
+    def software(self) -> Software:
+        import numpy
+
+        variables = {k: v for k, v in os.environ.items() if k.startswith(_RECORDED_VARIABLES)}
+        return Software(self._version, numpy.__version__, variables)
+
+    def aside(self, work: Callable[[Engine], R], timeout: float) -> R:
+        """Do `work` in a process that is thrown away, along with its allocations."""
+        ours, theirs = Pipe()
+        pid = processes.fork(self._answer, theirs, work)
+        theirs.close()
+        try:
+            if not ours.poll(timeout):
+                raise LostError(f"no answer within {timeout:.0f} s")
+            error, value = ours.recv()
+        except EOFError:
+            raise LostError("the client crashed") from None
+        finally:
+            processes.end(pid)
+        if error:
+            raise MdsbenchError(error)
+        return cast(R, value)
+
+    def launch(self, job: Job, crews: Sequence[Sequence[Seat]]) -> None:
+        """Fork a process for each crew. Its clients connect, warm up and wait."""
+        self._timeout = job.timeout
+        self._tallies = []
+        self._board = Board(sum(map(len, crews)))
+        slots = iter(range(len(self._board.step_began)))
+        for crew in crews:
+            ours, theirs = Pipe()
+            seats = {next(slots): seat for seat in crew}
+            self._processes[ours] = _Process(processes.fork(self._work, ours, theirs, job, seats))
+            theirs.close()
+
+    def wait_for(self, stage: Stage, seconds: float) -> tuple[bool, str | None]:
+        """Whether all have reached `stage` within `seconds`, and what has failed if anything."""
+        deadline = time.monotonic() + seconds
+        while True:
+            failure = next((tally.failure for tally in self._tallies if tally.failure), None)
+            reached = all(process.stage >= stage for process in self._processes.values())
+            left = deadline - time.monotonic()
+            if failure or reached or left <= 0:
+                return reached, failure
+            self._listen(min(left, _WATCHDOG_PERIOD_SECONDS))
+            self._check_steps()
+
+    def start_at(self, start: float) -> None:
+        self._start = start
+        self._tell_all(start)
+
+    def end_window_at(self, end: float) -> float:
+        """Set the window's end, or the soonest that is still ahead, and return its length."""
+        self._board.window_end[0] = max(end, time.monotonic() + 0.005)
+        return float(self._board.window_end[0] - self._start)
+
+    def stop(self) -> None:
+        """Have each client finish the read that it is in, and begin no other."""
+        self._board.stop_at[0] = 0
+        self._board.window_end[0] = min(self._board.window_end[0], time.monotonic())
+
+    def dismiss(self, grace: float) -> Tally:
+        """Let the clients close their connections, kill any that don't, and give their tally."""
+        self.stop()
+        self._tell_all(None)
+        deadline = time.monotonic() + grace
+        while self._processes and (left := deadline - time.monotonic()) > 0:
+            self._listen(left)
+        for connection in list(self._processes):
+            self._end(connection)
+        return merged(self._tallies)
+
+    def _work(self, ours: Connection, theirs: Connection, job: Job, seats: dict[int, Seat]) -> None:
+        for inherited in (ours, *self._processes):
+            inherited.close()
+        Crew(theirs, self._engine, job, seats, self._board).run()
+
+    def _answer(self, pool: Connection, work: Callable[[Engine], object]) -> None:
+        try:
+            pool.send((None, work(self._engine)))
+        except MdsbenchError as error:
+            pool.send((str(error), None))
+        except Exception as error:
+            pool.send((failures.describe(error), None))
+
+    def _listen(self, seconds: float) -> None:
+        for connection in cast(list[Connection], wait(self._processes, seconds)):
+            try:
+                stage, tally = connection.recv()
+            except (EOFError, ConnectionError):
+                fate = processes.describe_exit(self._end(connection))
+                self._fail(failures.CRASH, f"a client {fate}")
+                continue
+            self._tallies += [tally] if tally else []
+            self._processes[connection].stage = stage
+            if stage is Stage.CLOSED:
+                self._end(connection)
+
+    def _check_steps(self) -> None:
+        if time.monotonic() - min(self._board.step_began) > self._timeout:
+            self._fail(
+                failures.TIMEOUT,
+                f"a client or its server hung: no answer in {self._timeout:.3g} s. "
+                "If reads really take that long, raise --timeout",
+            )
+
+    def _fail(self, kind: str, reason: str) -> None:
+        self._tallies.append(Tally(failure=reason))
+        self._tallies[-1].add_error(kind, reason)
+
+    def _tell_all(self, message: float | None) -> None:
+        for connection in self._processes:
+            with suppress(ConnectionError):  # its end shows when we next listen
+                connection.send(message)
+
+    def _end(self, connection: Connection) -> int:
+        connection.close()
+        return processes.end(self._processes.pop(connection).pid)
+
+
+def aside(pool: Service[ClientPool], work: Callable[[Engine], R], timeout: float) -> R:
+    return pool.within(timeout + 5).call(ClientPool.aside, work, timeout)

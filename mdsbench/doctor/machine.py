@@ -1,0 +1,99 @@
+"""What this machine can do."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+
+from mdsbench.clients.pool import ClientPool
+from mdsbench.doctor.finding import Finding, State
+from mdsbench.engines.base import Engine
+from mdsbench.engines.builtin import BuiltinEngine
+from mdsbench.engines.mdsplus import HOW_TO_GET_IT, find_mdsplus
+from mdsbench.errors import MdsbenchError
+from mdsbench.fixtures.store import cache_folder
+from mdsbench.hosts.host import Host, local_host
+from mdsbench.plan.loading import load_plan
+from mdsbench.serving.admission import SameUser
+from mdsbench.serving.server import Server, ServerSpec
+from mdsbench.testbeds.base import Context
+from mdsbench.testbeds.lab import Lab, NoLabError
+from mdsbench.tuning.sysctl import RECEIVE_BUFFERS, SEND_BUFFERS
+
+# Switches that forbid user namespaces: the value that does so, and one that does not.
+_NAMESPACE_SWITCHES = {
+    "user.max_user_namespaces": ("0", "10000"),
+    "user.max_net_namespaces": ("0", "10000"),
+    "kernel.unprivileged_userns_clone": ("0", "1"),
+    "kernel.apparmor_restrict_unprivileged_userns": ("1", "0"),
+}
+
+
+def examine_machine(engine_name: str, mdsplus_dir: str | None) -> Iterator[Finding]:
+    with closing(local_host()) as host:
+        facts = host.facts
+        summary = f"{facts.cpus:g} CPUs ({facts.cpu}), {facts.memory_bytes / 1e9:.0f} GB"
+        yield Finding(
+            "machine", State.OK, f"{summary}, Linux {facts.kernel}, Python {facts.python}"
+        )
+        receive, send = (
+            facts.sysctls.get(key, "unknown") for key in (RECEIVE_BUFFERS, SEND_BUFFERS)
+        )
+        yield Finding("TCP buffers", State.OK, f"receive {receive}; send {send}")
+        real = _real_mdsplus(host, engine_name, mdsplus_dir)
+        yield real
+        needed = engine_name == "builtin" or real.state is State.MISSING
+        yield _engine(host, BuiltinEngine(), State.BROKEN if needed else State.MISSING)
+    yield _lab()
+    yield _cache()
+
+
+def _real_mdsplus(host: Host, engine_name: str, directory: str | None) -> Finding:
+    if_faulty = State.MISSING if engine_name == "builtin" else State.BROKEN
+    try:
+        engine = find_mdsplus(directory)
+    except MdsbenchError as error:
+        return Finding("engine mdsplus", if_faulty, str(error))
+    if engine is None:
+        state = State.BROKEN if engine_name == "mdsplus" else State.MISSING
+        return Finding("engine mdsplus", state, f"not installed. {HOW_TO_GET_IT}")
+    return _engine(host, engine, if_faulty)
+
+
+def _engine(host: Host, engine: Engine, if_faulty: State) -> Finding:
+    subject = f"engine {engine.name}"
+    try:
+        software = host.start(engine.environment(), ClientPool, engine).call(ClientPool.software)
+        spec = ServerSpec(cache_folder(), "127.0.0.1", SameUser())
+        host.start(engine.environment(), Server, engine, spec).stop()
+    except MdsbenchError as error:
+        return Finding(subject, if_faulty, str(error))
+    return Finding(subject, State.OK, f"{software.engine_version}: clients and server")
+
+
+def _lab() -> Finding:
+    try:
+        Lab(Context(load_plan(workload="raw"), BuiltinEngine(), print)).close()
+    except NoLabError as error:
+        cause = str(error).partition(". ")[0]
+        return Finding("lab", State.MISSING, f"{cause}, so runs use loopback. {_lab_remedy()}")
+    return Finding("lab", State.OK, "namespaces, shaped links and profiles, with no need for root")
+
+
+def _lab_remedy() -> str:
+    for key, (forbids, allows) in _NAMESPACE_SWITCHES.items():
+        with suppress(OSError):
+            if Path("/proc/sys", *key.split(".")).read_text().strip() == forbids:
+                return f"Allow it with `sudo sysctl {key}={allows}`"
+    return (
+        "In a container, allow user namespaces and mounting /proc; "
+        "on a host, `sudo modprobe -a veth bridge sch_tbf`"
+    )
+
+
+def _cache() -> Finding:
+    folder = cache_folder()
+    existing = next(each for each in (folder, *folder.parents) if os.access(each, os.F_OK))
+    if os.access(existing, os.W_OK):
+        return Finding("fixture cache", State.OK, str(folder))
+    return Finding("fixture cache", State.BROKEN, f"cannot write {existing}. Set XDG_CACHE_HOME")

@@ -1,0 +1,1 @@
+"""Whose code reads and serves. The rest of mdsbench sees only `base.Engine`."""

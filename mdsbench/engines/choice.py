@@ -1,0 +1,16 @@
+"""Picks the engine for a run."""
+
+from mdsbench.engines.base import Engine
+from mdsbench.engines.builtin import BuiltinEngine
+from mdsbench.engines.mdsplus import HOW_TO_GET_IT, find_mdsplus
+from mdsbench.errors import MdsbenchError
+
+
+def choose_engine(name: str, mdsplus_dir: str | None = None) -> Engine:
+    if name == BuiltinEngine.name:
+        return BuiltinEngine()
+    if real := find_mdsplus(mdsplus_dir):
+        return real
+    if name == "auto":
+        return BuiltinEngine()
+    raise MdsbenchError(f"MDSplus is not installed. {HOW_TO_GET_IT}, or use --engine builtin")

@@ -1,0 +1,19 @@
+"""The errors that users see. Each message names a cause and a remedy."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class MdsbenchError(Exception):
+    """Bad input, or something that this machine lacks."""
+
+
+class LostError(MdsbenchError):
+    """A process of ours died or stopped answering."""
+
+
+def unknown(kind: str, name: str, choices: Iterable[str]) -> MdsbenchError:
+    known = list(choices)
+    nearest = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.5)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return MdsbenchError(f"unknown {kind} {name!r}.{hint} Choose from: {', '.join(known)}")

@@ -1,0 +1,51 @@
+"""The service that runs on every host and acts there for the coordinator."""
+
+import time
+from collections.abc import Iterable, Mapping
+
+from mdsbench.errors import LostError
+from mdsbench.hosts import machine, sockets
+from mdsbench.hosts.rpc import Child
+from mdsbench.tuning.sysctl import Sysctls
+
+
+class Agent:
+    def __init__(self) -> None:
+        self._children: dict[int, Child] = {}
+
+    def start(self, name: str, environment: Mapping[str, str]) -> int:
+        child = Child(name, environment)
+        self._children[child.pid] = child
+        return child.pid
+
+    def relay(self, pid: int, request: bytes, timeout: float) -> bytes:
+        """Pass a call to a child unopened, so that the agent never imports numpy or an engine."""
+        if pid not in self._children:
+            raise LostError("a process was stopped while still in use")
+        return self._children[pid].exchange(request, timeout)
+
+    def stop(self, pid: int) -> None:
+        if child := self._children.pop(pid, None):
+            child.close()
+
+    def close(self) -> None:
+        for pid in list(self._children):
+            self.stop(pid)
+
+    def read_sysctls(self, keys: Iterable[str]) -> dict[str, str]:
+        return Sysctls().read(keys)
+
+    def set_sysctls(self, values: Mapping[str, str]) -> None:
+        Sysctls().write(values)
+
+    def facts(self) -> machine.Facts:
+        return machine.facts()
+
+    def counters(self) -> machine.Counters:
+        return machine.counters()
+
+    def connections(self, port: int) -> sockets.Snapshot | None:
+        return sockets.accepted_on(port)
+
+    def clock(self) -> float:
+        return time.monotonic()

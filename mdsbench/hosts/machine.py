@@ -1,0 +1,88 @@
+"""What a host is, and how busy it is."""
+
+import os
+import platform
+import re
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from mdsbench import __version__
+from mdsbench.tuning.sysctl import KEYS, Sysctls
+
+
+@dataclass(frozen=True)
+class Facts:
+    hostname: str
+    machine: str
+    """The kernel's boot id: hosts that share it share their CPUs."""
+    kernel: str
+    cpu: str
+    cpus: float
+    """How many we may use, after affinity and any container quota."""
+    memory_bytes: int
+    python: str
+    mdsbench: str
+    sysctls: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Counters:
+    clock: float
+    cpu_idle_s: float
+    cpus: int
+    quota_used_s: float | None
+    """CPU time that a container has used, divided by the CPUs that its quota allows."""
+
+    def cpu_busy_since(self, before: "Counters") -> float:
+        """The share of the usable CPU time that was used, from 0 to 1."""
+        elapsed = self.clock - before.clock
+        busy = 1 - (self.cpu_idle_s - before.cpu_idle_s) / (elapsed * self.cpus)
+        if self.quota_used_s is not None and before.quota_used_s is not None:
+            busy = max(busy, (self.quota_used_s - before.quota_used_s) / elapsed)
+        return min(1.0, max(0.0, busy))
+
+
+def facts() -> Facts:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    cpus = len(os.sched_getaffinity(0))
+    quota = _cpu_quota()
+    return Facts(
+        hostname=platform.node(),
+        machine=Path("/proc/sys/kernel/random/boot_id").read_text().strip(),
+        kernel=platform.release(),
+        cpu=model[1] if model else platform.machine(),
+        cpus=min(cpus, quota[0]) if quota else cpus,
+        memory_bytes=psutil.virtual_memory().total,
+        python=platform.python_version(),
+        mdsbench=__version__,
+        sysctls=Sysctls().read(KEYS),
+    )
+
+
+def counters() -> Counters:
+    ours = os.sched_getaffinity(0)
+    rows = re.findall(r"^cpu(\d+) \d+ \d+ \d+ (\d+) (\d+)", Path("/proc/stat").read_text(), re.M)
+    idle = [int(idle) + int(waiting) for cpu, idle, waiting in rows if int(cpu) in ours]
+    quota = _cpu_quota()
+    return Counters(
+        clock=time.monotonic(),
+        cpu_idle_s=sum(idle) / os.sysconf("SC_CLK_TCK"),
+        cpus=max(1, len(idle)),
+        quota_used_s=quota[1] / quota[0] if quota else None,
+    )
+
+
+def _cpu_quota() -> tuple[float, float] | None:
+    """The CPUs that our cgroup may use and the seconds that it has used, if it has a quota."""
+    with suppress(OSError, ValueError, IndexError):
+        group = Path(
+            "/sys/fs/cgroup" + Path("/proc/self/cgroup").read_text().split("::")[1].strip()
+        )
+        allowed, period = (group / "cpu.max").read_text().split()
+        used = (group / "cpu.stat").read_text().split()[1]
+        return int(allowed) / int(period), int(used) / 1e6
+    return None

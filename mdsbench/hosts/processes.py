@@ -1,0 +1,61 @@
+"""Child processes that cannot outlive their parent."""
+
+import ctypes
+import os
+import signal
+import time
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_PR_SET_PDEATHSIG = 1
+
+
+def libc_call(name: str, *arguments: Any) -> None:
+    """Make a system call that Python 3.11 does not wrap."""
+    if getattr(_libc, name)(*arguments) != 0:
+        code = ctypes.get_errno()
+        raise OSError(code, f"{name}: {os.strerror(code)}")
+
+
+def die_with_parent() -> None:
+    """Have the kernel kill this process when its parent ends, even after an exec."""
+    libc_call("prctl", _PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+
+
+def fork(work: Callable[..., object], *arguments: object) -> int:
+    """Run `work` in a child that dies with us, and return its process id."""
+    parent = os.getpid()
+    if pid := os.fork():
+        return pid
+    status = 1
+    try:
+        die_with_parent()
+        if os.getppid() == parent:
+            work(*arguments)
+            status = 0
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(status)
+
+
+def end(pid: int) -> int:
+    """Kill a child unless it has ended already, and return its exit code."""
+    os.kill(pid, signal.SIGKILL)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def describe_exit(code: int) -> str:
+    if code >= 0:
+        return f"exited with status {code}"
+    return f"was killed by signal {-code} ({signal.strsignal(-code)})"
+
+
+def cpu_seconds(pid: int) -> float:
+    """A live process's CPU time. Its clock counts nanoseconds, where /proc counts 10 ms ticks."""
+    clock = ctypes.c_int()
+    if _libc.clock_getcpuclockid(pid, ctypes.byref(clock)) != 0:
+        raise ProcessLookupError(pid)
+    return time.clock_gettime(clock.value)

@@ -1,0 +1,163 @@
+"""What the kernel counted on TCP sockets. It needs no privilege and no help from MDSplus."""
+
+import os
+import socket
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+# From struct tcp_info, as of Linux 4.10: total_retrans, bytes_acked, bytes_received, min_rtt,
+# data_segs_out, busy_time, rwnd_limited and sndbuf_limited.
+_TCP_INFO = struct.Struct("=100xI16xQQ12xI4xI8xQQQ")
+
+
+@dataclass(frozen=True)
+class SocketState:
+    retransmissions: int
+    bytes_sent: int
+    bytes_received: int
+    min_rtt_us: int
+    segments_sent: int
+    sending_us: int
+    window_limited_us: int
+    buffer_limited_us: int
+    receive_buffer: int
+    send_buffer: int
+
+
+Snapshot = dict[int, SocketState]
+"""By the socket's inode."""
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """What some sockets did between two snapshots, summed. Buffers are the largest at the end."""
+
+    bytes_sent: int = 0
+    bytes_received: int = 0
+    segments_sent: int = 0
+    """With data, and for the first time: one for each request that fits in a segment."""
+    retransmissions: int = 0
+    sending_s: float = 0
+    window_limited_s: float = 0
+    buffer_limited_s: float = 0
+    receive_buffer: int = 0
+    send_buffer: int = 0
+    min_rtt_s: float | None = None
+
+    def __add__(self, other: "Traffic") -> "Traffic":
+        round_trips = [each.min_rtt_s for each in (self, other) if each.min_rtt_s is not None]
+        return Traffic(
+            self.bytes_sent + other.bytes_sent,
+            self.bytes_received + other.bytes_received,
+            self.segments_sent + other.segments_sent,
+            self.retransmissions + other.retransmissions,
+            self.sending_s + other.sending_s,
+            self.window_limited_s + other.window_limited_s,
+            self.buffer_limited_s + other.buffer_limited_s,
+            max(self.receive_buffer, other.receive_buffer),
+            max(self.send_buffer, other.send_buffer),
+            min(round_trips, default=None),
+        )
+
+
+_UNUSED = SocketState(*[0] * 10)
+
+
+def traffic(before: Snapshot | None, after: Snapshot | None) -> Traffic | None:
+    """None where it cannot be counted: there is no socket, or one has closed with its counts."""
+    if before is None or not after or before.keys() - after.keys():
+        return None
+    return sum(
+        (_change(before.get(inode, _UNUSED), now) for inode, now in after.items()), Traffic()
+    )
+
+
+def _change(old: SocketState, new: SocketState) -> Traffic:
+    retransmissions = new.retransmissions - old.retransmissions
+    return Traffic(
+        bytes_sent=new.bytes_sent - old.bytes_sent,
+        bytes_received=new.bytes_received - old.bytes_received,
+        segments_sent=new.segments_sent - old.segments_sent - retransmissions,
+        retransmissions=retransmissions,
+        sending_s=(new.sending_us - old.sending_us) / 1e6,
+        window_limited_s=(new.window_limited_us - old.window_limited_us) / 1e6,
+        buffer_limited_s=(new.buffer_limited_us - old.buffer_limited_us) / 1e6,
+        receive_buffer=new.receive_buffer,
+        send_buffer=new.send_buffer,
+        min_rtt_s=new.min_rtt_us / 1e6,
+    )
+
+
+def of_this_process() -> Snapshot:
+    """Every TCP socket that this process holds, whichever library opened it."""
+    snapshot = {}
+    for link in Path("/proc/self/fd").iterdir():
+        with suppress(OSError, struct.error):  # not a socket, not TCP, or closed meanwhile
+            borrowed = socket.socket(fileno=int(link.name))
+            try:
+                info = borrowed.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size)
+                buffers = [
+                    borrowed.getsockopt(socket.SOL_SOCKET, which)
+                    for which in (socket.SO_RCVBUF, socket.SO_SNDBUF)
+                ]
+                inode = os.fstat(borrowed.fileno()).st_ino
+                snapshot[inode] = SocketState(*_TCP_INFO.unpack(info), *buffers)
+            finally:
+                borrowed.detach()
+    return snapshot
+
+
+# The constants and layouts below are those of sock_diag(7).
+_NETLINK_SOCK_DIAG, _BY_FAMILY, _DUMP_REQUEST = 4, 20, 0x301
+_ESTABLISHED, _INFO, _MEMORY = 1, 2, 7
+_HEADER = struct.Struct("=IHHII")
+_SOCKET = struct.Struct("=4x2s62xI")
+
+
+def accepted_on(port: int) -> Snapshot | None:
+    """Every connection to a port of this host, whoever serves it. None if the kernel won't say."""
+    snapshot = {}
+    try:
+        for family in (socket.AF_INET, socket.AF_INET6):
+            for message in _dump(family):
+                local_port, inode = _SOCKET.unpack_from(message)
+                if int.from_bytes(local_port, "big") == port:
+                    found = _attributes(message[_SOCKET.size :])
+                    buffers = struct.unpack_from("=4xI4xI", found[_MEMORY])
+                    snapshot[inode] = SocketState(*_TCP_INFO.unpack_from(found[_INFO]), *buffers)
+    except (OSError, KeyError, struct.error):
+        return None
+    return snapshot
+
+
+def _dump(family: int) -> Iterator[bytes]:
+    wanted = 1 << (_INFO - 1) | 1 << (_MEMORY - 1)
+    request = struct.pack("=BBBxI48x", family, socket.IPPROTO_TCP, wanted, 1 << _ESTABLISHED)
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_SOCK_DIAG) as kernel:
+        kernel.settimeout(5)
+        size = _HEADER.size + len(request)
+        kernel.send(_HEADER.pack(size, _BY_FAMILY, _DUMP_REQUEST, 0, 0) + request)
+        while True:
+            batch = kernel.recv(65536)
+            while batch:
+                size, kind, *_ = _HEADER.unpack_from(batch)
+                if kind != _BY_FAMILY:
+                    return
+                yield batch[_HEADER.size : size]
+                batch = batch[_aligned(size) :]
+
+
+def _attributes(data: bytes) -> dict[int, bytes]:
+    found = {}
+    while data:
+        size, kind = struct.unpack_from("=HH", data)
+        found[kind] = data[4:size]
+        data = data[_aligned(size) :]
+    return found
+
+
+def _aligned(size: int) -> int:
+    return (size + 3) & ~3

@@ -1,0 +1,1 @@
+"""What to measure: axes, settings, and the experiments that cross them."""

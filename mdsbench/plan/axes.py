@@ -1,0 +1,39 @@
+"""The axes. A field added here becomes a flag, a plan key and a column."""
+
+from dataclasses import dataclass
+
+from mdsbench.engines.modes import MODES
+from mdsbench.fixtures.definition import DATA_KINDS, STUDY_SAMPLES, workloads
+from mdsbench.plan.link import Link
+from mdsbench.plan.options import one_of, option, options_of, whole
+
+
+@dataclass(frozen=True)
+class Case:
+    """One value on every axis; one row of results."""
+
+    experiment: str = ""
+    workload: str = option(
+        "raw", one_of(workloads), "NAME", "what is read: raw, math, indirect, ptdata or small"
+    )
+    mode: str = option("thin", one_of(MODES), "MODE", f"how it is read: {', '.join(MODES)}")
+    clients: int = option(1, whole(1, 10_000), "N", "clients reading at once")
+    compression: str = option("on", one_of(["on", "off"]), "on|off", "compression of stored data")
+    wire_compression: int = option(0, whole(0, 9), "LEVEL", "zlib level on the wire; 0 is off")
+    profile: str = option("default", str, "NAME", "TCP tuning profile")
+    link: str = option(
+        "1gbit", lambda text: str(Link.parse(text)), "RATE", "the lab's links: 1gbit, 100mbit, none"
+    )
+    data: str = option(
+        "digitizer", one_of(DATA_KINDS), "KIND", f"the fixture's data: {', '.join(DATA_KINDS)}"
+    )
+    samples: int = option(STUDY_SAMPLES, whole(1, 100_000_000), "N", "float32 values in each read")
+    workers: str = option(
+        "process", one_of(["process", "thread"]), "KIND", "each client is a process or a thread"
+    )
+    requests: int = option(
+        0, whole(0, 10**9), "N", "end a round after N reads in all, not after --duration"
+    )
+
+
+AXES = options_of(Case)

@@ -1,0 +1,114 @@
+"""From a plan file and the user's options to a checked plan."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mdsbench.errors import MdsbenchError, unknown
+from mdsbench.files import read_text, shipped
+from mdsbench.plan.axes import AXES
+from mdsbench.plan.model import Experiment, Plan
+from mdsbench.plan.settings import SETTINGS, Settings
+from mdsbench.tuning.profile import DEFAULT, load_profile
+
+MAX_CASES = 10_000
+_QUICK_SECONDS = 1.0
+_BOTH_MODES = {"mode": ["thin", "distributed"]}
+
+Table = dict[str, Any]
+
+
+def shipped_plans() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(shipped("plans").glob("*.toml"))}
+
+
+def load_plan(source: str | os.PathLike[str] | None = None, /, **options: object) -> Plan:
+    """Load a shipped plan by name, or a TOML file.
+
+    `options` are the flags of `mdsbench run`, with underscores; they override the plan.
+    With no source, `workload` makes a plan of one experiment; otherwise it is the study.
+    """
+    given = _checked_keys({k: v for k, v in options.items() if v is not None}, "option")
+    axes, settings = _parse_axes(given), _parse_settings(given)
+    if source is None and "workload" in axes:
+        plan = Plan("custom", [Experiment("custom", _BOTH_MODES)])
+    else:
+        plan = _read(_locate(os.fspath(source or "study")))
+    experiments = [replace(each, axes=each.axes | axes) for each in plan.experiments]
+    if (size := sum(each.size for each in experiments)) > MAX_CASES:
+        raise MdsbenchError(f"{size:,} cases are over the limit of {MAX_CASES:,}. Split the plan")
+    names = dict.fromkeys(n for each in experiments for n in each.axes.get("profile", [DEFAULT]))
+    chosen = replace(plan.settings, **settings)
+    if chosen.quick:
+        if settings.get("rounds", 1) != 1:
+            raise MdsbenchError("--quick means one round. Drop either it or --rounds")
+        chosen = replace(chosen, rounds=1, duration=settings.get("duration", _QUICK_SECONDS))
+    return Plan(plan.name, experiments, chosen, {name: load_profile(name) for name in names})
+
+
+def _locate(source: str) -> Path:
+    plans = shipped_plans()
+    if source in plans:
+        return plans[source]
+    if Path(source).exists() or "/" in source or source.endswith(".toml"):
+        return Path(source)
+    raise unknown("plan", source, plans)
+
+
+def _read(path: Path) -> Plan:
+    text = read_text(path)
+    try:
+        document = _checked_keys(tomllib.loads(text), "key", "experiment")
+        tables = document.get("experiment", [{"name": path.stem}])
+        if not (tables and isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):
+            raise MdsbenchError("start each experiment with [[experiment]]")
+        common = _BOTH_MODES | _parse_axes(document)
+        experiments = [_experiment(table, n, common) for n, table in enumerate(tables, start=1)]
+        _check_names(experiments)
+        return Plan(path.stem, experiments, Settings(**_parse_settings(document)))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise MdsbenchError(f"{path} is not valid TOML: {error}") from None
+    except MdsbenchError as error:
+        raise MdsbenchError(f"{path}: {error}") from None
+
+
+def _experiment(table: Table, number: int, common: Table) -> Experiment:
+    name = str(table.get("name", f"experiment-{number}"))
+    try:
+        table = _checked_keys(table, "key", "name", "against")
+        if misplaced := [key for key in table if key in SETTINGS]:
+            raise MdsbenchError(f"{misplaced[0]} holds for the whole run. Move it to the top")
+        against = str(table["against"]) if "against" in table else None
+        return Experiment(name, common | _parse_axes(table), against)
+    except MdsbenchError as error:
+        raise MdsbenchError(f"experiment {name!r}: {error}") from None
+
+
+def _check_names(experiments: list[Experiment]) -> None:
+    names = [each.name for each in experiments]
+    for each in experiments:
+        if names.count(each.name) > 1:
+            raise MdsbenchError(f"two experiments are named {each.name!r}. Rename one")
+        others = [name for name in names if name != each.name]
+        if each.against is not None and each.against not in others:
+            raise unknown("experiment to compare against", each.against, others)
+
+
+def _checked_keys(table: Mapping[str, Any], kind: str, *extra: str) -> Table:
+    known = [*AXES, *SETTINGS, *extra]
+    renamed = {key.replace("-", "_"): value for key, value in table.items()}
+    for key in renamed:
+        if key not in known:
+            raise unknown(kind, key, known)
+    return renamed
+
+
+def _parse_axes(table: Table) -> Table:
+    return {key: AXES[key].parse_list(value) for key, value in table.items() if key in AXES}
+
+
+def _parse_settings(table: Table) -> Table:
+    return {key: SETTINGS[key].parse(value) for key, value in table.items() if key in SETTINGS}

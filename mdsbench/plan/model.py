@@ -1,0 +1,44 @@
+"""A plan: experiments, each a cross product of axes."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from mdsbench.plan.axes import AXES, Case
+from mdsbench.plan.settings import Settings
+from mdsbench.tuning.profile import Profile
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    axes: dict[str, list[Any]]
+    against: str | None = None
+    """Another experiment, whose cases are compared with this one's."""
+
+    @property
+    def size(self) -> int:
+        return math.prod(len(values) for values in self.axes.values())
+
+    def cases(self, defaults: Mapping[str, Any]) -> list[Case]:
+        # Mode varies fastest, so that the cases of one table row stand together.
+        names = sorted(self.axes, key=lambda name: (name == "mode", list(AXES).index(name)))
+        return [
+            Case(self.name, **{**defaults, **dict(zip(names, values, strict=True))})
+            for values in itertools.product(*(self.axes[name] for name in names))
+        ]
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    experiments: list[Experiment]
+    settings: Settings = field(default_factory=Settings)
+    profiles: dict[str, Profile] = field(default_factory=dict)
+    """Every profile that a case names, as it was when the plan was loaded."""
+
+    def cases(self, defaults: Mapping[str, Any] | None = None) -> list[Case]:
+        """`defaults` stand in for axes that the plan leaves open."""
+        return [case for each in self.experiments for case in each.cases(defaults or {})]

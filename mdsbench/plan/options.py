@@ -1,0 +1,93 @@
+"""An option is declared once, as a dataclass field. Its flag, plan key and column follow."""
+
+import dataclasses
+import math
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from mdsbench.errors import MdsbenchError, unknown
+
+Parser = Callable[[str], Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Option:
+    name: str
+    default: Any
+    parser: Parser
+    metavar: str
+    help: str
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+    @property
+    def is_switch(self) -> bool:
+        return self.default is False
+
+    def parse(self, value: object) -> Any:
+        """One value, from a flag, a plan file or a Python call."""
+        text = ("on" if value else "off") if isinstance(value, bool) else str(value).strip()
+        try:
+            return self.parser(text)
+        except MdsbenchError as error:
+            raise MdsbenchError(f"{self.flag[2:]}: {error}") from None
+
+    def parse_list(self, values: object) -> list[Any]:
+        """An axis's values, from a comma list or a sequence, without repeats."""
+        if isinstance(values, str):
+            values = [part for part in values.split(",") if part.strip()]
+        items = list(values) if isinstance(values, list | tuple | range) else [values]
+        if not items:
+            raise MdsbenchError(f"{self.flag[2:]}: give at least one value")
+        return list(dict.fromkeys(self.parse(item) for item in items))
+
+
+def option(default: object, parser: Parser, metavar: str, help: str) -> Any:
+    return dataclasses.field(default=default, metadata={"option": (parser, metavar, help)})
+
+
+def options_of(cls: Any) -> dict[str, Option]:
+    return {
+        field.name: Option(field.name, field.default, *field.metadata["option"])
+        for field in dataclasses.fields(cls)
+        if "option" in field.metadata
+    }
+
+
+def one_of(choices: Iterable[str] | Callable[[], Iterable[str]]) -> Parser:
+    def parse(text: str) -> str:
+        known = list(choices() if callable(choices) else choices)
+        if text.lower() not in known:
+            raise unknown("value", text, known)
+        return text.lower()
+
+    return parse
+
+
+def whole(low: int, high: int) -> Parser:
+    def parse(text: str) -> int:
+        if not re.fullmatch(r"[0-9]{1,18}", text.replace("_", "")):
+            raise MdsbenchError(f"{text!r} is not a whole number. Give one from {low} to {high:,}")
+        number = int(text.replace("_", ""))
+        if not low <= number <= high:
+            raise MdsbenchError(f"{text} is out of range. Give a number from {low} to {high:,}")
+        return number
+
+    return parse
+
+
+def seconds(text: str) -> float:
+    """A duration: plain seconds, or a number with ms, s, m or h."""
+    units = {"": 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600}
+    match = re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+) ?([a-z]*)", text.lower())
+    value = float(match[1]) * units.get(match[2], math.nan) if match else math.nan
+    if not 0 < value <= 30 * 86400:
+        raise MdsbenchError(f"{text!r} is not a usable duration. Write it as 2, 0.5, 90s or 30m")
+    return value
+
+
+def switch(text: str) -> bool:
+    return bool(one_of(["on", "off"])(text) == "on")

@@ -1,0 +1,1 @@
+"""A summary, laid out for people and for programs."""

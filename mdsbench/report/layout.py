@@ -1,0 +1,175 @@
+"""What a report says, as plain text in tables and lists. The formats only render it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from mdsbench.analysis.study import study_figure
+from mdsbench.analysis.summary import Comparison, Row, Summary, setting
+from mdsbench.plan.axes import AXES, Case
+from mdsbench.report.words import BLANK, Labels, number, with_interval
+
+_PAIR = ("thin", "distributed")
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    headers: Sequence[str]
+    align: str
+    """A letter for each column: l for words, which may wrap, and r for figures."""
+    rows: list[list[str]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    heading: list[str]
+    tables: list[Table]
+    notes: list[str] = field(default_factory=list)
+
+
+def lay_out(summary: Summary) -> Layout:
+    labels = Labels([row.case for row in summary.rows])
+    paired = {row.case.mode for row in summary.rows} == set(_PAIR)
+    others = [each for each in summary.comparisons if not (paired and each.axis == "mode")]
+    tables = [
+        _thin_against_distributed(summary, labels) if paired else _cases(summary, labels),
+        _comparisons(others, labels),
+        _costs(summary, labels),
+    ]
+    return Layout(_heading(summary), [t for t in tables if t.rows], _notes(summary, labels))
+
+
+def _heading(summary: Summary) -> list[str]:
+    result, first = summary.result, summary.rows[0].case
+    settings = result.plan.settings
+    shared = [
+        setting(axis, first)
+        for axis in AXES
+        if all(getattr(row.case, axis) == getattr(first, axis) for row in summary.rows)
+        and (axis == "link" or getattr(first, axis) != getattr(Case(), axis))
+    ]
+    rounds = f"{settings.rounds} round{'s' * (settings.rounds != 1)}"
+    if not all(row.case.requests for row in summary.rows):
+        rounds += f" of {settings.duration:g} s"
+    lines = [
+        f"{result.plan.name}: engine {result.engine} {result.engine_version}, "
+        f"testbed {result.testbed}",
+        ", ".join([*shared, rounds]),
+    ]
+    if not result.finished:
+        lines.append("This run was cut short. The figures are from the rounds that it finished.")
+    return lines
+
+
+def _thin_against_distributed(summary: Summary, labels: Labels) -> Table:
+    groups: dict[Case, dict[str, Row]] = defaultdict(dict)
+    for row in summary.rows:
+        groups[replace(row.case, mode="")][row.case.mode] = row
+    compared = {replace(c.base.case, mode=""): c for c in summary.comparisons if c.axis == "mode"}
+    rows = []
+    for case, modes in groups.items():
+        pair = [modes.get(mode) for mode in _PAIR]
+        present = list(filter(None, pair))
+        study = dict.fromkeys(filter(None, (study_figure(row.case) for row in present)))
+        rows.append(
+            [
+                labels.without_mode(case),
+                *(_rate(row) for row in pair),
+                _mode_ratio(compared.get(case)),
+                _verdict(compared.get(case), present),
+                " / ".join(study),
+            ]
+        )
+    headers = ["Experiment", "Thin", "Distributed", "Ratio", "Verdict", "Study"]
+    title = "MB/s per client, with 95% intervals; the ratio is distributed over thin"
+    if any(row[-1] for row in rows):
+        return Table(title, headers, "lrrrlr", rows)
+    return Table(title, headers[:-1], "lrrrl", [row[:-1] for row in rows])
+
+
+def _cases(summary: Summary, labels: Labels) -> Table:
+    rows = [
+        [
+            labels.of(row.case),
+            _rate(row),
+            *map(number, (row.figures.mb_s_total, row.figures.reads_per_s)),
+            *map(number, (row.figures.p50_ms, row.figures.p99_ms)),
+            _verdict(None, [row]),
+        ]
+        for row in summary.rows
+    ]
+    headers = ["Case", "Per client", "Total", "Reads/s", "p50 ms", "p99 ms", ""]
+    return Table("MB/s, with 95% intervals", headers, "lrrrrrl", rows)
+
+
+def _comparisons(comparisons: list[Comparison], labels: Labels) -> Table:
+    rows = [
+        [
+            labels.of(each.other.case),
+            setting(each.axis, each.base.case),
+            with_interval(each.ratio.value, each.ratio.high),
+            each.verdict,
+        ]
+        for each in comparisons
+    ]
+    return Table(
+        "Settings compared, by total MB/s", ["Case", "Against", "Ratio", "Verdict"], "llrl", rows
+    )
+
+
+def _costs(summary: Summary, labels: Labels) -> Table:
+    rows = [
+        [
+            labels.of(row.case),
+            number(figures.wire_mb_per_read),
+            number(figures.round_trips_per_read).removesuffix(".00").removesuffix(".0"),
+            number(figures.client_cpu_ms_per_read),
+            number(figures.server_cpu_ms_per_read),
+            f"{figures.stored_ratio:.2f}:1" if figures.stored_ratio else BLANK,
+        ]
+        for row in summary.rows
+        if (figures := row.figures).status == "ok"
+    ]
+    headers = [
+        "Case",
+        "Wire\nMB",
+        "Round\ntrips",
+        "Client\nCPU ms",
+        "Server\nCPU ms",
+        "Stored\nratio",
+    ]
+    return Table("The cost of one read", headers, "lrrrrr", rows)
+
+
+def _notes(summary: Summary, labels: Labels) -> list[str]:
+    """Each remark once, after the cases that it concerns."""
+    concerned: dict[str, list[Case]] = defaultdict(list)
+    for row in summary.rows:
+        for remark in row.remarks:
+            concerned[remark.detail].append(row.case)
+    return [f"{labels.of_all(cases)}: {detail}." for detail, cases in concerned.items()]
+
+
+def _rate(row: Row | None) -> str:
+    if row is None:
+        return BLANK
+    figures = row.figures
+    if figures.mb_s_per_client is None:
+        return figures.status
+    return with_interval(
+        figures.mb_s_per_client, figures.ci_high and figures.ci_high / row.case.clients
+    )
+
+
+def _mode_ratio(comparison: Comparison | None) -> str:
+    if comparison is None:
+        return BLANK
+    ratio = comparison.ratio.value
+    return f"{ratio if comparison.base.case.mode == _PAIR[0] else 1 / ratio:.2f}"
+
+
+def _verdict(comparison: Comparison | None, rows: list[Row]) -> str:
+    words = [comparison.verdict] if comparison else []
+    words += [remark.short for row in rows for remark in row.remarks if remark.short]
+    return "; ".join(dict.fromkeys(words))

@@ -1,0 +1,31 @@
+"""What a plan would do, for `--dry-run`."""
+
+from mdsbench.analysis.summary import setting
+from mdsbench.plan.axes import AXES, Case
+from mdsbench.plan.model import Plan
+from mdsbench.report.layout import Layout, Table
+
+_ALWAYS_SHOWN = ("workload", "mode", "clients", "link")
+
+
+def lay_out_plan(plan: Plan, cases: list[Case]) -> Layout:
+    rows = [
+        [
+            case.experiment,
+            *(str(getattr(case, axis)) for axis in _ALWAYS_SHOWN),
+            ", ".join(
+                setting(axis, case)
+                for axis, option in AXES.items()
+                if axis not in _ALWAYS_SHOWN and getattr(case, axis) != option.default
+            ),
+        ]
+        for case in cases
+    ]
+    settings = plan.settings
+    seconds = len(cases) * settings.rounds * settings.duration
+    heading = (
+        f"{plan.name}: {len(cases)} cases of {settings.rounds} rounds, "
+        f"{seconds:.0f} s of timed reading and about as long again around it"
+    )
+    headers = ["Experiment", *(axis.title() for axis in _ALWAYS_SHOWN), ""]
+    return Layout([heading], [Table("Cases", headers, "lllrll", rows)])

@@ -1,0 +1,56 @@
+"""A latency histogram that merges exactly and stays small."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+_SMALLEST_SECONDS = 1e-6
+_GROWTH = 1.02
+_READS_BEYOND = 2
+"""A percentile is given only when about this many reads lie beyond it."""
+
+
+@dataclass
+class Histogram:
+    counts: dict[int, int] = field(default_factory=dict)
+    """Bucket k holds latencies from 1.02^k microseconds, so its middle is within 1% of each."""
+    total_s: float = 0
+    max_s: float = 0
+
+    @property
+    def count(self) -> int:
+        return sum(self.counts.values())
+
+    def add(self, seconds: NDArray[np.float64]) -> None:
+        scaled = np.maximum(seconds, _SMALLEST_SECONDS) / _SMALLEST_SECONDS
+        buckets, counts = np.unique(
+            (np.log(scaled) / math.log(_GROWTH)).astype(int), return_counts=True
+        )
+        counted = dict(zip(buckets.tolist(), counts.tolist(), strict=True))
+        self.merge(Histogram(counted, float(seconds.sum()), float(seconds.max())))
+
+    def merge(self, other: "Histogram") -> None:
+        for bucket, count in other.counts.items():
+            self.counts[bucket] = self.counts.get(bucket, 0) + count
+        self.total_s += other.total_s
+        self.max_s = max(self.max_s, other.max_s)
+
+    def buckets(self) -> list[tuple[float, int]]:
+        """Each bucket's middle in seconds, and its count, in order."""
+        return [
+            (min(_SMALLEST_SECONDS * _GROWTH ** (bucket + 0.5), self.max_s), count)
+            for bucket, count in sorted(self.counts.items())
+        ]
+
+    def percentile(self, percent: int) -> float | None:
+        """In seconds. None with too few reads: 4 for the median, 200 for p99."""
+        if self.count * (100 - percent) < _READS_BEYOND * 100:
+            return None
+        remaining = self.count * percent / 100
+        for seconds, count in self.buckets():
+            remaining -= count
+            if remaining <= 0:
+                return seconds
+        return self.max_s

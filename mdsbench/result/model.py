@@ -1,0 +1,101 @@
+"""A result holds raw measurements and says how they were made. Figures are derived from it."""
+
+from dataclasses import dataclass, field
+
+from mdsbench.hosts.machine import Facts
+from mdsbench.hosts.sockets import Traffic
+from mdsbench.plan.axes import Case
+from mdsbench.plan.model import Plan
+from mdsbench.result.tally import Tally, merged
+
+FORMAT = 1
+"""Goes up when an older result would be misread. A new field with a default is no such change."""
+
+
+@dataclass(frozen=True)
+class Software:
+    """What a host's clients ran on."""
+
+    engine_version: str
+    numpy: str
+    variables: dict[str, str]
+    """Those that change speed: malloc's, and MDSplus's TCP_WINDOW_SIZE."""
+
+
+@dataclass
+class HostRound:
+    host: str
+    clients: int
+    window_s: float
+    tally: Tally
+
+
+@dataclass
+class ServerRound:
+    """From the clients' start to their stop."""
+
+    cpu_s: float | None
+    traffic: Traffic | None
+
+
+@dataclass
+class Round:
+    hosts: list[HostRound]
+    server: ServerRound | None = None
+    cpu_busy: dict[str, float] = field(default_factory=dict)
+    """By machine: the share of its CPUs that was in use during the window."""
+    sysctls: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By host: as read back after the round."""
+    failure: str | None = None
+
+    @property
+    def bytes_per_s(self) -> float:
+        return sum(host.tally.window_bytes / host.window_s for host in self.hosts)
+
+    @property
+    def reads_per_s(self) -> float:
+        return sum(host.tally.window_reads / host.window_s for host in self.hosts)
+
+    @property
+    def tally(self) -> Tally:
+        return merged(host.tally for host in self.hosts)
+
+
+@dataclass
+class CaseResult:
+    case: Case
+    rounds: list[Round] = field(default_factory=list)
+    skipped: str | None = None
+    """The reason, if it was."""
+    data_bytes: int | None = None
+    stored_bytes: int | None = None
+    """Of the fixture node that was read."""
+    sysctls: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By host: what the profile set."""
+    not_applied: list[str] = field(default_factory=list)
+    """Keys of the profile that could not be set."""
+    software: dict[str, Software] = field(default_factory=dict)
+    """By client host."""
+
+    @property
+    def failure(self) -> str | None:
+        return next((each.failure for each in self.rounds if each.failure), None)
+
+
+@dataclass
+class Result:
+    format: int
+    mdsbench: str
+    started: str
+    """UTC, in ISO 8601."""
+    plan: Plan
+    engine: str
+    engine_version: str
+    testbed: str
+    hosts: dict[str, Facts]
+    server_host: str | None
+    """Its name in `hosts`, if we can see the server's side."""
+    cases: list[CaseResult]
+    notices: list[str] = field(default_factory=list)
+    finished: bool = False
+    elapsed_s: float = 0

@@ -1,0 +1,81 @@
+"""What some clients counted in a round. Tallies merge, and never hold single reads."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from mdsbench.hosts.sockets import Traffic
+from mdsbench.result.histogram import Histogram
+from mdsbench.result.timeline import Timeline
+
+
+@dataclass
+class Step:
+    count: int = 0
+    seconds: float = 0
+
+
+@dataclass
+class Errors:
+    count: int
+    example: str
+
+
+@dataclass
+class Tally:
+    window_reads: float = 0
+    """Good reads inside the window. One that crosses its end counts in proportion."""
+    window_bytes: float = 0
+    latency: Histogram = field(default_factory=Histogram)
+    timeline: Timeline = field(default_factory=Timeline)
+
+    all_reads: int = 0
+    """Good reads, with those that held the load afterwards. The costs below are of all these."""
+    all_bytes: int = 0
+    user_s: float = 0
+    system_s: float = 0
+    page_faults: int = 0
+    traffic: Traffic | None = None
+
+    steps: dict[str, Step] = field(default_factory=dict)
+    """Connecting, opening and warming up."""
+    start_delay_s: float = 0
+    """How long after the common start the latest client began."""
+    finished_s: float = 0
+    """How long after the common start the last counted read ended."""
+    errors: dict[str, Errors] = field(default_factory=dict)
+    failure: str | None = None
+
+    def add_step(self, name: str, seconds: float, count: int = 1) -> None:
+        step = self.steps.setdefault(name, Step())
+        step.count += count
+        step.seconds += seconds
+
+    def add_error(self, kind: str, example: str, count: int = 1) -> None:
+        self.errors.setdefault(kind, Errors(0, example)).count += count
+
+
+def merged(tallies: Iterable[Tally]) -> Tally:
+    total = Tally()
+    sockets = []
+    for each in tallies:
+        total.window_reads += each.window_reads
+        total.window_bytes += each.window_bytes
+        total.latency.merge(each.latency)
+        total.timeline.merge(each.timeline)
+        total.all_reads += each.all_reads
+        total.all_bytes += each.all_bytes
+        total.user_s += each.user_s
+        total.system_s += each.system_s
+        total.page_faults += each.page_faults
+        total.start_delay_s = max(total.start_delay_s, each.start_delay_s)
+        total.finished_s = max(total.finished_s, each.finished_s)
+        total.failure = total.failure or each.failure
+        for name, step in each.steps.items():
+            total.add_step(name, step.seconds, step.count)
+        for kind, errors in each.errors.items():
+            total.add_error(kind, errors.example, errors.count)
+        sockets += [each.traffic] if each.all_reads else []
+    # A sum that lacks some client's sockets would be a wrong figure, so there is none.
+    if sockets and None not in sockets:
+        total.traffic = sum(filter(None, sockets), Traffic())
+    return total

@@ -1,0 +1,1 @@
+"""Takes a plan and a testbed, and measures."""

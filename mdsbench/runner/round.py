@@ -1,0 +1,135 @@
+"""One round: every client starts together, and all read until the window's last read is done."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+from mdsbench.clients.board import Stage
+from mdsbench.clients.job import Job, Seat, Window
+from mdsbench.clients.pool import ClientPool
+from mdsbench.errors import MdsbenchError
+from mdsbench.hosts import sockets
+from mdsbench.hosts.agent import Agent
+from mdsbench.hosts.host import Service, in_parallel
+from mdsbench.hosts.machine import Counters
+from mdsbench.result.model import HostRound, Round, ServerRound
+from mdsbench.result.tally import Tally
+from mdsbench.testbeds.base import ServerState, Testbed
+
+R = TypeVar("R")
+
+_POLL_SECONDS = 0.5
+_CLOSE_SECONDS = 2.0
+# Time for the word to reach every client before they start.
+_LEAD_SECONDS, _LEAD_SECONDS_PER_CLIENT = 0.02, 0.0005
+
+
+@dataclass
+class Team:
+    """The clients of one host, in crews that each share a process."""
+
+    pool: Service[ClientPool]
+    crews: list[list[Seat]]
+    clock_offset: float = 0
+    window_s: float = 0
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.crews))
+
+
+class RoundRunner:
+    def __init__(self, testbed: Testbed, teams: Sequence[Team], job: Job) -> None:
+        self._testbed, self._teams, self._job = testbed, teams, job
+        self._machines = {host.facts.machine: host for host in reversed(testbed.hosts)}
+        self._round = Round([])
+
+    def run(self) -> Round:
+        try:
+            self._measure()
+        except MdsbenchError as error:
+            self._round.failure = self._crash() or str(error)
+        finally:
+            self._round.hosts = self._each(self._dismiss)
+        tally = self._round.tally
+        if not isinstance(self._job.stop, Window):
+            for host in self._round.hosts:
+                host.window_s = tally.finished_s
+        self._round.failure = self._round.failure or tally.failure
+        if not self._round.failure and not tally.window_reads:
+            self._round.failure = "no read succeeded"
+        return self._round
+
+    def _measure(self) -> None:
+        self._each(self._launch)
+        self._wait_for(Stage.READY)
+        server_before = self._testbed.server_state()
+
+        clients = sum(team.size for team in self._teams)
+        start = time.monotonic() + _LEAD_SECONDS + clients * _LEAD_SECONDS_PER_CLIENT
+        self._each(lambda team: team.pool.call(ClientPool.start_at, start + team.clock_offset))
+        time.sleep(max(0, start - time.monotonic()))
+        machines_before = self._counters()
+
+        if isinstance(self._job.stop, Window):
+            self._wait_for(Stage.READ_ONCE)
+            end = max(start + self._job.stop.seconds, time.monotonic() + _LEAD_SECONDS)
+            self._each(lambda team: self._end_window(team, end))
+        self._wait_for(Stage.COUNTED)
+        self._round.cpu_busy = {
+            machine: now.cpu_busy_since(machines_before[machine])
+            for machine, now in self._counters().items()
+        }
+
+        self._each(lambda team: team.pool.call(ClientPool.stop))
+        self._wait_for(Stage.STOPPED)
+        self._record_server(server_before, self._testbed.server_state())
+
+    def _launch(self, team: Team) -> None:
+        team.clock_offset = team.pool.host.clock_offset()
+        team.pool.within(60).call(ClientPool.launch, self._job, team.crews)
+
+    def _end_window(self, team: Team, end: float) -> None:
+        team.window_s = team.pool.call(ClientPool.end_window_at, end + team.clock_offset)
+
+    def _wait_for(self, stage: Stage) -> None:
+        # Each step of each client has its limit, so this loop ends: in success or in a failure.
+        while True:
+            answers = self._each(lambda t: t.pool.call(ClientPool.wait_for, stage, _POLL_SECONDS))
+            if failure := next((failure for _, failure in answers if failure), None):
+                raise MdsbenchError(failure)
+            if all(reached for reached, _ in answers):
+                return
+
+    def _counters(self) -> dict[str, Counters]:
+        counted = in_parallel(lambda host: host.call(Agent.counters), self._machines.values())
+        return dict(zip(self._machines, counted, strict=True))
+
+    def _record_server(self, before: ServerState | None, after: ServerState | None) -> None:
+        if before is None or after is None:
+            return
+        if after.crash:
+            raise MdsbenchError(after.crash)
+        cpu_s = None if after.cpu_s is None or before.cpu_s is None else after.cpu_s - before.cpu_s
+        self._round.server = ServerRound(
+            cpu_s, sockets.traffic(before.connections, after.connections)
+        )
+
+    def _crash(self) -> str | None:
+        """A server's crash explains whatever its clients then saw."""
+        with suppress(MdsbenchError):
+            state = self._testbed.server_state()
+            return state.crash if state else None
+        return None
+
+    def _dismiss(self, team: Team) -> HostRound:
+        try:
+            tally = team.pool.call(ClientPool.dismiss, _CLOSE_SECONDS)
+        except MdsbenchError as error:
+            tally = Tally(failure=str(error))
+        return HostRound(team.pool.host.name, team.size, team.window_s, tally)
+
+    def _each(self, action: Callable[[Team], R]) -> list[R]:
+        return in_parallel(action, self._teams)

@@ -1,0 +1,1 @@
+"""The mdsip servers that mdsbench runs itself."""

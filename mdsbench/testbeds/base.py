@@ -1,0 +1,75 @@
+"""What a testbed provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from mdsbench.engines.base import Engine, Target
+from mdsbench.fixtures.manifest import Manifest
+from mdsbench.hosts.host import Host
+from mdsbench.hosts.sockets import Snapshot
+from mdsbench.plan.axes import Case
+from mdsbench.plan.model import Plan
+
+
+@dataclass(frozen=True)
+class Context:
+    plan: Plan
+    engine: Engine
+    notice: Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """A testbed as it stands ready for one case."""
+
+    target: Target
+    manifest: Manifest
+    sysctls: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By host: what the profile set there."""
+    not_applied: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class ServerState:
+    cpu_s: float | None
+    connections: Snapshot | None
+    crash: str | None = None
+
+
+class Testbed(ABC):
+    name: ClassVar[str]
+    defaults: ClassVar[Mapping[str, Any]] = {}
+    """For axes that a plan leaves open."""
+
+    clients: list[Host]
+    server: Host | None
+
+    @property
+    def hosts(self) -> list[Host]:
+        return [*filter(None, [self.server]), *self.clients]
+
+    @abstractmethod
+    def unsupported(self, case: Case) -> str | None:
+        """Why the case cannot run here, if it cannot."""
+
+    @abstractmethod
+    def prepare(self, cases: list[Case]) -> None:
+        """Do whatever may be refused, before any round starts."""
+
+    @abstractmethod
+    def arrange(self, case: Case) -> Arrangement:
+        """Set up the links, sysctls and servers for a round of the case."""
+
+    @abstractmethod
+    def server_state(self) -> ServerState | None:
+        """Counters from the server's side, if we can see it."""
+
+    @abstractmethod
+    def recover(self) -> None:
+        """A round failed: trust no server that we started."""
+
+    def close(self) -> None:
+        for host in self.hosts:
+            host.close()

@@ -1,0 +1,110 @@
+"""The lab: hosts in network namespaces, with shaped links and sysctls of their own."""
+
+import os
+import socket
+from dataclasses import replace
+from pathlib import Path
+
+from mdsbench.errors import MdsbenchError
+from mdsbench.hosts.agent import Agent
+from mdsbench.hosts.host import Host
+from mdsbench.hosts.rpc import Channel, Child, pack, unpack
+from mdsbench.plan.axes import Case
+from mdsbench.plan.link import Link
+from mdsbench.serving.admission import Anyone
+from mdsbench.testbeds.base import Arrangement, Context
+from mdsbench.testbeds.network import Network, address_of
+from mdsbench.testbeds.own_servers import OwnServers
+from mdsbench.tuning.sysctl import KEYS, NO_METRICS_SAVE
+
+MOST_CLIENT_HOSTS = 8
+_SETUP_SECONDS = 60
+
+
+class NoLabError(MdsbenchError):
+    """This kernel, or this user, cannot have the lab."""
+
+
+class Lab(OwnServers):
+    name = "lab"
+
+    def __init__(self, context: Context) -> None:
+        count = min(MOST_CLIENT_HOSTS, max(case.clients for case in context.plan.cases()))
+        names = ["server", "ptdata", *(f"client{n}" for n in range(1, count + 1))]
+        self._network, (server, ptdata, *self.clients) = _build(names)
+        super().__init__(context, Anyone(), (server, address_of(0)), (ptdata, address_of(1)))
+        self._link = ""
+        for host in self.hosts:
+            # Only the machine's real root may flush TCP's cached metrics, so none are kept.
+            host.call(Agent.set_sysctls, {NO_METRICS_SAVE: "1"})
+        self._found = {
+            key: value
+            for key, value in server.facts.sysctls.items()
+            if not KEYS[key].host_wide and key != NO_METRICS_SAVE
+        }
+        self._set = self._found
+
+    def unsupported(self, case: Case) -> str | None:
+        return None
+
+    def arrange(self, case: Case) -> Arrangement:
+        if case.link != self._link:
+            unpack(
+                self._network.exchange(pack(Network.shape, Link.parse(case.link)), _SETUP_SECONDS)
+            )
+            self._link = case.link
+        profile = self._context.plan.profiles[case.profile]
+        values = profile.values_for(self._found)
+        self._tune(self._found | values)
+        return replace(
+            super().arrange(case),
+            sysctls={host.name: values for host in self.hosts},
+            not_applied=[key for key in profile.settings if key not in values],
+        )
+
+    def close(self) -> None:
+        super().close()
+        self._network.close(grace=2)
+
+    def _tune(self, values: dict[str, str]) -> None:
+        if changes := {key: value for key, value in values.items() if self._set[key] != value}:
+            self._set = self._set | dict.fromkeys(changes, "")  # unknown, should a write fail
+            for host in self.hosts:
+                host.call(Agent.set_sysctls, changes)
+            self._set = values
+
+
+def _build(names: list[str]) -> tuple[Child, list[Host]]:
+    ours, theirs = zip(*(socket.socketpair() for _ in names), strict=True)
+    descriptors = [end.fileno() for end in theirs]
+    network = Child("the lab", {}, inherit=descriptors)
+    for end in theirs:
+        end.close()
+    try:
+        unpack(network.exchange(pack(Network), _SETUP_SECONDS))
+        _map_ids(network.pid)
+        unpack(network.exchange(pack(Network.build, descriptors), _SETUP_SECONDS))
+    except BaseException as error:
+        network.close()
+        for end in ours:
+            end.close()
+        if not isinstance(error, MdsbenchError | OSError):
+            raise
+        raise NoLabError(
+            f"the lab cannot be built here ({error}). It needs user namespaces, veth, bridge and "
+            "tbf; `mdsbench doctor` says how to get them"
+        ) from None
+    channels = (Channel(end, f"lab host {name}") for name, end in zip(names, ours, strict=True))
+    return network, [Host(name, channel) for name, channel in zip(names, channels, strict=True)]
+
+
+def _map_ids(pid: int) -> None:
+    """Let everyone in the new user namespace be who they are outside it."""
+    process = Path(f"/proc/{pid}")
+    (process / "setgroups").write_text("deny")
+    for name, own in (("uid_map", os.geteuid()), ("gid_map", os.getegid())):
+        ranges = [line.split() for line in Path("/proc/self", name).read_text().splitlines()]
+        try:  # root maps every id, or it could not read an installation that another user owns
+            (process / name).write_text("".join(f"{at} {at} {size}\n" for at, _, size in ranges))
+        except PermissionError:
+            (process / name).write_text(f"{own} {own} 1\n")

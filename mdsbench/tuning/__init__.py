@@ -1,0 +1,1 @@
+"""TCP tuning profiles, and the sysctls that they set."""

@@ -1,0 +1,49 @@
+import os
+from contextlib import closing
+
+import pytest
+
+from mdsbench.engines.choice import choose_engine
+from mdsbench.engines.mdsplus import find_mdsplus
+from mdsbench.hosts.host import local_host
+from tests.support import lab_problem
+
+needs_mdsplus = pytest.mark.skipif(
+    find_mdsplus(None) is None, reason="real MDSplus is not installed (set MDSPLUS_DIR)"
+)
+ENGINES = ["builtin", pytest.param("mdsplus", marks=needs_mdsplus)]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def private_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(params=ENGINES)
+def engine(request):
+    """The name of each engine that this machine has."""
+    return request.param
+
+
+@pytest.fixture
+def mdsplus():
+    if find_mdsplus(None) is None:
+        pytest.skip("real MDSplus is not installed (set MDSPLUS_DIR)")
+    return choose_engine("mdsplus")
+
+
+@pytest.fixture
+def lab():
+    if problem := lab_problem():
+        pytest.skip(problem)
+
+
+@pytest.fixture
+def host():
+    with closing(local_host()) as local:
+        yield local

@@ -1,0 +1,56 @@
+"""Results made to order, for testing the analysis and the reports."""
+
+from dataclasses import replace
+
+import numpy as np
+
+import mdsbench
+from mdsbench.hosts.machine import Facts
+from mdsbench.hosts.sockets import Traffic
+from mdsbench.result.model import FORMAT, CaseResult, HostRound, Result, Round, ServerRound
+from mdsbench.result.tally import Tally
+
+SYSCTLS = {"net.ipv4.tcp_rmem": "4096 131072 6291456", "net.ipv4.tcp_wmem": "4096 16384 4194304"}
+FACTS = Facts("box", "boot", "6.1", "some CPU", 2, 10**10, "3.11", "0.1.0", SYSCTLS)
+SIZE = 8_000_000
+
+
+def round_at(mb_s, clients=1, cpu_busy=0.3, wire_bytes=SIZE):
+    reads = 10
+    tally = Tally(window_reads=reads, window_bytes=reads * SIZE, all_reads=reads, user_s=0.1)
+    tally.latency.add(np.full(reads, clients * SIZE / 1e6 / mb_s))
+    tally.traffic = Traffic(bytes_received=reads * wire_bytes, segments_sent=reads, min_rtt_s=1e-5)
+    return Round(
+        [HostRound("client", clients, reads * SIZE / 1e6 / mb_s, tally)],
+        ServerRound(0.2, Traffic()),
+        cpu_busy={"boot": cpu_busy},
+        sysctls={"server": dict(SYSCTLS), "client": dict(SYSCTLS)},
+    )
+
+
+def result_with(rates, plan=None, **options):
+    """`rates(case)` gives the total MB/s of each of the case's rounds."""
+    loaded = mdsbench.load_plan(plan, **options)
+    cases = [
+        CaseResult(
+            case,
+            [round_at(rate, case.clients) for rate in rates(case)],
+            data_bytes=SIZE,
+            stored_bytes=5_000_000 if case.compression == "on" else SIZE,
+        )
+        for case in loaded.cases()
+    ]
+    rounds = replace(loaded.settings, rounds=len(cases[0].rounds))
+    return Result(
+        format=FORMAT,
+        mdsbench="0.1.0",
+        started="2026-01-01T00:00:00+00:00",
+        plan=replace(loaded, settings=rounds),
+        engine="builtin",
+        engine_version="0.1.0",
+        testbed="lab",
+        hosts={"server": FACTS, "client": FACTS},
+        server_host="server",
+        cases=cases,
+        finished=True,
+    )

@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+import scipy.stats
+
+from mdsbench import summarize
+from mdsbench.analysis.stats import estimate, holm, paired_ratio
+from mdsbench.result.histogram import Histogram
+from mdsbench.result.timeline import Timeline
+from mdsbench.tuning.profile import load_profile
+from tests.synthetic import result_with
+
+STEADY = [100, 101, 99, 100, 102]
+
+
+def verdicts(result):
+    return [each.verdict for each in summarize(result).comparisons]
+
+
+def by_mode(thin, distributed, **options):
+    rates = {"thin": thin, "distributed": distributed}
+    return result_with(lambda case: rates[case.mode], workload="raw", **options)
+
+
+def test_the_ratio_is_a_paired_t_test_on_logs():
+    a, b = [110, 125, 98, 140, 120], [100, 110, 95, 120, 115]
+    reference = scipy.stats.ttest_rel(np.log(a), np.log(b))
+    ratio = paired_ratio(a, b)
+    assert ratio.p == pytest.approx(reference.pvalue)
+    assert [ratio.low, ratio.high] == pytest.approx(np.exp(reference.confidence_interval()))
+    assert estimate([5]).low is None
+
+
+def test_holm_steps_down_and_stops_at_the_first_failure():
+    assert holm([0.01, 0.04, None, 0.03, 0.012]) == [True, False, False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("thin", "distributed", "verdict"),
+    [
+        (STEADY, [120, 122, 118, 121, 123], "distributed faster"),
+        (STEADY, [80, 82, 79, 80, 81], "thin faster"),
+        (STEADY, [150, 70, 140, 90, 130], "no clear difference"),
+        (STEADY, STEADY, "no clear difference"),
+        ([100], [500], "one round, no verdict"),
+    ],
+)
+def test_a_winner_is_named_only_when_the_test_allows(thin, distributed, verdict):
+    assert verdicts(by_mode(thin, distributed)) == [verdict]
+
+
+def test_a_narrow_win_alone_is_no_win_in_a_table_of_many():
+    narrow = [103, 102, 104, 100.5, 106]
+    assert verdicts(by_mode(STEADY, narrow)) == ["distributed faster"]
+    assert set(verdicts(by_mode(STEADY, narrow, clients="1,2,3,4"))) == {"no clear difference"}
+
+
+def test_saturated_cpus_give_no_winner():
+    result = by_mode(STEADY, [200] * 5)
+    for each in result.cases[0].rounds:
+        each.cpu_busy["boot"] = 0.97
+    assert verdicts(result) == ["limited by this machine"]
+
+
+def test_a_profile_that_did_not_read_back_is_not_tested():
+    result = result_with(
+        lambda _: STEADY, workload="raw", mode="thin", profile="default,large-buffers"
+    )
+    wanted = {"net.ipv4.tcp_wmem": "4096 16384 67108864"}
+    result.cases[1].sysctls = {"server": wanted}
+    for each in result.cases[1].rounds:
+        each.sysctls["server"] |= wanted
+    assert verdicts(result) == ["no clear difference"]
+    result.cases[1].rounds[3].sysctls["server"]["net.ipv4.tcp_wmem"] = "4096 16384 4194304"
+    assert verdicts(result) == ["not tested"]
+
+
+def test_large_buffers_never_lower_a_limit():
+    found = {
+        "net.ipv4.tcp_rmem": "8192 262144 1073741824",
+        "net.ipv4.tcp_wmem": "4096 16384 4194304",
+    }
+    assert load_profile("large-buffers").values_for(found) == {
+        "net.ipv4.tcp_rmem": "8192 262144 1073741824",
+        "net.ipv4.tcp_wmem": "4096 16384 67108864",
+    }
+
+
+def test_merged_histograms_give_percentiles_within_one_percent():
+    seconds = np.random.default_rng(1).lognormal(-5, 1.5, 20_000)
+    whole, part = Histogram(), Histogram()
+    whole.add(seconds[:5000])
+    part.add(seconds[5000:])
+    whole.merge(part)
+    for percent in (50, 99):
+        assert whole.percentile(percent) == pytest.approx(
+            np.percentile(seconds, percent), rel=0.011
+        )
+    assert whole.max_s == seconds.max()
+
+
+def test_a_percentile_needs_enough_reads():
+    few = Histogram()
+    few.add(np.full(199, 0.01))
+    assert few.percentile(50) == pytest.approx(0.01, rel=0.01)
+    assert few.percentile(99) is None
+
+
+def test_a_timeline_stays_bounded_and_loses_no_read():
+    short, long = Timeline(), Timeline()
+    short.add(np.linspace(0, 1, 100), np.ones(100), np.full(100, 8.0))
+    long.add(np.linspace(0, 86_400, 5000), np.ones(5000), np.full(5000, 8.0))
+    short.merge(long)
+    assert len(short.buckets) <= 128
+    assert sum(bucket.data_bytes for bucket in short.buckets.values()) == 5100 * 8
+    assert short.buckets[0].reads == 100 + long.buckets[0].reads
