@@ -80,8 +80,9 @@ def test_compression_that_did_nothing_is_not_tested():
 
 
 def test_clients_share_the_servers_link_and_never_beat_it(lab):
+    # Whole answers queue one behind another here, which flatters a window that opens too soon.
     for row in measure(workload="raw", mode="thin", clients="1,4", link="20mbit", duration=1).rows:
-        assert 0 < row.figures.mb_s_total < 20 / 8 * 1.1
+        assert 0 < row.figures.mb_s_total < 20 / 8
 
 
 def test_a_new_profile_gets_new_listeners_and_the_old_values_come_back(lab):

@@ -10,11 +10,14 @@ class Stage(enum.IntEnum):
 
     STARTING = 0
     READY = 1
-    READ_ONCE = 2
-    COUNTED = 3
+    LOADED = 2
+    """It has finished a read since the common start, so the queues are full."""
+    READ_ONCE = 3
+    """It has finished a read inside the window."""
+    COUNTED = 4
     """Its last read that counts is done. It reads on, to hold the load for the others."""
-    STOPPED = 4
-    CLOSED = 5
+    STOPPED = 5
+    CLOSED = 6
 
 
 IDLE = math.inf
@@ -24,10 +27,11 @@ class Board:
     """Times on this host's monotonic clock, in memory that forked processes share."""
 
     def __init__(self, clients: int) -> None:
-        times = memoryview(mmap.mmap(-1, 8 * (2 + clients))).cast("d")
+        times = memoryview(mmap.mmap(-1, 8 * (3 + clients))).cast("d")
         for index in range(len(times)):
             times[index] = math.inf
-        self.window_end = times[0:1]
-        self.stop_at = times[1:2]
-        self.step_began = times[2:]
+        self.window_start = times[0:1]
+        self.window_end = times[1:2]
+        self.stop_at = times[2:3]
+        self.step_began = times[3:]
         """For the watchdog: when each client began what it is doing now, or IDLE."""

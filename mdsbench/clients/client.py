@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Protocol
 
@@ -42,6 +42,7 @@ class Client:
         self._session: Session | None = None
         self._opened: tuple[str, int] | None = None
         self._errors_in_a_row = 0
+        self._stage = Stage.READY
 
     def run(self, crew: Crew) -> None:
         try:
@@ -76,43 +77,41 @@ class Client:
         return itertools.chain([first], requests)
 
     def _read_all(self, requests: Iterator[Request], crew: Crew) -> None:
-        start = self.recorder.start = crew.wait_for_start()
+        start = crew.wait_for_start()
         time.sleep(max(0, start - time.monotonic()))
         self.recorder.tally.start_delay_s = time.monotonic() - start
-        schedule = zip(requests, self._job.pacing.due_times(start, self._seat), strict=False)
-
-        self._read_window(schedule, lambda: crew.reach(Stage.READ_ONCE))
-        self.recorder.tally.finished_s = time.monotonic() - start
-        crew.reach(Stage.COUNTED)
-        for request, _ in schedule:
+        window_end, count = self._board.window_end, self.recorder.count
+        inside = False
+        for request, due in zip(
+            requests, self._job.pacing.due_times(start, self._seat), strict=False
+        ):
+            if read := self._read(request):
+                began, ended, size = read
+                if inside and ended <= window_end[0]:  # nearly every read, so kept short
+                    count(due, ended, size)
+                    continue
+                self._count_at_edge(due, began, ended, size, crew)
+            inside = self._stage is Stage.READ_ONCE
             if time.monotonic() > self._board.stop_at[0]:
                 break
-            if read := self._read(request):
-                self.recorder.count_ballast(read[2])
+        self._reach(Stage.COUNTED, crew)
 
-    def _read_window(
-        self, schedule: Iterator[tuple[Request, float]], announce: Callable[[], None] | None
-    ) -> None:
-        window_end, count = self._board.window_end, self.recorder.count
-        for request, due in schedule:
-            if (read := self._read(request)) is None:
-                if time.monotonic() > window_end[0]:
-                    break
-                continue
-            began, ended, size = read
-            if ended > window_end[0]:
-                if began < window_end[0]:
-                    share = (window_end[0] - began) / (ended - began)
-                    self.recorder.count_part(due, ended, size, share)
-                else:
-                    self.recorder.count_ballast(size)
-                break
-            count(due, ended, size)
-            if announce:
-                announce()
-                announce = None
-        if announce:
-            announce()
+    def _count_at_edge(self, due: float, began: float, ended: float, size: int, crew: Crew) -> None:
+        start, end = self._board.window_start[0], self._board.window_end[0]
+        if (overlap := min(ended, end) - max(began, start)) > 0:
+            self.recorder.start = start
+            self.recorder.count_part(due, ended, size, overlap / (ended - began))
+        else:
+            self.recorder.count_ballast(size)
+        self._reach(
+            Stage.COUNTED if ended > end else Stage.READ_ONCE if ended > start else Stage.LOADED,
+            crew,
+        )
+
+    def _reach(self, stage: Stage, crew: Crew) -> None:
+        while self._stage < stage:
+            self._stage = Stage(self._stage + 1)
+            crew.reach(self._stage)
 
     def _read(self, request: Request) -> tuple[float, float, int] | None:
         """When a good read began and ended, and its size. The value is dropped on return."""

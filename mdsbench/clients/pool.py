@@ -13,7 +13,7 @@ from typing import TypeVar, cast
 from mdsbench.clients import failures
 from mdsbench.clients.board import Board, Stage
 from mdsbench.clients.crew import Crew
-from mdsbench.clients.job import Job, Seat
+from mdsbench.clients.job import Finite, Job, Seat
 from mdsbench.engines.base import Engine
 from mdsbench.errors import LostError, MdsbenchError
 from mdsbench.hosts import processes
@@ -69,7 +69,7 @@ class ClientPool:
 
     def launch(self, job: Job, crews: Sequence[Sequence[Seat]]) -> None:
         """Fork a process for each crew. Its clients connect, warm up and wait."""
-        self._timeout = job.timeout
+        self._job = job
         self._tallies = []
         self._board = Board(sum(map(len, crews)))
         slots = iter(range(len(self._board.step_began)))
@@ -92,13 +92,17 @@ class ClientPool:
             self._check_steps()
 
     def start_at(self, start: float) -> None:
-        self._start = start
+        if isinstance(self._job.stop, Finite):
+            self._board.window_start[0] = start
         self._tell_all(start)
 
+    def open_window_at(self, start: float) -> None:
+        self._board.window_start[0] = _still_ahead(start)
+
     def end_window_at(self, end: float) -> float:
-        """Set the window's end, or the soonest that is still ahead, and return its length."""
-        self._board.window_end[0] = max(end, time.monotonic() + 0.005)
-        return float(self._board.window_end[0] - self._start)
+        """Returns the window's length."""
+        self._board.window_end[0] = _still_ahead(end)
+        return float(self._board.window_end[0] - self._board.window_start[0])
 
     def stop(self) -> None:
         """Have each client finish the read that it is in, and begin no other."""
@@ -143,10 +147,10 @@ class ClientPool:
                 self._end(connection)
 
     def _check_steps(self) -> None:
-        if time.monotonic() - min(self._board.step_began) > self._timeout:
+        if time.monotonic() - min(self._board.step_began) > self._job.timeout:
             self._fail(
                 failures.TIMEOUT,
-                f"a client or its server hung: no answer in {self._timeout:.3g} s. "
+                f"a client or its server hung: no answer in {self._job.timeout:.3g} s. "
                 "If reads really take that long, raise --timeout",
             )
 
@@ -162,6 +166,11 @@ class ClientPool:
     def _end(self, connection: Connection) -> int:
         connection.close()
         return processes.end(self._processes.pop(connection).pid)
+
+
+def _still_ahead(edge: float) -> float:
+    """An edge that reaches us late is moved: clients have already counted reads without it."""
+    return max(edge, time.monotonic() + 0.005)
 
 
 def aside(pool: Service[ClientPool], work: Callable[[Engine], R], timeout: float) -> R:

@@ -13,6 +13,7 @@ class Recorder:
         self._tally = Tally()
         self._pending: list[float] = []
         self.start = 0.0
+        """Of the window."""
 
     def count(self, due: float, ended: float, size: int) -> None:
         """A good read that lies wholly inside the window."""
@@ -27,7 +28,7 @@ class Recorder:
         self._tally.window_bytes -= size * (1 - share)
 
     def count_ballast(self, size: int) -> None:
-        """A good read after the window, made to hold the load."""
+        """A good read before or after the window, made to hold the load."""
         self._tally.all_reads += 1
         self._tally.all_bytes += size
 
@@ -46,5 +47,6 @@ class Recorder:
         tally.all_reads += len(sizes)
         tally.window_bytes += size
         tally.all_bytes += size
+        tally.finished_s = float(ended[-1]) - self.start
         tally.latency.add(ended - due)
         tally.timeline.add(ended - self.start, ended - due, sizes)

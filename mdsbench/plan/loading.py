@@ -15,7 +15,6 @@ from mdsbench.plan.settings import SETTINGS, Settings
 from mdsbench.tuning.profile import DEFAULT, load_profile
 
 MAX_CASES = 10_000
-_QUICK_SECONDS = 1.0
 _BOTH_MODES = {"mode": ["thin", "distributed"]}
 
 Table = dict[str, Any]
@@ -45,7 +44,7 @@ def load_plan(source: str | os.PathLike[str] | None = None, /, **options: object
     if chosen.quick:
         if settings.get("rounds", 1) != 1:
             raise MdsbenchError("--quick means one round. Drop either it or --rounds")
-        chosen = replace(chosen, rounds=1, duration=settings.get("duration", _QUICK_SECONDS))
+        chosen = replace(chosen, rounds=1)
     return Plan(plan.name, experiments, chosen, {name: load_profile(name) for name in names})
 
 

@@ -24,8 +24,8 @@ class Settings:
         None, str, "DIR", "read fixtures from `mdsbench trees build DIR`, not from the cache"
     )
     rounds: int = option(5, whole(1, 1000), "N", "timed windows for each case")
-    duration: float = option(1.5, seconds, "SECONDS", "length of a round")
-    quick: bool = option(False, switch, "", "one round of 1 s, so no intervals and no winners")
+    duration: float = option(1.0, seconds, "SECONDS", "length of a round")
+    quick: bool = option(False, switch, "", "one round, so no intervals and no winners")
     timeout: float | None = option(
         None, seconds, "SECONDS", "limit on one connect, open or read; by default it suits the link"
     )

@@ -23,13 +23,13 @@ class Errors:
 @dataclass
 class Tally:
     window_reads: float = 0
-    """Good reads inside the window. One that crosses its end counts in proportion."""
+    """Good reads inside the window. One that crosses an edge counts in proportion."""
     window_bytes: float = 0
     latency: Histogram = field(default_factory=Histogram)
     timeline: Timeline = field(default_factory=Timeline)
 
     all_reads: int = 0
-    """Good reads, with those that held the load afterwards. The costs below are of all these."""
+    """Good reads, with those that held the load around it. The costs below are of all these."""
     all_bytes: int = 0
     user_s: float = 0
     system_s: float = 0
@@ -41,7 +41,7 @@ class Tally:
     start_delay_s: float = 0
     """How long after the common start the latest client began."""
     finished_s: float = 0
-    """How long after the common start the last counted read ended."""
+    """How long after the window's start the last counted read ended."""
     errors: dict[str, Errors] = field(default_factory=dict)
     failure: str | None = None
 

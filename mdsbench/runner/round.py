@@ -70,6 +70,12 @@ class RoundRunner:
         clients = sum(team.size for team in self._teams)
         start = time.monotonic() + _LEAD_SECONDS + clients * _LEAD_SECONDS_PER_CLIENT
         self._each(lambda team: team.pool.call(ClientPool.start_at, start + team.clock_offset))
+        if isinstance(self._job.stop, Window):
+            # A read that crosses the window's end is credited for time spent in a queue. Opening
+            # the window with the queues already full takes the same amount off again.
+            self._wait_for(Stage.LOADED)
+            start = time.monotonic() + _LEAD_SECONDS
+            self._each(lambda t: t.pool.call(ClientPool.open_window_at, start + t.clock_offset))
         time.sleep(max(0, start - time.monotonic()))
         machines_before = self._counters()
 
