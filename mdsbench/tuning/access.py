@@ -1,0 +1,106 @@
+"""Writing sysctls with our own rights, or else through `sudo -n`."""
+
+import os
+import shutil
+import stat
+import subprocess
+from collections.abc import Iterable, Mapping
+
+from mdsbench.errors import MdsbenchError
+from mdsbench.tuning.sysctl import KEYS, ROOT_VARIABLE, Sysctls, check
+
+# Not the user's PATH: a sudoers rule names the program in full.
+_SYSTEM_PATH = "/usr/sbin:/sbin:/usr/bin:/bin"
+_TIMEOUT_SECONDS = 20
+
+
+class Access:
+    def __init__(self, sysctls: Sysctls, lock: int) -> None:
+        self.sysctls = sysctls
+        self._lock = lock
+        self._may_flush = not sysctls.is_stand_in
+
+    def settable(self, keys: Iterable[str]) -> dict[str, str]:
+        """The values of those keys that this host has, but for what a namespace only shows."""
+        if not self.sysctls.root.is_dir():
+            raise MdsbenchError(f"{self.sysctls.root} is not a folder. Check {ROOT_VARIABLE}")
+        return {
+            key: value
+            for key, value in self.sysctls.read(keys).items()
+            if not (KEYS[key].host_wide and self._is_read_only(key))
+        }
+
+    def prove(self, values: Mapping[str, str]) -> None:
+        """Fail unless these keys can be set, and set back to these, their present values."""
+        for key, value in values.items():
+            try:
+                check(key, value)
+            except MdsbenchError:
+                raise MdsbenchError(
+                    f"{key} is {value[:80]!r} here, which mdsbench could not put back. "
+                    "Leave that key out of the profile"
+                ) from None
+            if self._problem(key):
+                # `sudo -l` also passes commands that need a password, so set what is there.
+                self.write(key, value)
+
+    def write(self, key: str, value: str) -> None:
+        check(key, value)
+        problem = self._problem(key)
+        if problem is None:
+            self.sysctls.write({key: value})
+        elif self.sysctls.is_stand_in:
+            raise MdsbenchError(f"cannot write {self.sysctls.path(key)}: {problem}. Check its mode")
+        elif os.geteuid() == 0:
+            raise MdsbenchError(
+                f"cannot set {key}, even as root: {problem}. In a container, tune its host instead"
+            )
+        elif problem := self._run("sysctl", "-w", f"{key}={value}"):
+            raise MdsbenchError(
+                f"cannot set {key} to {value} through `sudo -n`: {problem}. Run as root, or "
+                "allow `sysctl -w` without a password; docs/tuning.md has the sudoers rule"
+            )
+
+    def flush_metrics(self) -> None:
+        """Make TCP forget what it learnt about its peers under other settings, if we may."""
+        if self._may_flush:  # sudo logs each refusal, so one is enough
+            self._may_flush = self._run("ip", "tcp_metrics", "flush", "all") is None
+
+    def _is_read_only(self, key: str) -> bool:
+        return not self.sysctls.path(key).stat().st_mode & stat.S_IWUSR
+
+    def _problem(self, key: str) -> str | None:
+        """Why we cannot write this key ourselves."""
+        try:
+            if self._is_read_only(key):
+                return "it is read-only"
+            os.close(os.open(self.sysctls.path(key), os.O_WRONLY))
+        except OSError as error:
+            return error.strerror
+        return None
+
+    def _run(self, name: str, *arguments: str) -> str | None:
+        """Run a system program as root, and return what went wrong."""
+        if (program := shutil.which(name, path=_SYSTEM_PATH)) is None:
+            return f"{name} is not installed"
+        command = [*(["sudo", "-n"] if os.geteuid() else []), program, *arguments]
+        try:
+            done = subprocess.run(
+                command,
+                # If we are killed, the host stays locked until this write has landed.
+                stdin=self._lock,
+                # As for the watchdog, a password given earlier on this terminal must not count.
+                start_new_session=True,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=_TIMEOUT_SECONDS,
+                check=False,
+            )
+        except FileNotFoundError:
+            return f"{command[0]} is not installed"
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return str(error)
+        if done.returncode == 0:
+            return None
+        return " ".join(done.stderr.split()).rstrip(".") or f"exit status {done.returncode}"

@@ -1,0 +1,76 @@
+"""Putting a journal's original values back."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+from mdsbench.errors import MdsbenchError
+from mdsbench.tuning.access import Access
+from mdsbench.tuning.journal import JOURNAL, RESTORE, Journal
+from mdsbench.tuning.state import State
+
+
+@dataclass
+class Outcome:
+    restored: dict[str, str] = field(default_factory=dict)
+    left_alone: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+    @property
+    def notices(self) -> list[str]:
+        again = [f"this host is still tuned. Run {RESTORE} as root"] if self.failures else []
+        return [*self.left_alone, *self.failures, *again]
+
+
+@contextmanager
+def undisturbed() -> Iterator[None]:
+    """Hold back the signals that would stop us halfway."""
+    before = signal.pthread_sigmask(
+        signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+    )
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def put(access: Access, key: str, value: str) -> None:
+    """Set one key and read it back."""
+    access.write(key, value)
+    if (now := access.sysctls.read([key]).get(key)) != value:
+        raise MdsbenchError(f"set {key} to {value}, but it reads back as {now}. Try another value")
+
+
+def undo(journal: Journal, access: Access, state: State) -> Outcome:
+    """Carry on past any failure, after which the journal stays. The caller holds the lock."""
+    outcome = Outcome()
+    with undisturbed():
+        if journal.kept:
+            _mark_unfinished(journal, state)
+        for key in reversed(journal.ours):
+            original, now = journal.original[key], access.sysctls.read([key]).get(key)
+            if now == original:
+                continue
+            if now is None:
+                outcome.failures.append(f"cannot read {key} to set it back to {original}")
+            elif now not in journal.ours[key]:
+                outcome.left_alone.append(
+                    f"someone else changed {key} to {now}, so it was left alone (it was {original})"
+                )
+            else:
+                try:
+                    put(access, key, original)
+                    outcome.restored[key] = original
+                except MdsbenchError as error:
+                    outcome.failures.append(str(error))
+        if not outcome.failures:
+            state.remove(JOURNAL)
+    return outcome
+
+
+def _mark_unfinished(journal: Journal, state: State) -> None:
+    """So that, if we are killed, a half-restored host does not pass for a tuned one."""
+    journal.kept = False
+    with suppress(MdsbenchError):  # a full disk must not stop the restoring
+        journal.save(state)
