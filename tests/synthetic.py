@@ -11,7 +11,7 @@ from mdsbench.result.model import FORMAT, CaseResult, HostRound, Result, Round, 
 from mdsbench.result.tally import Tally
 
 SYSCTLS = {"net.ipv4.tcp_rmem": "4096 131072 6291456", "net.ipv4.tcp_wmem": "4096 16384 4194304"}
-FACTS = Facts("box", "boot", "6.1", "some CPU", 2, 10**10, "3.11", "0.1.0", SYSCTLS)
+FACTS = Facts("box", "boot", "boot/1", "6.1", "some CPU", 2, 10**10, "3.11", "0.1.0", SYSCTLS)
 SIZE = 8_000_000
 
 

@@ -66,7 +66,7 @@ def test_a_profile_that_did_not_read_back_is_not_tested():
         lambda _: STEADY, workload="raw", mode="thin", profile="default,large-buffers"
     )
     wanted = {"net.ipv4.tcp_wmem": "4096 16384 67108864"}
-    result.cases[1].sysctls = {"server": wanted}
+    result.cases[1].tuning.sysctls["server"] = wanted
     for each in result.cases[1].rounds:
         each.sysctls["server"] |= wanted
     assert verdicts(result) == ["no clear difference"]

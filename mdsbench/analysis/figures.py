@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from mdsbench.analysis.stats import estimate
 from mdsbench.hosts.sockets import Traffic
-from mdsbench.result.model import CaseResult, Round
+from mdsbench.result.model import CaseResult, Result, Round
 from mdsbench.result.tally import Tally, merged
 
 MB = 1e6
@@ -35,6 +35,16 @@ class Figures:
     open_ms: float | None = None
     warm_up_ms: float | None = None
     stored_ratio: float | None = None
+    rtt_ms: float | None = None
+    """The shortest round trip that the clients' sockets saw."""
+    link_ceiling_mb_s: float | None = None
+    client_receive_buffer: int | None = None
+    server_send_buffer: int | None = None
+    """The largest that any socket had at the end of a round, in bytes."""
+    retransmissions: int | None = None
+    window_limited_ms_per_read: float | None = None
+    buffer_limited_ms_per_read: float | None = None
+    """How long the server waited on the client's receive window, and on its own buffer."""
     cpu_busy: float | None = None
     """The share of CPU time in use on the busiest machine."""
 
@@ -48,7 +58,7 @@ def server_traffic(record: CaseResult) -> Traffic | None:
     return sum(filter(None, counted), Traffic()) if counted and None not in counted else None
 
 
-def figures_of(record: CaseResult) -> Figures:
+def figures_of(result: Result, record: CaseResult) -> Figures:
     if not record.rounds:
         return Figures("skipped", record.skipped or "the run ended before its first round")
     tally, rounds = total_tally(record), record.rounds
@@ -63,6 +73,9 @@ def figures_of(record: CaseResult) -> Figures:
         _add_rates(figures, rounds, record.case.clients)
         _add_times(figures, tally)
         _add_costs(figures, rounds, tally)
+        _add_tcp(figures, tally, server_traffic(record))
+        if ceiling := result.ceilings.get(record.case.link):
+            figures.link_ceiling_mb_s = ceiling.bytes_per_s / MB
         # PTDATA's counts are half the size of its values, which is no compression.
         if record.data_bytes and record.stored_bytes and record.case.workload != "ptdata":
             figures.stored_ratio = record.data_bytes / record.stored_bytes
@@ -96,6 +109,17 @@ def _add_costs(figures: Figures, rounds: list[Round], tally: Tally) -> None:
     if traffic := tally.traffic:
         figures.wire_mb_per_read = (traffic.bytes_received + traffic.bytes_sent) / reads / MB
         figures.round_trips_per_read = traffic.segments_sent / reads
+
+
+def _add_tcp(figures: Figures, tally: Tally, server: Traffic | None) -> None:
+    if tally.traffic:
+        figures.rtt_ms = _ms(tally.traffic.min_rtt_s)
+        figures.client_receive_buffer = tally.traffic.receive_buffer
+    if server:
+        figures.server_send_buffer = server.send_buffer
+        figures.retransmissions = server.retransmissions
+        figures.window_limited_ms_per_read = _ms(server.window_limited_s / tally.all_reads)
+        figures.buffer_limited_ms_per_read = _ms(server.buffer_limited_s / tally.all_reads)
 
 
 def _ms(seconds: float | None) -> float | None:

@@ -1,10 +1,12 @@
-"""What a reader must know about a case before trusting its figures."""
+"""The checks that give a case its remarks."""
 
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mdsbench.analysis.figures import MB, Figures, total_tally
+from mdsbench.analysis import tcp_remarks
+from mdsbench.analysis.remark import Remark
 from mdsbench.engines.modes import MODES
 from mdsbench.result.model import CaseResult, Result
 from mdsbench.tuning.profile import DEFAULT
@@ -13,23 +15,12 @@ from mdsbench.tuning.sysctl import RECEIVE_BUFFERS, SEND_BUFFERS
 SATURATED = 0.88
 LIMITED_BY_MACHINE = "limited by this machine"
 _LEAST_REAL_SAVING = 0.99
-_AMPLE_WINDOW = 4
-"""Buffers are no limit when they allow this many times the rate that was reached."""
-
-
-@dataclass(frozen=True)
-class Remark:
-    short: str
-    """For the table's row. It may be empty."""
-    detail: str
-    untested: str | None = None
-    """An axis whose setting never took effect in this case."""
 
 
 def remarks_on(result: Result, record: CaseResult, figures: Figures) -> list[Remark]:
     if figures.status != "ok":
         return [Remark("", f"{figures.status}: {figures.reason}")]
-    checks = (_stand_in, _errors, _machine, _stored_compression, _wire_compression, _profile)
+    checks = (_stand_in, _errors, _machine, _stored_compression, _wire_compression, _malloc, tcp_remarks.on_profile, tcp_remarks.on_window)
     return [remark for check in checks for remark in check(result, record, figures)]
 
 
@@ -78,42 +69,10 @@ def _wire_compression(result: Result, record: CaseResult, figures: Figures) -> I
         yield Remark("wire compression not tested", detail, untested="wire_compression")
 
 
-def _profile(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
-    name = record.case.profile
-    if name == DEFAULT:
+def _malloc(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
+    if record.case.malloc != "default":
         return
-    if record.not_applied:
-        yield Remark("", f"not applied, being host-wide or absent: {', '.join(record.not_applied)}")
-    if reason := _not_in_effect(result, record):
-        yield Remark("profile not tested", f"{name} is not tested: {reason}", untested="profile")
-    elif evidence := _ample_buffers(result, record, figures):
-        yield Remark("buffers were not the limit", f"buffers were not the limit: {evidence}")
-
-
-def _not_in_effect(result: Result, record: CaseResult) -> str | None:
-    for each in record.rounds:
-        for host, values in record.sysctls.items():
-            for key, value in values.items():
-                if (seen := each.sysctls[host].get(key)) != value:
-                    return f"{key} on {host} read back as {seen}, not {value}"
-    if all(
-        values.items() <= result.hosts[h].sysctls.items() for h, values in record.sysctls.items()
-    ):
-        return "it changed nothing on these hosts"
-    return None
-
-
-def _ample_buffers(result: Result, record: CaseResult, figures: Figures) -> str | None:
-    """Evidence that neither the profile's buffers nor those as found could have held reads back."""
-    traffic = total_tally(record).traffic
-    if not (traffic and traffic.min_rtt_s and figures.wire_mb_per_read and figures.reads_per_s):
-        return None
-    settings = [*record.rounds[0].sysctls.values(), *(f.sysctls for f in result.hosts.values())]
-    maxima = [int(s[key].split()[2]) for s in settings for key in (RECEIVE_BUFFERS, SEND_BUFFERS)]
-    window_mb = min(maxima) / 2 / MB  # the kernel keeps about half of a buffer for itself
-    needed_mb = (
-        figures.wire_mb_per_read * figures.reads_per_s / record.case.clients * traffic.min_rtt_s
-    )
-    if window_mb < _AMPLE_WINDOW * needed_mb:
-        return None
-    return f"with or without the profile they hold {window_mb:.1f} MB, far more than was in flight"
+    variables = {name for software in record.software.values() for name in software.variables}
+    if inherited := sorted(name for name in variables if name.startswith("MALLOC_")):
+        detail = f"malloc is not at glibc's default: the environment sets {', '.join(inherited)}"
+        yield Remark("", detail, untested="malloc")

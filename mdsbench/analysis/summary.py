@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from mdsbench.analysis.figures import Figures, figures_of
-from mdsbench.analysis.remarks import LIMITED_BY_MACHINE, Remark, remarks_on
+from mdsbench.analysis.remark import Remark
+from mdsbench.analysis.remarks import LIMITED_BY_MACHINE, remarks_on
 from mdsbench.analysis.stats import Estimate, holm, paired_ratio
 from mdsbench.plan.axes import AXES, Case
 from mdsbench.result.model import CaseResult, Result
@@ -13,6 +14,8 @@ from mdsbench.result.model import CaseResult, Result
 NO_DIFFERENCE = "no clear difference"
 NOT_TESTED = "not tested"
 ONE_ROUND = "one round, no verdict"
+_CIRCUMSTANCES = ("workload", "link", "data", "samples", "clients")
+"""Axes that set the scene. They are compared only in an experiment that varies nothing else."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +75,7 @@ def setting(axis: str, case: Case) -> str:
 
 
 def _row(result: Result, record: CaseResult) -> Row:
-    figures = figures_of(record)
+    figures = figures_of(result, record)
     remarks = remarks_on(result, record, figures)
     columns = {
         "experiment": record.case.experiment,
@@ -93,6 +96,8 @@ def _pairs(result: Result, rows: list[Row]) -> Iterator[tuple[str, Row, Row]]:
     for row in rows:
         experiment = experiments[row.case.experiment]
         for axis, values in experiment.axes.items():
+            if axis in _CIRCUMSTANCES and experiment.varies_more_than(_CIRCUMSTANCES):
+                continue
             base = by_case.get(replace(row.case, **{axis: values[0]}))
             if base and base is not row:
                 yield axis, base, row

@@ -4,6 +4,7 @@ import os
 import pwd
 import socket
 import struct
+from collections.abc import Callable
 from contextlib import suppress
 
 from . import framing
@@ -17,11 +18,13 @@ _STRUCTURE_FILE = 1
 _OPENED = struct.Struct("<ii")  # status, handle; the path follows
 _SMALL_REPLY = 2**16
 
+OnConnect = Callable[[socket.socket], None] | None
+
 
 class RemoteFiles:
     """One connection. An empty `directory` leaves the choice to the server."""
 
-    def __init__(self, host: str, port: int, directory: str, level: int) -> None:
+    def __init__(self, host: str, port: int, directory: str, level: int, on_connect: OnConnect = None) -> None:
         if not 0 <= level <= 9:
             raise unsupported(f"wire compression level {level}")
         self._directory = directory
@@ -32,6 +35,8 @@ class RemoteFiles:
         except UnicodeError:
             raise unsupported(f"the host name {host!r}") from None
         try:
+            if on_connect:
+                on_connect(self._socket)
             self._channel = Channel(self._socket)
             self._log_in()
         except BaseException:

@@ -11,7 +11,7 @@ from .evaluator import NO_FUNCTIONS, Evaluator, Functions
 from .files import Files, LocalFiles
 from .parser import parse
 from .reader import Reader
-from .remote import RemoteFiles
+from .remote import OnConnect, RemoteFiles
 
 _DEFAULT_PORT = 8000
 _SERVER = re.compile(r"(?:tcp://)?(?P<host>[\w.-]{1,253})(?::(?P<port>[0-9]{1,5}))?", re.IGNORECASE)
@@ -22,7 +22,8 @@ class Tree:
 
     `path` is a `<tree>_path` value: `/dir`, `host:port::/dir` or `host:port::`, or several of
     those between semicolons. `wire_level` is the zlib level to ask a server for at login.
-    Trouble with a socket is an OSError; anything else is a BuiltinError.
+    `on_connect` may set options on the new socket. Trouble with a socket is an OSError;
+    anything else is a BuiltinError.
     """
 
     def __init__(
@@ -33,8 +34,9 @@ class Tree:
         *,
         functions: Functions = NO_FUNCTIONS,
         wire_level: int = 0,
+        on_connect: OnConnect = None,
     ) -> None:
-        self._reader: Reader | None = _open_first(name, shot, path, wire_level)
+        self._reader: Reader | None = _open_first(name, shot, path, wire_level, on_connect)
         self._evaluator = Evaluator(self._opened, functions)
 
     def evaluate(self, expression: str) -> Value:
@@ -60,12 +62,12 @@ class Tree:
         return self._reader
 
 
-def _open_first(name: str, shot: int, path: str, wire_level: int) -> Reader:
+def _open_first(name: str, shot: int, path: str, wire_level: int, on_connect: OnConnect) -> Reader:
     layout.stem(name, shot)  # refuse a bad name or shot before connecting anywhere
     unreachable: OSError | None = None
     for place in filter(None, map(str.strip, path.split(";"))):
         try:
-            return Reader(name, shot, _files(_fill_in(place, name, shot), wire_level))
+            return Reader(name, shot, _files(_fill_in(place, name, shot), wire_level, on_connect))
         except OSError as error:
             unreachable = unreachable or error
         except BuiltinError as error:
@@ -81,11 +83,11 @@ def _fill_in(place: str, name: str, shot: int) -> str:
     return re.sub("~([a-jt])", lambda mark: marks[mark[1]], place)
 
 
-def _files(place: str, wire_level: int) -> Files:
+def _files(place: str, wire_level: int, on_connect: OnConnect) -> Files:
     server, remote, directory = place.rpartition("::")
     if not remote:
         return LocalFiles(directory)
     address = _SERVER.fullmatch(server)
     if address is None or (port := int(address["port"] or _DEFAULT_PORT)) > 65535:
         raise unsupported(f"the server address {server!r}; it takes host, host:port and tcp://")
-    return RemoteFiles(address["host"], port, directory, wire_level)
+    return RemoteFiles(address["host"], port, directory, wire_level, on_connect)

@@ -8,6 +8,7 @@ from importlib import import_module
 
 from mdsbench.cli.parser import build_parser
 from mdsbench.errors import MdsbenchError
+from mdsbench.tuning.journal import abandoned
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -21,6 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")
     try:
         arguments = build_parser().parse_args(argv)
+        if notice := abandoned():
+            print(f"mdsbench: {notice}", file=sys.stderr)
         # Each command is imported only when it runs, which keeps --help quick.
         status: int = import_module(f"mdsbench.cli.{arguments.command}").main(arguments)
         sys.stdout.flush()

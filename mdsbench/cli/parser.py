@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from mdsbench import __version__
+from mdsbench.cli import tuning_parser
 from mdsbench.errors import MdsbenchError, unknown
 from mdsbench.plan.axes import AXES
 from mdsbench.plan.options import Option
@@ -73,6 +74,8 @@ def build_parser() -> argparse.ArgumentParser:
     for action in (build, verify):
         action.add_argument("folder", type=Path, metavar="DIR")
         _add(action, ENGINE_OPTIONS)
+
+    tuning_parser.add_actions(command("tuning", "list, compare, apply and undo TCP profiles"))
 
     doctor = command("doctor", "say what this machine can do, and how to get what it lacks")
     _add(doctor, ENGINE_OPTIONS)

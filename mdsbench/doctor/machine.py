@@ -44,7 +44,7 @@ def examine_machine(engine_name: str, mdsplus_dir: str | None) -> Iterator[Findi
         yield real
         needed = engine_name == "builtin" or real.state is State.MISSING
         yield _engine(host, BuiltinEngine(), State.BROKEN if needed else State.MISSING)
-    yield _lab()
+    yield from _lab()
     yield _cache()
 
 
@@ -71,13 +71,17 @@ def _engine(host: Host, engine: Engine, if_faulty: State) -> Finding:
     return Finding(subject, State.OK, f"{software.engine_version}: clients and server")
 
 
-def _lab() -> Finding:
+def _lab() -> Iterator[Finding]:
     try:
-        Lab(Context(load_plan(workload="raw"), BuiltinEngine(), print)).close()
+        with closing(Lab(Context(load_plan(workload="raw"), BuiltinEngine(), print))) as lab:
+            no_delay = lab.why_no_delay
     except NoLabError as error:
         cause = str(error).partition(". ")[0]
-        return Finding("lab", State.MISSING, f"{cause}, so runs use loopback. {_lab_remedy()}")
-    return Finding("lab", State.OK, "namespaces, shaped links and profiles, with no need for root")
+        yield Finding("lab", State.MISSING, f"{cause}, so runs use loopback. {_lab_remedy()}")
+        return
+    yield Finding("lab", State.OK, "namespaces, shaped links and profiles, with no need for root")
+    state = State.MISSING if no_delay else State.OK
+    yield Finding("latency", state, no_delay or "links such as 1gbit@20ms")
 
 
 def _lab_remedy() -> str:

@@ -84,7 +84,9 @@ class _TreeSession:
 
         self.close()
         path, level = self._target.tree_path, self._target.wire_level
-        self._tree = Tree(tree, shot, path, functions=self._functions, wire_level=level)
+        self._tree = Tree(
+            tree, shot, path, functions=self._functions, wire_level=level, on_connect=_fix_buffers
+        )
 
     def read(self, expression: str) -> Any:
         assert self._tree is not None
@@ -115,4 +117,14 @@ def _connect(address: str) -> Any:
     import mdsthin
 
     # The pool's watchdog bounds every step, the same way for both engines.
-    return mdsthin.Connection(address, timeout=86_400)
+    connection = mdsthin.Connection(address, timeout=86_400)
+    _fix_buffers(connection._socket)
+    return connection
+
+
+def _fix_buffers(connected: object) -> None:
+    """Honour TCP_WINDOW_SIZE as MDSplus's clients do: on both buffers, after connecting."""
+    size = os.environ.get("TCP_WINDOW_SIZE", "")
+    if size.isdigit() and int(size) and isinstance(connected, socket.socket):
+        for buffer in (socket.SO_RCVBUF, socket.SO_SNDBUF):
+            connected.setsockopt(socket.SOL_SOCKET, buffer, int(size))

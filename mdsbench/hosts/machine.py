@@ -19,6 +19,8 @@ class Facts:
     hostname: str
     machine: str
     """The kernel's boot id: hosts that share it share their CPUs."""
+    stack: str
+    """Names the machine's network namespace: hosts that share it share their sysctls."""
     kernel: str
     cpu: str
     cpus: float
@@ -50,9 +52,11 @@ def facts() -> Facts:
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     cpus = len(os.sched_getaffinity(0))
     quota = _cpu_quota()
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     return Facts(
         hostname=platform.node(),
-        machine=Path("/proc/sys/kernel/random/boot_id").read_text().strip(),
+        machine=boot,
+        stack=f"{boot}/{Path('/proc/self/ns/net').stat().st_ino}",
         kernel=platform.release(),
         cpu=model[1] if model else platform.machine(),
         cpus=min(cpus, quota[0]) if quota else cpus,

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,9 +22,13 @@ class Experiment:
     def size(self) -> int:
         return math.prod(len(values) for values in self.axes.values())
 
+    def varies_more_than(self, axes: Container[str]) -> bool:
+        return any(len(values) > 1 and axis not in axes for axis, values in self.axes.items())
+
     def cases(self, defaults: Mapping[str, Any]) -> list[Case]:
-        # Mode varies fastest, so that the cases of one table row stand together.
-        names = sorted(self.axes, key=lambda name: (name == "mode", list(AXES).index(name)))
+        # The link varies slowest and the mode fastest, so that cases to compare stand together.
+        order = sorted(AXES, key=lambda name: (name == "mode") - (name == "link"))
+        names = [name for name in order if name in self.axes]
         return [
             Case(self.name, **{**defaults, **dict(zip(names, values, strict=True))})
             for values in itertools.product(*(self.axes[name] for name in names))

@@ -20,6 +20,12 @@ class Settings:
         "NAME",
         "lab, loopback, or auto: the lab where the kernel allows it",
     )
+    tune_hosts: str | None = option(
+        None,
+        one_of(["server", "clients", "all"]),
+        "WHICH",
+        "set each profile on real hosts (server, clients or all), and restore them afterwards",
+    )
     trees: str | None = option(
         None, str, "DIR", "read fixtures from `mdsbench trees build DIR`, not from the cache"
     )

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from mdsbench.analysis.figures import MB
 from mdsbench.analysis.study import study_figure
 from mdsbench.analysis.summary import Comparison, Row, Summary, setting
 from mdsbench.plan.axes import AXES, Case
@@ -36,6 +37,8 @@ def lay_out(summary: Summary) -> Layout:
         _thin_against_distributed(summary, labels) if paired else _cases(summary, labels),
         _comparisons(others, labels),
         _costs(summary, labels),
+        _tcp(summary, labels),
+        _links(summary),
     ]
     return Layout(_heading(summary), [t for t in tables if t.rows], _notes(summary, labels))
 
@@ -140,6 +143,32 @@ def _costs(summary: Summary, labels: Labels) -> Table:
         "Stored\nratio",
     ]
     return Table("The cost of one read", headers, "lrrrrr", rows)
+
+
+def _tcp(summary: Summary, labels: Labels) -> Table:
+    tuned = any(each.axes.get("tcp_window") or len(each.axes.get("profile", ())) > 1 for each in summary.result.plan.experiments)
+    rows = [
+        [
+            labels.of(row.case),
+            *(number(size and size / MB) for size in (figures.client_receive_buffer, figures.server_send_buffer)),
+            number(figures.window_limited_ms_per_read),
+            number(figures.buffer_limited_ms_per_read),
+            BLANK if figures.retransmissions is None else f"{figures.retransmissions:,}",
+        ]
+        for row in summary.rows
+        if tuned and (figures := row.figures).status == "ok"
+    ]
+    headers = ["Case", "Receive\nMB", "Send\nMB", "On the\nwindow", "On its\nbuffer", "Segments\nresent"]
+    title = "Socket buffers in effect, and the ms of each read in which the server waited"
+    return Table(title, headers, "lrrrrr", rows)
+
+
+def _links(summary: Summary) -> Table:
+    rows = [
+        [link, number(ceiling.round_trip_s * 1000), number(ceiling.bytes_per_s / MB)]
+        for link, ceiling in summary.result.ceilings.items()
+    ]
+    return Table("Links, as plain TCP found them", ["Link", "Round trip ms", "MB/s"], "lrr", rows)
 
 
 def _notes(summary: Summary, labels: Labels) -> list[str]:

@@ -22,6 +22,26 @@ class Software:
     """Those that change speed: malloc's, and MDSplus's TCP_WINDOW_SIZE."""
 
 
+@dataclass(frozen=True)
+class Ceiling:
+    """A link as measured without MDSplus, by one TCP connection with ample buffers."""
+
+    round_trip_s: float
+    bytes_per_s: float
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What a case's profile came to."""
+
+    sysctls: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By host: what was set there."""
+    not_applied: list[str] = field(default_factory=list)
+    """Keys that could not be set."""
+    untuned: list[str] = field(default_factory=list)
+    """Hosts that were left as they were."""
+
+
 @dataclass
 class HostRound:
     host: str
@@ -70,10 +90,7 @@ class CaseResult:
     data_bytes: int | None = None
     stored_bytes: int | None = None
     """Of the fixture node that was read."""
-    sysctls: dict[str, dict[str, str]] = field(default_factory=dict)
-    """By host: what the profile set."""
-    not_applied: list[str] = field(default_factory=list)
-    """Keys of the profile that could not be set."""
+    tuning: Tuning = field(default_factory=Tuning)
     software: dict[str, Software] = field(default_factory=dict)
     """By client host."""
 
@@ -96,6 +113,8 @@ class Result:
     server_host: str | None
     """Its name in `hosts`, if we can see the server's side."""
     cases: list[CaseResult]
+    ceilings: dict[str, Ceiling] = field(default_factory=dict)
+    """By link."""
     notices: list[str] = field(default_factory=list)
     finished: bool = False
     elapsed_s: float = 0

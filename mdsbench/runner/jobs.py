@@ -16,6 +16,7 @@ from mdsbench.testbeds.base import Arrangement
 
 _PATIENCE_SECONDS = 20
 _SLOWEST_CPU_BYTES_PER_S = 5e6
+_MOST_ROUND_TRIPS, _SMALLEST_WINDOW_BYTES = 200, 8000
 
 
 class Jobs:
@@ -62,4 +63,5 @@ def _timeout(case: Case, size: int) -> float:
     """Several times what a read could take with every client sharing the link or one CPU."""
     link = Link.parse(case.link)
     slowest = min(_SLOWEST_CPU_BYTES_PER_S, (link.bits_per_s or 1e12) / 8 / 3)
-    return _PATIENCE_SECONDS + case.clients * size / slowest
+    round_trips = _MOST_ROUND_TRIPS + size / _SMALLEST_WINDOW_BYTES
+    return _PATIENCE_SECONDS + case.clients * size / slowest + round_trips * link.round_trip_s

@@ -17,12 +17,14 @@ class Pools:
 
     def __init__(self, engine: Engine, hosts: list[Host]) -> None:
         self._engine, self._hosts = engine, hosts
-        self._started: dict[Host, Service[ClientPool]] = {}
+        self._started: dict[object, Service[ClientPool]] = {}
 
-    def on(self, host: Host) -> Service[ClientPool]:
-        if host not in self._started:
-            self._started[host] = host.start(self._engine.environment(), ClientPool, self._engine)
-        return self._started[host]
+    def on(self, host: Host, variables: dict[str, str]) -> Service[ClientPool]:
+        key = (host, frozenset(variables.items()))
+        if key not in self._started:
+            environment = self._engine.environment() | variables
+            self._started[key] = host.start(environment, ClientPool, self._engine)
+        return self._started[key]
 
     def teams(self, case: Case) -> list[Team]:
         """Deal the case's clients to processes, and the processes to hosts."""
@@ -31,7 +33,7 @@ class Pools:
         if case.workers == "thread":
             count = math.ceil(case.clients / _MOST_THREADS_IN_A_PROCESS)
         crews = [seats[first::count] for first in range(count)]
-        pools = in_parallel(self.on, self._hosts[:count])
+        pools = in_parallel(lambda host: self.on(host, case.variables()), self._hosts[:count])
         return [Team(pool, crews[first :: len(pools)]) for first, pool in enumerate(pools)]
 
     def recover(self) -> None:

@@ -69,7 +69,7 @@ class Runner:
         self._settings, self._testbed = plan.settings, testbed
         self._pools = Pools(engine, testbed.clients)
         self._jobs = Jobs(plan.settings)
-        software = self._pools.on(testbed.clients[0]).call(ClientPool.software)
+        software = self._pools.on(testbed.clients[0], {}).call(ClientPool.software)
         cases = [
             CaseResult(case, skipped=engine.unsupported(case) or testbed.unsupported(case))
             for case in plan.cases(testbed.defaults)
@@ -86,6 +86,7 @@ class Runner:
             hosts={host.name: host.facts for host in testbed.hosts},
             server_host=testbed.server.name if testbed.server else None,
             cases=cases,
+            ceilings=testbed.ceilings,
         )
 
     def rounds(self, observer: Observer) -> Iterator[None]:
@@ -118,7 +119,7 @@ class Runner:
                 node = arrangement.manifest.workloads[case.workload]
                 record.data_bytes = node.data_bytes
                 record.stored_bytes = node.stored_bytes[case.compression]
-                record.sysctls, record.not_applied = arrangement.sysctls, arrangement.not_applied
+                record.tuning = arrangement.tuning
                 record.software = {
                     t.pool.host.name: t.pool.call(ClientPool.software) for t in teams
                 }
@@ -132,6 +133,6 @@ class Runner:
 
     def _read_back(self, record: CaseResult) -> dict[str, dict[str, str]]:
         hosts = self._testbed.hosts
-        keys = {RECEIVE_BUFFERS, SEND_BUFFERS}.union(*record.sysctls.values())
+        keys = {RECEIVE_BUFFERS, SEND_BUFFERS}.union(*record.tuning.sysctls.values())
         values = in_parallel(lambda host: host.call(Agent.read_sysctls, sorted(keys)), hosts)
         return {host.name: read for host, read in zip(hosts, values, strict=True)}

@@ -11,6 +11,8 @@ from mdsbench.hosts.host import Host
 from mdsbench.hosts.sockets import Snapshot
 from mdsbench.plan.axes import Case
 from mdsbench.plan.model import Plan
+from mdsbench.result.model import Ceiling, Tuning
+from mdsbench.tuning.warnings import warnings_for
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,11 @@ class Context:
     engine: Engine
     notice: Callable[[str], None]
 
+    def warn_about_profiles(self, host: Host) -> None:
+        for name, profile in self.plan.profiles.items():
+            for warning in warnings_for(profile, host.facts.sysctls, host.facts.memory_bytes):
+                self.notice(f"Profile {name} on {host.name}: {warning}")
+
 
 @dataclass(frozen=True)
 class Arrangement:
@@ -26,9 +33,7 @@ class Arrangement:
 
     target: Target
     manifest: Manifest
-    sysctls: dict[str, dict[str, str]] = field(default_factory=dict)
-    """By host: what the profile set there."""
-    not_applied: list[str] = field(default_factory=list)
+    tuning: Tuning = field(default_factory=Tuning)
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,11 @@ class Testbed(ABC):
 
     clients: list[Host]
     server: Host | None
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self.ceilings: dict[str, Ceiling] = {}
+        """By link, once `prepare` has measured them."""
 
     @property
     def hosts(self) -> list[Host]:

@@ -2,7 +2,9 @@
 
 import os
 import socket
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from mdsbench.errors import MdsbenchError
@@ -15,10 +17,14 @@ from mdsbench.serving.admission import Anyone
 from mdsbench.testbeds.base import Arrangement, Context
 from mdsbench.testbeds.network import Network, address_of
 from mdsbench.testbeds.own_servers import OwnServers
-from mdsbench.tuning.sysctl import KEYS, NO_METRICS_SAVE
+from mdsbench.tuning.sysctl import KEYS, NO_METRICS_SAVE, RECEIVE_BUFFERS, SEND_BUFFERS
+from mdsbench.result.model import Tuning
+from mdsbench.testbeds.ceiling import measure_ceiling
 
 MOST_CLIENT_HOSTS = 8
 _SETUP_SECONDS = 60
+_FASTEST_BITS_PER_S = 25e9
+_AMPLE_BUFFERS = dict.fromkeys([RECEIVE_BUFFERS, SEND_BUFFERS], "4096 131072 268435456")
 
 
 class NoLabError(MdsbenchError):
@@ -43,28 +49,54 @@ class Lab(OwnServers):
             if not KEYS[key].host_wide and key != NO_METRICS_SAVE
         }
         self._set = self._found
+        context.warn_about_profiles(server)
+        if context.plan.settings.tune_hosts:
+            context.notice("The lab has sysctls of its own, so --tune-hosts changes no real host")
 
-    def unsupported(self, case: Case) -> str | None:
+    @cached_property
+    def why_no_delay(self) -> str | None:
+        try:
+            _ask(self._network, Network.lay_long_wire)
+        except (MdsbenchError, OSError) as error:
+            return (
+                f"delaying packets needs /dev/net/tun ({error}). "
+                "Run `sudo modprobe tun`, and make the device readable and writable to you"
+            )
         return None
 
+    def unsupported(self, case: Case) -> str | None:
+        link = Link.parse(case.link)
+        if (link.bits_per_s or 0) > _FASTEST_BITS_PER_S:
+            return "the lab cannot shape a link that fast; use --link none"
+        return self.why_no_delay if link.round_trip_s else None
+
+    def prepare(self, cases: list[Case]) -> None:
+        super().prepare(cases)
+        self._tune(self._found | _AMPLE_BUFFERS)
+        for link in dict.fromkeys(case.link for case in cases):
+            self._shape(link)
+            self.ceilings[link] = measure_ceiling(self.server, address_of(0), self.clients[0])
+        self._tune(self._found)
+
     def arrange(self, case: Case) -> Arrangement:
-        if case.link != self._link:
-            unpack(
-                self._network.exchange(pack(Network.shape, Link.parse(case.link)), _SETUP_SECONDS)
-            )
-            self._link = case.link
+        self._shape(case.link)
         profile = self._context.plan.profiles[case.profile]
         values = profile.values_for(self._found)
         self._tune(self._found | values)
-        return replace(
-            super().arrange(case),
-            sysctls={host.name: values for host in self.hosts},
+        tuning = Tuning(
+            {host.name: values for host in self.hosts if values},
             not_applied=[key for key in profile.settings if key not in values],
         )
+        return replace(super().arrange(case), tuning=tuning)
 
     def close(self) -> None:
         super().close()
         self._network.close(grace=2)
+
+    def _shape(self, link: str) -> None:
+        if link != self._link:
+            _ask(self._network, Network.shape, Link.parse(link))
+            self._link = link
 
     def _tune(self, values: dict[str, str]) -> None:
         if changes := {key: value for key, value in values.items() if self._set[key] != value}:
@@ -81,9 +113,9 @@ def _build(names: list[str]) -> tuple[Child, list[Host]]:
     for end in theirs:
         end.close()
     try:
-        unpack(network.exchange(pack(Network), _SETUP_SECONDS))
+        _ask(network, Network)
         _map_ids(network.pid)
-        unpack(network.exchange(pack(Network.build, descriptors), _SETUP_SECONDS))
+        _ask(network, Network.build, descriptors)
     except BaseException as error:
         network.close()
         for end in ours:
@@ -96,6 +128,10 @@ def _build(names: list[str]) -> tuple[Child, list[Host]]:
         ) from None
     channels = (Channel(end, f"lab host {name}") for name, end in zip(names, ours, strict=True))
     return network, [Host(name, channel) for name, channel in zip(names, channels, strict=True)]
+
+
+def _ask(network: Child, method: Callable[..., object], *arguments: object) -> None:
+    unpack(network.exchange(pack(method, *arguments), _SETUP_SECONDS))
 
 
 def _map_ids(pid: int) -> None:

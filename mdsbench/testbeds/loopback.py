@@ -1,12 +1,14 @@
-"""The fallback testbed: everything on 127.0.0.1, with no links and no profiles."""
+"""The fallback testbed: everything on 127.0.0.1, with no links to shape."""
+
+from dataclasses import replace
 
 from mdsbench.hosts.host import local_host
 from mdsbench.plan.axes import Case
 from mdsbench.plan.link import UNSHAPED
 from mdsbench.serving.admission import SameUser
-from mdsbench.testbeds.base import Context
+from mdsbench.testbeds.base import Arrangement, Context
 from mdsbench.testbeds.own_servers import OwnServers
-from mdsbench.tuning.profile import DEFAULT
+from mdsbench.testbeds.tuner import Tuner
 
 
 class Loopback(OwnServers):
@@ -17,10 +19,23 @@ class Loopback(OwnServers):
         place = local_host("server"), "127.0.0.1"
         super().__init__(context, SameUser(), server=place, ptdata=place)
         self.clients = [local_host("client")]
+        self._tuner = Tuner(context, self.server, self.clients)
 
     def unsupported(self, case: Case) -> str | None:
         if case.link != UNSHAPED:
             return "loopback has no link to shape; that needs the lab"
-        if case.profile != DEFAULT:
-            return "loopback would have to tune this machine itself; profiles need the lab"
-        return None
+        return self._tuner.unsupported(case)
+
+    def prepare(self, cases: list[Case]) -> None:
+        self._tuner.begin()
+        super().prepare(cases)
+
+    def arrange(self, case: Case) -> Arrangement:
+        tuning = self._tuner.apply(case)
+        return replace(super().arrange(case), tuning=tuning)
+
+    def close(self) -> None:
+        try:
+            self._tuner.close()
+        finally:
+            super().close()

@@ -1,4 +1,6 @@
-"""The lab's network, built from the inside: a namespace for each host, joined by a bridge.
+"""The lab's network, built from the inside, with a namespace for each host.
+
+    servers -- near bridge -- short or long wire -- far bridge -- clients
 
 This service ends up as process 1 of a PID namespace, so when it ends, the whole lab does.
 """
@@ -13,6 +15,7 @@ from mdsbench.errors import MdsbenchError
 from mdsbench.hosts import processes, rpc
 from mdsbench.hosts.processes import libc_call
 from mdsbench.plan.link import Link
+from mdsbench.testbeds import delay
 
 _NEW_MOUNTS, _NEW_USER, _NEW_PIDS, _NEW_NETWORK = 0x20000, 0x10000000, 0x20000000, 0x40000000
 _NO_SUID_DEV_OR_EXEC = 0xE
@@ -22,6 +25,9 @@ _LEAST_BURST_BYTES = 72_000
 _BURST_SECONDS = 0.002
 _QUEUE_SECONDS = 0.05
 _LEAST_QUEUE_BYTES = 2_000_000
+_LONG_QUEUE_PACKETS = 10_000
+
+SERVER_HOSTS = 2
 
 
 def address_of(host: int) -> str:
@@ -33,6 +39,8 @@ class Network:
     def __init__(self) -> None:
         libc_call("unshare", _NEW_USER)
         self._hosts: list[int] = []
+        self._taps: list[int] = []
+        self._long_wire: int | None = None
 
     def build(self, agent_sockets: list[int]) -> None:
         """Make a host for each socket, with an agent that answers on it."""
@@ -54,23 +62,46 @@ class Network:
         self.shape(Link(1e9))  # so that a kernel with no shaper shows now
 
     def shape(self, link: Link) -> None:
-        """Give every host's link this rate, in both directions."""
+        """Give every host's link this rate both ways, and the clients this distance."""
+        if self._long_wire:
+            os.kill(self._long_wire, signal.SIGKILL)
+            self._long_wire = None
         with self._netlink(self._switch) as ip:
+            # One wire at a time, or the bridges would loop. A wire that goes down is forgotten.
+            wires = ["short", "long"] if self._taps else ["short"]
+            used = "long" if link.round_trip_s else "short"
+            for wire in sorted(wires, key=used.__eq__):
+                for side in ("near", "far"):
+                    state = "up" if wire == used else "down"
+                    ip.link("set", index=_index(ip, f"{wire}-{side}"), state=state)
             for number in range(len(self._hosts)):
                 _limit(ip, f"port{number}", link.bits_per_s)
         for namespace in self._hosts:
             with self._netlink(namespace) as ip:
                 _limit(ip, "eth0", link.bits_per_s)
+        if link.round_trip_s:
+            self._long_wire = processes.fork(delay.carry, *self._taps, link.round_trip_s / 2)
+
+    def lay_long_wire(self) -> None:
+        """Raises OSError where there is no way to delay packets."""
+        self._taps = [delay.open_tap(f"long-{side}") for side in ("near", "far")]
+        with self._netlink(self._switch) as ip:
+            for side in ("near", "far"):
+                tap, bridge = _index(ip, f"long-{side}"), _index(ip, side)
+                ip.link("set", index=tap, master=bridge, txqlen=_LONG_QUEUE_PACKETS)
 
     def _wire(self) -> None:
         with self._netlink(self._switch) as ip:
-            ip.link("add", ifname="switch", kind="bridge")
-            switch = _index(ip, "switch")
-            ip.link("set", index=switch, state="up")
+            ip.link("add", ifname="short-near", kind="veth", peer="short-far")
+            for side in ("near", "far"):
+                ip.link("add", ifname=side, kind="bridge")
+                ip.link("set", index=_index(ip, side), state="up")
+                ip.link("set", index=_index(ip, f"short-{side}"), master=_index(ip, side))
             for number, namespace in enumerate(self._hosts):
                 far_end = {"ifname": "eth0", "net_ns_fd": namespace}
                 ip.link("add", ifname=f"port{number}", kind="veth", peer=far_end)
-                ip.link("set", index=_index(ip, f"port{number}"), master=switch, state="up")
+                bridge = _index(ip, "near" if number < SERVER_HOSTS else "far")
+                ip.link("set", index=_index(ip, f"port{number}"), master=bridge, state="up")
         for number, namespace in enumerate(self._hosts):
             with self._netlink(namespace) as ip:
                 ip.addr("add", index=_index(ip, "eth0"), address=address_of(number), prefixlen=24)
@@ -108,7 +139,7 @@ def _index(ip: Any, name: str) -> int:
 def _limit(ip: Any, name: str, bits_per_s: float | None) -> None:
     index = _index(ip, name)
     if bits_per_s is None:
-        ip.tc("replace", "pfifo", index, "2:", limit=10_000)
+        ip.tc("replace", "pfifo", index, "2:", limit=_LONG_QUEUE_PACKETS)
         return
     rate = int(bits_per_s / 8)
     burst = max(_LEAST_BURST_BYTES, int(rate * _BURST_SECONDS))

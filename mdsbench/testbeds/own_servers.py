@@ -25,7 +25,8 @@ class OwnServers(Testbed):
         ptdata: tuple[Host, str],
     ) -> None:
         """`server` and `ptdata` are each a host, and the address to listen on there."""
-        self._context, self._admission = context, admission
+        super().__init__(context)
+        self._admission = admission
         self._places = {"server": server, "ptdata": ptdata}
         self.server = server[0]
         self._fixtures: dict[Recipe, store.Fixture] = {}
@@ -64,12 +65,13 @@ class OwnServers(Testbed):
     def _serve(self, case: Case) -> None:
         # Accepted sockets inherit their listener's buffers, so a new profile needs new listeners.
         folder = self._fixture(case).folder
-        wanted = (folder, case.wire_compression, case.profile)
+        variables = case.variables()
+        wanted = (folder, case.wire_compression, case.profile, variables)
         if wanted != self._running_for:
             self.recover()
-            self._start("ptdata", folder, 0, {})
-            variables = {PTDATA_SERVER_VARIABLE: self._address("ptdata")}
-            self._start("server", folder, case.wire_compression, variables)
+            self._start("ptdata", folder, 0, variables)
+            ptdata = {PTDATA_SERVER_VARIABLE: self._address("ptdata")}
+            self._start("server", folder, case.wire_compression, variables | ptdata)
             self._running_for = wanted
 
     def _start(self, role: str, folder: Path, wire_level: int, variables: dict[str, str]) -> None:
