@@ -1,0 +1,91 @@
+"""The `mdsbench` fixture: plan, run, record, and decide the test's outcome."""
+
+import os
+import re
+from pathlib import Path
+from typing import NoReturn
+
+import pytest
+from pytest_benchmark.fixture import BenchmarkFixture
+
+from mdsbench.analysis.summary import summarize
+from mdsbench.errors import MdsbenchError
+from mdsbench.plugin import gate, names, options, records
+from mdsbench.plugin.measured import Measured
+from mdsbench.plugin.planning import QUICK_CHECK, Call
+from mdsbench.plugin.reporter import Reporter
+from mdsbench.plugin.table import Entry
+from mdsbench.runner.run import run
+
+
+class Bench:
+    def __init__(self, request: pytest.FixtureRequest, benchmark: BenchmarkFixture) -> None:
+        self._item, self._config, self._benchmark = request.node, request.config, benchmark
+        self._fullname = names.full_name(request)
+        self._reporter = Reporter.of(request.config)
+        self._calls = 0
+
+    def __call__(
+        self,
+        plan: str | os.PathLike[str] | None = None,
+        /,
+        *,
+        experiment: str | None = None,
+        **axes_and_settings: object,
+    ) -> Measured:
+        """Measure one case, or every combination of the lists given, or a plan.
+
+        `plan` is a shipped plan's name or a file, and `experiment` picks one of its experiments.
+        """
+        __tracebackhide__ = True
+        records.claim(self._benchmark)
+        self._calls += 1
+        call = Call(plan, experiment, axes_and_settings)
+        check = QUICK_CHECK if self._benchmark.disabled else {}
+        typed = options.given(self._config)
+        try:
+            loaded, written = call.plan(check, typed), call.as_written(typed)
+            summary = summarize(run(loaded, self._output(), self._reporter))
+        except (MdsbenchError, OSError) as error:
+            _fail([str(error)])
+        suffixes = names.suffixes([row.case for row in summary.rows], written)
+        entries = []
+        for row, suffix in zip(summary.rows, suffixes, strict=True):
+            name, fullname = (
+                each + self._ordinal + suffix for each in (self._item.name, self._fullname)
+            )
+            entries.append(Entry(name, row, gate.baselines(self._config, fullname)))
+            if row.figures.status == "ok" and not self._benchmark.disabled:
+                records.add_record(self._benchmark, name, fullname, row)
+        if not self._benchmark.disabled:
+            self._reporter.add(entries, summary.comparisons)
+        self._decide(entries)
+        return Measured(summary.result, summary.rows, summary.comparisons)
+
+    @property
+    def _ordinal(self) -> str:
+        return f"[call{self._calls}]" if self._calls > 1 else ""
+
+    def _output(self) -> Path | None:
+        folder = options.output_folder(self._config)
+        stem = re.sub(r"[^\w.=-]+", "_", self._fullname + self._ordinal).strip("_")
+        return folder / f"{stem}.json" if folder else None
+
+    def _decide(self, entries: list[Entry]) -> None:
+        __tracebackhide__ = True
+        problems = []
+        for entry in entries:
+            if entry.row.figures.status == "failed":
+                problems.append(f"{entry.name}: {entry.row.figures.reason}")
+            elif gate.is_set(self._config):
+                objections = gate.objections(self._item, entry.row.columns, entry.baselines)
+                problems += [f"{entry.name}: {each}" for each in objections]
+        if problems:
+            _fail(problems)
+        figures = [entry.row.figures for entry in entries]
+        if all(each.status == "skipped" for each in figures):
+            pytest.skip("; ".join(dict.fromkeys(str(each.reason) for each in figures)))
+
+
+def _fail(problems: list[str]) -> NoReturn:
+    raise pytest.fail.Exception("\n".join(dict.fromkeys(problems)), pytrace=False) from None

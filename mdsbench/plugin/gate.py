@@ -1,0 +1,76 @@
+"""`--benchmark-compare-fail` passes whatever it cannot compare. These checks make that fail."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pytest
+
+_ALIKE = ("engine", "testbed", "workload", "samples")
+"""Where these differ, the time of a read says nothing about a regression."""
+
+Columns = Mapping[str, Any]
+
+
+def is_set(config: pytest.Config) -> bool:
+    return bool(config.getoption("benchmark_compare_fail", None))
+
+
+def benchmark_session(config: pytest.Config) -> Any:
+    return config.pluginmanager.get_plugin("pytest-benchmark")
+
+
+def refusal(config: pytest.Config) -> str | None:
+    """Why this run's gate could check nothing at all, which is known before measuring."""
+    if not is_set(config):
+        return None
+    session = benchmark_session(config)
+    if hasattr(config, "workerinput"):
+        return "the gate checks nothing under xdist, which turns benchmarks off. Run with -n 0"
+    if session.disabled:
+        return "the gate checks nothing with --benchmark-disable. Drop it, or the gate"
+    if not session.compared_mapping:
+        return (
+            "the gate has no baseline. Save one with --benchmark-json=FILE, "
+            "and name it with --benchmark-compare=FILE"
+        )
+    return None
+
+
+def baselines(config: pytest.Config, fullname: str) -> list[Columns]:
+    """A case's columns in each of the saved runs that are being compared."""
+    runs = benchmark_session(config).compared_mapping.values()
+    return [run[fullname].get("extra_info", {}) for run in runs if fullname in run]
+
+
+def objections(item: pytest.Item, now: Columns, saved: list[Columns]) -> Iterator[str]:
+    """Why the gate cannot judge a case."""
+    if now["status"] == "skipped":
+        yield f"the gate cannot check a skipped case: {now['reason']}. {_way_out(item)}"
+    elif not saved:
+        remedy = _way_out(item, "Save a new baseline")
+        yield f"the baseline has no such case, so the gate cannot check it. {remedy}"
+    else:
+        for difference in differences(now, saved):
+            yield f"the gate cannot compare them: {difference}. Match it, or save a new baseline"
+
+
+def differences(now: Columns, saved: list[Columns]) -> Iterator[str]:
+    for then in saved:
+        for key in _ALIKE:
+            if then.get(key) != now[key]:
+                yield f"this run has {key} {now[key]} and the baseline has {then.get(key)}"
+
+
+def fail_skipped(item: pytest.Item, report: pytest.TestReport) -> None:
+    """For a test that a marker, `--benchmark-skip` or its own code kept from the gate."""
+    reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else "expected to fail"
+    vars(report).pop("wasxfail", None)  # or pytest would not count the failure
+    report.outcome = "failed"
+    report.longrepr = (
+        f"the gate cannot check a skipped test: {reason.removeprefix('Skipped: ').rstrip('.')}. "
+        f"{_way_out(item)}"
+    )
+
+
+def _way_out(item: pytest.Item, remedy: str = "Make it run") -> str:
+    return f"{remedy}, or leave the test out with -k 'not {item.name}'"

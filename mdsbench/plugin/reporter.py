@@ -1,0 +1,70 @@
+"""What a pytest run prints: notices as they come, and MB/s at the end."""
+
+import io
+from collections.abc import Generator
+from contextlib import nullcontext, suppress
+from typing import Any
+
+import pytest
+from pytest_benchmark.session import PerformanceRegression
+
+from mdsbench.analysis.summary import Comparison
+from mdsbench.plugin.gate import benchmark_session
+from mdsbench.plugin.table import Entry, lay_out_entries
+from mdsbench.report.formats import write_layout
+from mdsbench.runner.run import Observer
+from mdsbench.tuning.journal import abandoned
+
+_NAME = "mdsbench-reporter"
+
+
+class Reporter(Observer):
+    """Registered by the first test that uses the fixture, so other runs never meet its hooks."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._said: set[str] = set()
+        self._entries: list[Entry] = []
+        self._comparisons: list[Comparison] = []
+
+    @classmethod
+    def of(cls, config: pytest.Config) -> "Reporter":
+        reporter: Reporter | None = config.pluginmanager.get_plugin(_NAME)
+        if reporter is None:
+            reporter = cls(config)
+            config.pluginmanager.register(reporter, _NAME)
+            if notice := abandoned():
+                reporter.notice(notice)
+        return reporter
+
+    def notice(self, text: str) -> None:
+        # Past the capture: a notice may say what load a site's server is about to get.
+        terminal, capture = map(
+            self._config.pluginmanager.get_plugin, ("terminalreporter", "capturemanager")
+        )
+        if terminal and text not in self._said:
+            self._said.add(text)
+            with capture.global_and_fixture_disabled() if capture else nullcontext():
+                terminal.write_line(f"mdsbench: {text}")
+                terminal.flush()
+
+    def add(self, entries: list[Entry], comparisons: list[Comparison]) -> None:
+        self._entries += entries
+        self._comparisons += comparisons
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        # pytest-benchmark fails only from the summary, which --no-summary can leave out.
+        if benchmark_session(self._config).performance_regressions:
+            session.shouldfail = session.shouldfail or "Performance has regressed"
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, Any, list[Any]]:
+        with suppress(PerformanceRegression):  # already listed and counted; spare the traceback
+            yield
+        if self._entries:
+            text = io.StringIO()
+            write_layout(lay_out_entries(self._entries, self._comparisons), "table", text)
+            terminalreporter.section("mdsbench", sep="-")
+            terminalreporter.write(text.getvalue())
+        return []

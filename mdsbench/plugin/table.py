@@ -1,0 +1,77 @@
+"""The MB/s table that follows pytest-benchmark's table of seconds."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from mdsbench.analysis.summary import Comparison, Row, setting
+from mdsbench.plugin.gate import Columns, differences
+from mdsbench.report.table import Layout, Table
+from mdsbench.report.words import BLANK, number, with_interval
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    row: Row
+    baselines: list[Columns]
+    """Oldest first."""
+
+
+def lay_out_entries(entries: list[Entry], comparisons: list[Comparison]) -> Layout:
+    heading = [_origin(each.row.columns) for each in entries]
+    heading += [f"baseline: {_origin(then)}" for each in entries for then in each.baselines[-1:]]
+    tables = [_rates(entries), _verdicts(entries, comparisons)]
+    return Layout(list(dict.fromkeys(heading)), [t for t in tables if t.rows], _notes(entries))
+
+
+def _origin(columns: Columns) -> str:
+    engine, version, testbed = map(columns.get, ("engine", "engine_version", "testbed"))
+    return f"engine {engine} {version}, testbed {testbed}"
+
+
+def _rates(entries: list[Entry]) -> Table:
+    headers = ["Case", "Per client", "Total", "Baseline", "Change"]
+    shown = len(headers) if any(each.baselines for each in entries) else 3
+    rows = [_rate(each)[:shown] for each in entries]
+    return Table("MB/s, with 95% intervals", headers[:shown], "lrrrr"[:shown], rows)
+
+
+def _rate(entry: Entry) -> list[str]:
+    figures = entry.row.figures
+    now = figures.mb_s_total
+    then = entry.baselines[-1].get("mb_s_total") if entry.baselines else None
+    return [
+        entry.name,
+        number(figures.mb_s_per_client),
+        figures.status if now is None else with_interval(now, figures.ci_high),
+        number(then),
+        f"{now / then - 1:+.1%}" if now and then else BLANK,
+    ]
+
+
+def _verdicts(entries: list[Entry], comparisons: list[Comparison]) -> Table:
+    names = {each.row: each.name for each in entries}
+    rows = [
+        [
+            names[each.other],
+            setting(each.axis, each.base.case),
+            with_interval(each.ratio.value, each.ratio.high),
+            each.verdict,
+        ]
+        for each in comparisons
+    ]
+    headers = ["Case", "Against", "Ratio", "Verdict"]
+    return Table("Cases that took turns, by total MB/s", headers, "llrl", rows)
+
+
+def _notes(entries: list[Entry]) -> list[str]:
+    """Each remark once, after the cases that it concerns."""
+    concerned: dict[str, list[str]] = defaultdict(list)
+    for each in entries:
+        details = [remark.detail for remark in each.row.remarks]
+        for detail in [*details, *differences(each.row.columns, each.baselines[-1:])]:
+            concerned[detail].append(each.name)
+    return [
+        f"{'every case' if len(names) == len(entries) > 2 else '; '.join(names)}: {detail}."
+        for detail, names in concerned.items()
+    ]

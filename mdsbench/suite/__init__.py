@@ -1,0 +1,1 @@
+"""The study as tests: `pytest --pyargs mdsbench.suite`."""

@@ -1,0 +1,44 @@
+import json
+
+import pytest
+
+from tests.support import flags
+
+# pytest-benchmark takes a second to describe the CPU, each time that it saves or compares.
+CONFTEST = """
+import pytest
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_benchmark_generate_machine_info():
+    return {}
+"""
+
+
+class Project:
+    """A user's folder of tests, run by a pytest of its own."""
+
+    def __init__(self, pytester):
+        self.pytester, self.path = pytester, pytester.path
+        pytester.makeconftest(CONFTEST)
+
+    def write(self, source):
+        self.pytester.makepyfile(test_site=source)
+
+    def run(self, *arguments, **options):
+        ours = [each.replace("--", "--mdsbench-", 1) for each in flags(**options)]
+        done = self.pytester.runpytest_subprocess("-ra", *ours, *arguments, timeout=100)
+        done.text = f"{done.stdout}\n{done.stderr}"
+        assert "Traceback" not in done.text
+        return done
+
+    def records(self, name="out.json"):
+        saved = json.loads((self.path / name).read_text())
+        return {each["fullname"]: each for each in saved["benchmarks"]}
+
+
+@pytest.fixture
+def project(pytester, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    # Only the plugins under test, since others take longer to load than a brief run takes.
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest -p no:cacheprovider")
+    return Project(pytester)

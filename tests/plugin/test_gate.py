@@ -1,0 +1,100 @@
+"""The gate fails on a regression, and whenever it would otherwise check nothing."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import flags
+
+GATE = "--benchmark-compare-fail=median:100%"
+PINNED = "--benchmark-compare=out.json"
+RECIPE = Path(__file__).parents[2] / "examples" / "nightly-gate.sh"
+ONE_TEST = """
+    def test_raw(mdsbench):
+        mdsbench(mode="thin")
+"""
+
+
+def test_it_passes_on_an_unchanged_link_and_fails_on_a_slower_one(lab, project):
+    project.write(ONE_TEST)
+    project.run("--benchmark-autosave", link="50mbit").assert_outcomes(passed=1)
+    same = project.run("--benchmark-compare=0001", GATE, link="50mbit")
+    assert same.ret == pytest.ExitCode.OK
+    same.stdout.fnmatch_lines(
+        ["test_raw (0001*", "baseline: engine builtin *", "*Baseline*Change*"]
+    )
+    slower = project.run("--benchmark-compare=0001", GATE, link="10mbit")
+    assert slower.ret == pytest.ExitCode.TESTS_FAILED
+    assert "Field 'median' has failed" in slower.text
+    slower.stdout.fnmatch_lines(
+        ["MB/s, with*", "test_raw * -*%*", "*! Performance has regressed !*"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ([PINNED, "-n1"], "checks nothing under xdist"),
+        ([PINNED, "--benchmark-disable"], "checks nothing with --benchmark-disable"),
+        ([PINNED, "--benchmark-skip"], "cannot check a skipped test"),
+        (["--benchmark-compare=0001"], "has no baseline"),
+    ],
+)
+def test_it_is_refused_before_measuring(project, arguments, reason):
+    project.write(ONE_TEST + "\n    def test_other(): pass")
+    (project.path / "out.json").write_text('{"machine_info": {}, "benchmarks": []}')
+    done = project.run(GATE, *arguments)
+    done.assert_outcomes(passed=1, errors=1)
+    assert reason in done.text
+
+
+def test_it_fails_what_it_cannot_compare(project):
+    project.write("""
+        import pytest
+
+        @pytest.mark.parametrize("name", ["same", "engine", "new"])
+        def test_raw(mdsbench, name):
+            mdsbench(mode="thin")
+
+        def test_shaped(mdsbench):
+            mdsbench(link="1gbit")
+
+        @pytest.mark.xfail
+        def test_excused(mdsbench):
+            assert False
+    """)
+    project.run("--benchmark-json=out.json", "-k", "not new", testbed="loopback")
+    saved = json.loads((project.path / "out.json").read_text())
+    saved["benchmarks"][1]["extra_info"]["engine"] = "mdsplus"
+    (project.path / "out.json").write_text(json.dumps(saved))
+    done = project.run(PINNED, "--benchmark-compare-fail=median:60", testbed="loopback")
+    done.assert_outcomes(passed=1, failed=4)
+    done.stdout.fnmatch_lines(
+        [
+            "test_raw?engine?: *this run has engine builtin and the baseline has mdsplus*",
+            "test_raw?new?: the baseline has no such case*",
+            "test_shaped*: *skipped case: loopback has no link*-k 'not test_shaped'",
+            "*skipped test: expected to fail*",
+        ]
+    )
+
+
+def test_the_nightly_recipe(project):
+    ours = [each.replace("--", "--mdsbench-", 1) for each in flags(testbed="loopback", mode="thin")]
+
+    def recipe(action, chosen):
+        return subprocess.run(
+            [RECIPE, action, *ours, "-k", chosen],
+            env={**os.environ, "PYTHON": sys.executable, "GATE_LIMIT": "60"},
+            timeout=100,
+            check=False,
+        ).returncode
+
+    assert recipe("check", "baseline") == 2
+    assert recipe("pin", "baseline") == 0
+    assert recipe("pin", "baseline") == 2
+    assert recipe("check", "test_study[baseline]") == 0
