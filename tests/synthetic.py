@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 import mdsbench
-from mdsbench.hosts.machine import Facts
+from mdsbench.hosts.machine import Facts, Load
 from mdsbench.hosts.sockets import Traffic
 from mdsbench.result.model import FORMAT, CaseResult, HostRound, Result, Round, ServerRound
 from mdsbench.result.tally import Tally
@@ -23,7 +23,7 @@ def round_at(mb_s, clients=1, cpu_busy=0.3, wire_bytes=SIZE):
     return Round(
         [HostRound("client", clients, reads * SIZE / 1e6 / mb_s, tally)],
         ServerRound(0.2, Traffic()),
-        cpu_busy={"boot": cpu_busy},
+        load={"server": Load(cpu_busy), "client": Load(cpu_busy)},
         sysctls={"server": dict(SYSCTLS), "client": dict(SYSCTLS)},
     )
 

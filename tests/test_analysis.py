@@ -4,6 +4,7 @@ import scipy.stats
 
 from mdsbench import summarize
 from mdsbench.analysis.stats import estimate, holm, paired_ratio
+from mdsbench.hosts.machine import Load
 from mdsbench.result.histogram import Histogram
 from mdsbench.result.timeline import Timeline
 from mdsbench.tuning.profile import load_profile
@@ -57,7 +58,7 @@ def test_a_narrow_win_alone_is_no_win_in_a_table_of_many():
 def test_saturated_cpus_give_no_winner():
     result = by_mode(STEADY, [200] * 5)
     for each in result.cases[0].rounds:
-        each.cpu_busy["boot"] = 0.97
+        each.load = dict.fromkeys(each.load, Load(0.97))
     assert verdicts(result) == ["limited by this machine"]
 
 

@@ -6,7 +6,8 @@ from functools import partial
 import pytest
 
 from mdsbench.clients.checks import as_array, digest
-from mdsbench.clients.pool import ClientPool, aside
+from mdsbench.clients.pool import ClientPool
+from mdsbench.clients.starting import aside
 from mdsbench.engines.base import Target
 from mdsbench.engines.choice import choose_engine
 from mdsbench.engines.modes import MODES

@@ -50,7 +50,9 @@ def test_with_no_way_to_delay_such_cases_are_skipped(long_wire):
 
 
 def test_a_tcp_window_fixes_the_buffers_and_defeats_a_profile(lab, engine):
-    summary = measure(workload="raw", tcp_window="32K", profile="default,large-buffers", engine=engine)
+    summary = measure(
+        workload="raw", tcp_window="32K", profile="default,large-buffers", engine=engine
+    )
     assert {row.figures.client_receive_buffer for row in summary.rows} == {2 * 32 * 1024}
     assert {c.verdict for c in summary.comparisons if c.axis == "profile"} == {"not tested"}
 

@@ -55,7 +55,7 @@ class OneHost(Base):
     def server_state(self):
         return None
 
-    unsupported = prepare = arrange = recover = None
+    unsupported = prepare = arrange = round_ended = None
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """A case's figures. Each field is a CSV column; None is a blank, for what was not measured."""
 
 from dataclasses import dataclass
+from statistics import fmean
 
 from mdsbench.analysis.stats import estimate
 from mdsbench.hosts.sockets import Traffic
@@ -31,6 +32,8 @@ class Figures:
     client_cpu_ms_per_read: float | None = None
     server_cpu_ms_per_read: float | None = None
     page_faults_per_read: float | None = None
+    start_skew_ms: float | None = None
+    """The most that any client began after the common start."""
     connect_ms: float | None = None
     open_ms: float | None = None
     warm_up_ms: float | None = None
@@ -92,6 +95,7 @@ def _add_rates(figures: Figures, rounds: list[Round], clients: int) -> None:
 def _add_times(figures: Figures, tally: Tally) -> None:
     figures.p50_ms = _ms(tally.latency.percentile(50))
     figures.p99_ms = _ms(tally.latency.percentile(99))
+    figures.start_skew_ms = _ms(tally.start_delay_s)
     figures.max_ms = _ms(tally.latency.max_s)
     steps = {name: _ms(step.seconds / step.count) for name, step in tally.steps.items()}
     figures.connect_ms, figures.open_ms = steps.get("connect"), steps.get("open")
@@ -102,7 +106,7 @@ def _add_costs(figures: Figures, rounds: list[Round], tally: Tally) -> None:
     reads = tally.all_reads
     figures.client_cpu_ms_per_read = _ms((tally.user_s + tally.system_s) / reads)
     figures.page_faults_per_read = tally.page_faults / reads
-    figures.cpu_busy = sum(max(each.cpu_busy.values()) for each in rounds) / len(rounds)
+    figures.cpu_busy = fmean(max(load.cpu_busy for load in each.load.values()) for each in rounds)
     server_s = [r.server.cpu_s for r in rounds if r.server and r.server.cpu_s is not None]
     if len(server_s) == len(rounds):
         figures.server_cpu_ms_per_read = _ms(sum(server_s) / reads)

@@ -10,3 +10,5 @@ class Remark:
     detail: str
     untested: str | None = None
     """An axis whose setting never took effect in this case."""
+    blocks_verdict: bool = False
+    """Something other than the server and network set the rate, so `short` is the verdict."""

@@ -1,26 +1,28 @@
 """The checks that give a case its remarks."""
 
-import statistics
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from mdsbench.analysis import host_remarks, tcp_remarks
 from mdsbench.analysis.figures import MB, Figures, total_tally
-from mdsbench.analysis import tcp_remarks
 from mdsbench.analysis.remark import Remark
 from mdsbench.engines.modes import MODES
 from mdsbench.result.model import CaseResult, Result
-from mdsbench.tuning.profile import DEFAULT
-from mdsbench.tuning.sysctl import RECEIVE_BUFFERS, SEND_BUFFERS
 
-SATURATED = 0.88
-LIMITED_BY_MACHINE = "limited by this machine"
 _LEAST_REAL_SAVING = 0.99
 
 
 def remarks_on(result: Result, record: CaseResult, figures: Figures) -> list[Remark]:
     if figures.status != "ok":
         return [Remark("", f"{figures.status}: {figures.reason}")]
-    checks = (_stand_in, _errors, _machine, _stored_compression, _wire_compression, _malloc, tcp_remarks.on_profile, tcp_remarks.on_window)
+    checks = (
+        _stand_in,
+        _errors,
+        *host_remarks.CHECKS,
+        _stored_compression,
+        _wire_compression,
+        _malloc,
+        *tcp_remarks.CHECKS,
+    )
     return [remark for check in checks for remark in check(result, record, figures)]
 
 
@@ -39,19 +41,6 @@ def _errors(result: Result, record: CaseResult, figures: Figures) -> Iterator[Re
         yield Remark("with errors", f"{errors.count} reads failed ({kind}), as in {errors.example}")
 
 
-def _machine(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
-    if result.server_host is None:
-        return
-    machine = result.hosts[result.server_host].machine
-    shared = any(result.hosts[each.host].machine == machine for each in record.rounds[0].hosts)
-    if shared and statistics.fmean(each.cpu_busy[machine] for each in record.rounds) >= SATURATED:
-        yield Remark(
-            LIMITED_BY_MACHINE,
-            "server and clients used up this machine's CPUs between them; "
-            "CPU per read shows what separate hosts would gain",
-        )
-
-
 def _stored_compression(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
     ratio = figures.stored_ratio
     if record.case.compression == "on" and ratio and 1 / ratio > _LEAST_REAL_SAVING:
@@ -67,6 +56,9 @@ def _wire_compression(result: Result, record: CaseResult, figures: Figures) -> I
     if record.case.wire_compression and not shrank:
         detail = "wire compression is not tested: the bytes on the wire did not shrink"
         yield Remark("wire compression not tested", detail, untested="wire_compression")
+    elif shrank and not record.case.wire_compression:
+        detail = "the server compressed its answers on the wire, unasked"
+        yield Remark("wire compressed", detail, untested="wire_compression")
 
 
 def _malloc(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:

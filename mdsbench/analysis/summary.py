@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from mdsbench.analysis.figures import Figures, figures_of
+from mdsbench.analysis.hosts import HostFigures, figures_by_host
 from mdsbench.analysis.remark import Remark
-from mdsbench.analysis.remarks import LIMITED_BY_MACHINE, remarks_on
+from mdsbench.analysis.remarks import remarks_on
 from mdsbench.analysis.stats import Estimate, holm, paired_ratio
 from mdsbench.plan.axes import AXES, Case
 from mdsbench.result.model import CaseResult, Result
@@ -23,6 +24,7 @@ class Row:
     record: CaseResult
     figures: Figures
     remarks: list[Remark]
+    hosts: list[HostFigures]
     columns: dict[str, Any]
     """The case's row of the CSV."""
 
@@ -86,7 +88,7 @@ def _row(result: Result, record: CaseResult) -> Row:
         **asdict(figures),
         "remarks": "; ".join(each.detail for each in remarks) if figures.status == "ok" else "",
     }
-    return Row(record, figures, remarks, columns)
+    return Row(record, figures, remarks, figures_by_host(record), columns)
 
 
 def _pairs(result: Result, rows: list[Row]) -> Iterator[tuple[str, Row, Row]]:
@@ -117,8 +119,8 @@ def _judge(axis: str, base: Row, other: Row, ratio: Estimate, clear: bool) -> Co
     winner = None
     if any(remark.untested == axis for remark in remarks):
         verdict = NOT_TESTED
-    elif any(remark.short == LIMITED_BY_MACHINE for remark in remarks):
-        verdict = LIMITED_BY_MACHINE
+    elif limits := [remark.short for remark in remarks if remark.blocks_verdict]:
+        verdict = limits[0]
     elif ratio.p is None:
         verdict = ONE_ROUND
     elif not clear:

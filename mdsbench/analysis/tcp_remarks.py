@@ -13,7 +13,7 @@ _AMPLE_WINDOW = 4
 """Buffers are no limit when they allow this many times the rate that was reached."""
 
 
-def on_profile(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
+def _profile(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
     name, tuning = record.case.profile, record.tuning
     if name == DEFAULT:
         return
@@ -27,7 +27,7 @@ def on_profile(result: Result, record: CaseResult, figures: Figures) -> Iterator
         yield Remark("buffers were not the limit", f"buffers were not the limit: {evidence}")
 
 
-def on_window(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
+def _window(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
     asked, seen = record.case.tcp_window, figures.client_receive_buffer
     if not asked:
         if inherited := _window_variable(record):
@@ -72,12 +72,21 @@ def _not_in_effect(result: Result, record: CaseResult) -> str | None:
 
 def _ample_buffers(result: Result, record: CaseResult, figures: Figures) -> str | None:
     """Evidence that neither the profile's buffers nor those as found could have held reads back."""
-    if record.tuning.untuned or not (figures.rtt_ms and figures.wire_mb_per_read and figures.reads_per_s):
+    if record.tuning.untuned or not (
+        figures.rtt_ms and figures.wire_mb_per_read and figures.reads_per_s
+    ):
         return None
     settings = [*record.rounds[0].sysctls.values(), *(f.sysctls for f in result.hosts.values())]
-    maxima = [int(s[k].split()[2]) for s in settings for k in (RECEIVE_BUFFERS, SEND_BUFFERS) if k in s]
-    window_mb = min(maxima, default=0) / 2 / MB  # the kernel keeps about half of a buffer for itself
+    maxima = [
+        int(s[k].split()[2]) for s in settings for k in (RECEIVE_BUFFERS, SEND_BUFFERS) if k in s
+    ]
+    window_mb = (
+        min(maxima, default=0) / 2 / MB
+    )  # the kernel keeps about half of a buffer for itself
     wire_mb_s = figures.wire_mb_per_read * figures.reads_per_s / record.case.clients
     if window_mb < _AMPLE_WINDOW * wire_mb_s * figures.rtt_ms / 1000:
         return None
     return f"with or without the profile they hold {window_mb:.2g} MB, far more than was in flight"
+
+
+CHECKS = (_profile, _window)

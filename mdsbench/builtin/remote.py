@@ -24,7 +24,9 @@ OnConnect = Callable[[socket.socket], None] | None
 class RemoteFiles:
     """One connection. An empty `directory` leaves the choice to the server."""
 
-    def __init__(self, host: str, port: int, directory: str, level: int, on_connect: OnConnect = None) -> None:
+    def __init__(
+        self, host: str, port: int, directory: str, level: int, on_connect: OnConnect = None
+    ) -> None:
         if not 0 <= level <= 9:
             raise unsupported(f"wire compression level {level}")
         self._directory = directory

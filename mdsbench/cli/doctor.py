@@ -3,14 +3,18 @@
 import argparse
 import sys
 
-from mdsbench.cli.parser import value_of
+from mdsbench.cli.parser import given, value_of
 from mdsbench.doctor.machine import examine_machine
+from mdsbench.doctor.site import examine_site, load_site_plan
 from mdsbench.report.formats import write_layout
-from mdsbench.report.layout import Layout, Table
+from mdsbench.report.table import Layout, Table
 
 
 def main(arguments: argparse.Namespace) -> int:
-    findings = list(examine_machine(value_of(arguments, "engine"), arguments.mdsplus_dir))
+    if arguments.server or arguments.hosts or arguments.server_host:
+        findings = list(examine_site(load_site_plan(given(arguments))))
+    else:
+        findings = list(examine_machine(value_of(arguments, "engine"), arguments.mdsplus_dir))
     rows = [[each.subject, each.state.value, each.detail] for each in findings]
     table = Table("What mdsbench can do here", ["Check", "State", "Detail"], "lll", rows)
     write_layout(Layout([], [table]), "table", sys.stdout)

@@ -9,11 +9,19 @@ from mdsbench import __version__
 from mdsbench.cli import tuning_parser
 from mdsbench.errors import MdsbenchError, unknown
 from mdsbench.plan.axes import AXES
-from mdsbench.plan.options import Option
+from mdsbench.plan.options import Option, whole
 from mdsbench.plan.settings import SETTINGS
 
 FORMATS = ("table", "csv", "json", "markdown")
 ENGINE_OPTIONS = [SETTINGS["engine"], SETTINGS["mdsplus_dir"]]
+
+
+_FOR_SERVE = ("data", "samples", "wire_compression", "malloc")
+_FOR_DOCTOR = (
+    *("tree_path", "timeout", "hosts", "server_host", "launcher", "interface", "control_port"),
+    *("remote_python", "remote_setup"),
+)
+_port = Option("ptdata_port", 0, whole(0, 65_535), "PORT", "").parse
 
 
 class _Parser(argparse.ArgumentParser):
@@ -75,10 +83,29 @@ def build_parser() -> argparse.ArgumentParser:
         action.add_argument("folder", type=Path, metavar="DIR")
         _add(action, ENGINE_OPTIONS)
 
+    serve = command("serve", "run the fixture and PTDATA servers for clients on other hosts")
+    serve.add_argument(
+        "--listen", default="127.0.0.1:8000", metavar="HOST:PORT", help="default: %(default)s"
+    )
+    serve.add_argument(
+        "--allow",
+        action="append",
+        default=[],
+        metavar="HOSTS",
+        help="the hosts, addresses or networks that may connect, as a comma list",
+    )
+    serve.add_argument(
+        "--ptdata-port", type=_port, default=0, metavar="PORT", help="default: any free one"
+    )
+    serve.add_argument("--trees", type=Path, metavar="DIR", help="default: the cache")
+    _add(serve, [*ENGINE_OPTIONS, *(AXES[name] for name in _FOR_SERVE)])
+
     tuning_parser.add_actions(command("tuning", "list, compare, apply and undo TCP profiles"))
 
     doctor = command("doctor", "say what this machine can do, and how to get what it lacks")
-    _add(doctor, ENGINE_OPTIONS)
+    _add(
+        doctor, [*ENGINE_OPTIONS, AXES["server"], AXES["mode"], *(SETTINGS[n] for n in _FOR_DOCTOR)]
+    )
     return parser
 
 

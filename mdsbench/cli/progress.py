@@ -1,5 +1,6 @@
 """Progress and notices, on standard error."""
 
+import sys
 import time
 
 from rich.console import Console
@@ -32,6 +33,12 @@ class ProgressBar(Observer):
 
     def notice(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)
+
+    def confirm(self, question: str) -> bool:
+        if not (sys.stdin and sys.stdin.isatty()):
+            return False
+        self._console.print(f"{question} [y/N] ", end="")
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
 
     def progress(self, result: Result, done: int, total: int, upcoming: str) -> None:
         now = time.monotonic()

@@ -15,7 +15,9 @@ from mdsbench.engines.base import Engine, Session
 from mdsbench.engines.modes import MODES
 
 _MOST_ERRORS_IN_A_ROW = 5
+_MOST_ERRORS = 50
 _FIRST_BACK_OFF_SECONDS = 0.05
+_NAP_SECONDS = 0.2
 
 
 class Crew(Protocol):
@@ -43,6 +45,8 @@ class Client:
         self._opened: tuple[str, int] | None = None
         self._errors_in_a_row = 0
         self._stage = Stage.READY
+        self._warm_up_bytes = 0
+        self._may_connect_at = time.monotonic() + seat.number * job.connect_interval_s
 
     def run(self, crew: Crew) -> None:
         try:
@@ -68,7 +72,7 @@ class Client:
             session = self._visit(first)
             if not isinstance(self._job.stop, Finite):
                 with self._step("warm-up"):
-                    self._check(first, session.read(first.expression))
+                    self._warm_up_bytes = self._check(first, session.read(first.expression))
         except _GaveUpError:
             raise
         except Exception as error:
@@ -77,16 +81,20 @@ class Client:
         return itertools.chain([first], requests)
 
     def _read_all(self, requests: Iterator[Request], crew: Crew) -> None:
+        self.recorder.tally.held_s = 0
         start = crew.wait_for_start()
         time.sleep(max(0, start - time.monotonic()))
         self.recorder.tally.start_delay_s = time.monotonic() - start
         window_end, count = self._board.window_end, self.recorder.count
         inside = False
-        for request, due in zip(
-            requests, self._job.pacing.due_times(start, self._seat), strict=False
-        ):
+        due_times = self._job.pacing.due_times(start, self._seat, self._bytes_read)
+        for request, due in zip(requests, due_times, strict=False):
+            # A read's share of the window includes the wait before it, so a paced rate is exact.
+            began = time.monotonic()
+            if due > began and not self._wait_until(due):
+                break
             if read := self._read(request):
-                began, ended, size = read
+                ended, size = read
                 if inside and ended <= window_end[0]:  # nearly every read, so kept short
                     count(due, ended, size)
                     continue
@@ -113,18 +121,31 @@ class Client:
             self._stage = Stage(self._stage + 1)
             crew.reach(self._stage)
 
-    def _read(self, request: Request) -> tuple[float, float, int] | None:
-        """When a good read began and ended, and its size. The value is dropped on return."""
+    def _wait_until(self, moment: float) -> bool:
+        """False if the round is called off first."""
+        self._step_began[0] = IDLE
+        self.recorder.tally.held_s += max(0, moment - time.monotonic())
+        while (left := moment - time.monotonic()) > 0:
+            if time.monotonic() > self._board.stop_at[0]:
+                return False
+            time.sleep(min(left, _NAP_SECONDS))
+        return True
+
+    def _bytes_read(self) -> int:
+        return self._warm_up_bytes + self.recorder.tally.all_bytes
+
+    def _read(self, request: Request) -> tuple[float, int] | None:
+        """When a good read ended, and its size. The value is dropped on return."""
         try:
             session = self._visit(request)
-            began = self._step_began[0] = time.monotonic()
+            self._step_began[0] = time.monotonic()
             value = session.read(request.expression)
             ended = time.monotonic()
         except Exception as error:
             self._recover(error)
             return None
         self._errors_in_a_row = 0
-        return began, ended, self._check(request, value)
+        return ended, self._check(request, value)
 
     def _check(self, request: Request, value: object) -> int:
         array = as_array(value)
@@ -144,7 +165,12 @@ class Client:
             raise _GaveUpError(
                 kind, f"gave up after {_MOST_ERRORS_IN_A_ROW} errors in a row: {last}"
             )
-        self.recorder.tally.add_error(kind, failures.describe(error))
+        tally = self.recorder.tally
+        tally.add_error(kind, failures.describe(error))
+        if sum(errors.count for errors in tally.errors.values()) > max(
+            _MOST_ERRORS, tally.all_reads // 10
+        ):
+            raise _GaveUpError(kind, f"gave up as errors piled up: {failures.describe(error)}")
         # After an error the connection may hold half an answer, so the next read makes a new one.
         self._disconnect()
         self._step_began[0] = IDLE
@@ -153,6 +179,9 @@ class Client:
     def _visit(self, request: Request) -> Session:
         """A session with the request's tree open."""
         if self._session is None:
+            if not self._wait_until(self._may_connect_at):
+                raise ConnectionError("the round was called off")
+            self._may_connect_at = time.monotonic() + self._seat.of * self._job.connect_interval_s
             with self._step("connect"):
                 self._session = MODES[self._job.mode].connect(self._engine, self._job.target)
         if self._opened != request[:2]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -57,14 +57,28 @@ class Finite:
 
 
 class Pacing(Protocol):
-    def due_times(self, start: float, seat: Seat) -> Iterator[float]:
+    def due_times(self, start: float, seat: Seat, bytes_read: Callable[[], int]) -> Iterator[float]:
         """When each read should start. Its latency counts from then."""
 
 
 @dataclass(frozen=True)
 class FlatOut:
-    def due_times(self, start: float, seat: Seat) -> Iterator[float]:
+    def due_times(self, start: float, seat: Seat, bytes_read: Callable[[], int]) -> Iterator[float]:
         return iter(time.monotonic, None)
+
+
+@dataclass(frozen=True)
+class Capped:
+    """Each client waits until its last read is paid for, and saves up no credit."""
+
+    bytes_per_s: float
+
+    def due_times(self, start: float, seat: Seat, bytes_read: Callable[[], int]) -> Iterator[float]:
+        due, paid = start, 0
+        while True:
+            owed, paid = bytes_read() - paid, bytes_read()
+            due = max(time.monotonic(), due + owed * seat.of / self.bytes_per_s)
+            yield due
 
 
 @dataclass(frozen=True)
@@ -77,3 +91,4 @@ class Job:
     checker: Checker
     timeout: float
     """The watchdog's limit on any one step."""
+    connect_interval_s: float = 0

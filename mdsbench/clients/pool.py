@@ -17,13 +17,13 @@ from mdsbench.clients.job import Finite, Job, Seat
 from mdsbench.engines.base import Engine
 from mdsbench.errors import LostError, MdsbenchError
 from mdsbench.hosts import processes
-from mdsbench.hosts.host import Service
 from mdsbench.result.model import Software
 from mdsbench.result.tally import Tally, merged
 
 R = TypeVar("R")
 
 _WATCHDOG_PERIOD_SECONDS = 0.25
+_SILENCE_SECONDS = 15
 _RECORDED_VARIABLES = ("MALLOC_", "GLIBC_TUNABLES", "LD_PRELOAD", "TCP_WINDOW_SIZE")
 
 
@@ -82,6 +82,11 @@ class ClientPool:
     def wait_for(self, stage: Stage, seconds: float) -> tuple[bool, str | None]:
         """Whether all have reached `stage` within `seconds`, and what has failed if anything."""
         deadline = time.monotonic() + seconds
+        # A dead man's switch: clients stop by themselves unless the coordinator keeps asking.
+        if 0 < self._board.stop_at[0] < time.monotonic():
+            self._fail(failures.TIMEOUT, "the coordinator fell silent, so the clients stopped")
+        elif self._board.stop_at[0]:
+            self._board.stop_at[0] = deadline + _SILENCE_SECONDS
         while True:
             failure = next((tally.failure for tally in self._tallies if tally.failure), None)
             reached = all(process.stage >= stage for process in self._processes.values())
@@ -171,7 +176,3 @@ class ClientPool:
 def _still_ahead(edge: float) -> float:
     """An edge that reaches us late is moved: clients have already counted reads without it."""
     return max(edge, time.monotonic() + 0.005)
-
-
-def aside(pool: Service[ClientPool], work: Callable[[Engine], R], timeout: float) -> R:
-    return pool.within(timeout + 5).call(ClientPool.aside, work, timeout)

@@ -1,13 +1,77 @@
 """Untimed looks at a server, each made in a process of its own by `ClientPool.aside`."""
 
-from contextlib import closing
+import getpass
+import socket
+import struct
+from contextlib import closing, suppress
 
+from mdsbench.builtin import framing
+from mdsbench.builtin.descriptors import Dtype
 from mdsbench.clients.checks import as_array, digest
 from mdsbench.clients.job import Request
-from mdsbench.engines.base import Engine, Target
+from mdsbench.engines.address import parse_address
+from mdsbench.engines.base import Engine, Session, Target
 from mdsbench.engines.modes import MODES
-from mdsbench.fixtures.definition import Node, Recipe
+from mdsbench.errors import MdsbenchError
+from mdsbench.fixtures.definition import (
+    MANIFEST_NODE,
+    MANIFEST_SHOT,
+    PTDATA_SERVER_VARIABLE,
+    TREE,
+    Node,
+    Recipe,
+)
+from mdsbench.fixtures.manifest import Manifest
 from mdsbench.fixtures.values import within_tolerance
+
+_LOGIN_SECONDS = 6
+_HEADER_BYTES = 48
+
+
+def log_in(server: str, engine: Engine) -> None:
+    """Log in by hand, because the libraries give one error for many causes."""
+    address = parse_address(server)
+    if not address.is_tcp:
+        return
+    user = (address.user or getpass.getuser()).encode()
+    login = framing.Message(0, len(user), dtype=Dtype.TEXT, dims=(framing.VERSION,), payload=user)
+    try:
+        connection = socket.create_connection((address.host, address.port), _LOGIN_SECONDS)
+    except (OSError, UnicodeError) as error:
+        raise MdsbenchError(
+            f"{server} is unreachable ({getattr(error, 'strerror', None) or error}). "
+            "Check the name and port, that mdsip runs there, and any firewall"
+        ) from None
+    reply: bytes | None = b""
+    with connection, suppress(ConnectionError):
+        try:
+            connection.sendall(b"".join(framing.encode(login)))
+            reply = connection.makefile("rb").read(_HEADER_BYTES)
+        except TimeoutError:
+            reply = None
+    size, status = struct.unpack_from("<Ii", reply) if reply and len(reply) >= 8 else (0, 0)
+    if reply == b"" or (size == _HEADER_BYTES and not status & 1):
+        raise MdsbenchError(
+            f"login refused: {server} {'turned away' if reply else 'hung up on'} {user.decode()}. "
+            "Add this user and host to its mdsip.hosts, or to `mdsbench serve --allow`"
+        )
+    if size != _HEADER_BYTES:
+        cause = "it answers a login with something else" if reply else "it never answers a login"
+        raise MdsbenchError(f"{server} is not an mdsip port, or is stuck: {cause}. Check the port")
+
+
+def ask_about_server(target: Target, engine: Engine) -> tuple[str, str]:
+    """Its version, and the address of its stand-in PTDATA server if it has one."""
+    with closing(engine.thin(target)) as session:
+        version = _text(session, "MdsShr->MdsRelease:T()") or "unknown"
+        return version, _text(session, f'getenv("{PTDATA_SERVER_VARIABLE}")')
+
+
+def read_manifest(mode: str, target: Target, engine: Engine) -> Manifest:
+    with closing(MODES[mode].connect(engine, target)) as session:
+        session.open(TREE, MANIFEST_SHOT)
+        text = as_array(session.read(MANIFEST_NODE)).tobytes()
+    return Manifest.decode(text, f"shot {MANIFEST_SHOT} of its tree {TREE}")
 
 
 def digest_if_close(
@@ -18,3 +82,10 @@ def digest_if_close(
         session.open(request.tree, request.shot)
         value = as_array(session.read(request.expression))
     return digest(value) if within_tolerance(value, node, recipe) else None
+
+
+def _text(session: Session, expression: str) -> str:
+    with suppress(Exception):  # a variable that is not set is an error to some servers
+        if isinstance(value := session.read(expression), str):
+            return value.strip()
+    return ""

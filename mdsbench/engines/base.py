@@ -25,6 +25,8 @@ class Target:
     tree_path: str = ""
     wire_level: int = 0
     ptdata_server: str | None = None
+    shared_server: bool = False
+    """It may be `mdsip -m`, where connections share their open tree unless told not to."""
 
 
 class Session(Protocol):

@@ -12,7 +12,7 @@ from mdsbench import __version__
 from mdsbench.engines.base import Engine, Records, Session, Target
 from mdsbench.engines.thin import ThinSession
 from mdsbench.errors import MdsbenchError
-from mdsbench.fixtures.definition import PTDATA_FUNCTION, PTDATA_SERVER_VARIABLE, PTDATA_TREE
+from mdsbench.fixtures.definition import PTDATA_FUNCTION, PTDATA_SERVER_VARIABLE, PTDATA_TREE, TREE
 
 if TYPE_CHECKING:
     from mdsbench.builtin import Tree
@@ -42,7 +42,9 @@ class BuiltinEngine(Engine):
         return f"{__version__} (mdsthin {version('mdsthin')})"
 
     def thin(self, target: Target) -> Session:
-        return ThinSession(_connect(target.server))
+        from mdsthin.exceptions import getException
+
+        return ThinSession(_connect(target.server), target, getException)
 
     def files(self, target: Target) -> Session:
         return _TreeSession(target)
@@ -69,7 +71,14 @@ class BuiltinEngine(Engine):
     def serve(self, connection: socket.socket, folder: Path, wire_level: int) -> None:
         from mdsbench import builtin
 
-        functions = {PTDATA_FUNCTION: _PtdataStandIn()}
+        shown = {
+            f"{TREE}_path": str(folder),
+            PTDATA_SERVER_VARIABLE: os.environ.get(PTDATA_SERVER_VARIABLE, ""),
+        }
+        functions: builtin.Functions = {
+            PTDATA_FUNCTION: _PtdataStandIn(),
+            "getenv": lambda name: shown.get(str(name), ""),
+        }
         builtin.serve_connection(connection, folder, wire_level=wire_level, functions=functions)
 
 

@@ -91,7 +91,7 @@ class MdsplusEngine(Engine):
     def thin(self, target: Target) -> Session:
         import MDSplus
 
-        return ThinSession(MDSplus.Connection(target.server))
+        return ThinSession(MDSplus.Connection(target.server), target, MDSplus.MDSplusException)
 
     def files(self, target: Target) -> Session:
         return _TreeSession(target.tree_path)

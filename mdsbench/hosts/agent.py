@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Mapping
 
 from mdsbench.errors import LostError
-from mdsbench.hosts import machine, sockets
+from mdsbench.hosts import machine, sockets, usage
 from mdsbench.hosts.rpc import Child
 from mdsbench.tuning.sysctl import Sysctls
 
@@ -46,6 +46,9 @@ class Agent:
 
     def connections(self, port: int) -> sockets.Snapshot | None:
         return sockets.accepted_on(port)
+
+    def usage_of_owners(self, sockets: set[int]) -> usage.Usage | None:
+        return usage.usage_of_owners(sockets)
 
     def clock(self) -> float:
         return time.monotonic()

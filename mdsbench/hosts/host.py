@@ -35,6 +35,8 @@ class Host:
     def __init__(self, name: str, transport: Transport) -> None:
         self.name = name
         self._transport = transport
+        self.call_s = 0.0
+        """The least time that a call to this host takes, once its clock has been read."""
         self._clock_offset = 0.0
         self._clock_read_at: float | None = None
         self.send(pack(Agent), _START_SECONDS)
@@ -73,7 +75,7 @@ class Host:
         """What to add to our monotonic clock to get the host's. Wall clocks are never trusted."""
         now = time.monotonic()
         if self._clock_read_at is None or now - self._clock_read_at > _CLOCK_TRUSTED_SECONDS:
-            self._clock_offset = min(self._probe_clock() for _ in range(20))[1]
+            self.call_s, self._clock_offset = min(self._probe_clock() for _ in range(20))
             self._clock_read_at = now
         return self._clock_offset
 

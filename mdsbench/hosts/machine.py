@@ -32,6 +32,17 @@ class Facts:
 
 
 @dataclass(frozen=True)
+class Load:
+    """A whole host during a window, other people's work included."""
+
+    cpu_busy: float
+    """The share of the usable CPU time that was used, from 0 to 1."""
+    memory_bytes: int = 0
+    sent_bytes_per_s: float = 0
+    received_bytes_per_s: float = 0
+
+
+@dataclass(frozen=True)
 class Counters:
     clock: float
     cpu_idle_s: float
@@ -39,13 +50,21 @@ class Counters:
     quota_used_s: float | None
     """CPU time that a container has used, divided by the CPUs that its quota allows."""
 
-    def cpu_busy_since(self, before: "Counters") -> float:
-        """The share of the usable CPU time that was used, from 0 to 1."""
+    memory_bytes: int
+    sent_bytes: int
+    received_bytes: int
+
+    def load_since(self, before: "Counters") -> Load:
         elapsed = self.clock - before.clock
         busy = 1 - (self.cpu_idle_s - before.cpu_idle_s) / (elapsed * self.cpus)
         if self.quota_used_s is not None and before.quota_used_s is not None:
             busy = max(busy, (self.quota_used_s - before.quota_used_s) / elapsed)
-        return min(1.0, max(0.0, busy))
+        return Load(
+            cpu_busy=min(1.0, max(0.0, busy)),
+            memory_bytes=self.memory_bytes,
+            sent_bytes_per_s=(self.sent_bytes - before.sent_bytes) / elapsed,
+            received_bytes_per_s=(self.received_bytes - before.received_bytes) / elapsed,
+        )
 
 
 def facts() -> Facts:
@@ -72,7 +91,11 @@ def counters() -> Counters:
     rows = re.findall(r"^cpu(\d+) \d+ \d+ \d+ (\d+) (\d+)", Path("/proc/stat").read_text(), re.M)
     idle = [int(idle) + int(waiting) for cpu, idle, waiting in rows if int(cpu) in ours]
     quota = _cpu_quota()
+    memory, network = psutil.virtual_memory(), psutil.net_io_counters()
     return Counters(
+        memory_bytes=memory.total - memory.available,
+        sent_bytes=network.bytes_sent if network else 0,
+        received_bytes=network.bytes_recv if network else 0,
         clock=time.monotonic(),
         cpu_idle_s=sum(idle) / os.sysconf("SC_CLK_TCK"),
         cpus=max(1, len(idle)),

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from mdsbench.engines.address import checked_address
 from mdsbench.engines.modes import MODES
 from mdsbench.fixtures.definition import DATA_KINDS, STUDY_SAMPLES, workloads
 from mdsbench.plan.link import Link
 from mdsbench.plan.options import byte_size, one_of, option, options_of, whole
-
 
 MALLOC = {
     "default": {},
@@ -29,14 +29,21 @@ class Case:
     wire_compression: int = option(0, whole(0, 9), "LEVEL", "zlib level on the wire; 0 is off")
     profile: str = option("default", str, "NAME", "TCP tuning profile: a name, or a file")
     tcp_window: int = option(
-        0, byte_size, "BYTES", "MDSplus's TCP_WINDOW_SIZE, such as 65536 or 4M; 0 leaves it as found"
+        0,
+        byte_size,
+        "BYTES",
+        "MDSplus's TCP_WINDOW_SIZE, such as 65536 or 4M; 0 leaves it as found",
     )
     malloc: str = option(
         "default", one_of(MALLOC), "KIND", "retain makes glibc keep freed memory for the next read"
     )
     link: str = option(
-        "1gbit", lambda text: str(Link.parse(text)), "RATE[@RTT]", "the lab's links: 1gbit, 100mbit@20ms, none"
+        "1gbit",
+        lambda text: str(Link.parse(text)),
+        "RATE[@RTT]",
+        "the lab's links: 1gbit, 100mbit@20ms, none",
     )
+    server: str = option("", checked_address, "HOST:PORT", "a server that already runs")
     data: str = option(
         "digitizer", one_of(DATA_KINDS), "KIND", f"the fixture's data: {', '.join(DATA_KINDS)}"
     )
@@ -47,7 +54,6 @@ class Case:
     requests: int = option(
         0, whole(0, 10**9), "N", "end a round after N reads in all, not after --duration"
     )
-
 
     def variables(self) -> dict[str, str]:
         """What this case adds to the environment of its clients, and of servers that we start."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from mdsbench.cluster.hostlist import expand_hosts
 from mdsbench.errors import MdsbenchError, unknown
 from mdsbench.files import read_text, shipped
 from mdsbench.plan.axes import AXES
@@ -15,6 +16,7 @@ from mdsbench.plan.settings import SETTINGS, Settings
 from mdsbench.tuning.profile import DEFAULT, load_profile
 
 MAX_CASES = 10_000
+_FOR_A_SITE = ("hosts", "server_host", "tree_path")
 _BOTH_MODES = {"mode": ["thin", "distributed"]}
 
 Table = dict[str, Any]
@@ -45,7 +47,24 @@ def load_plan(source: str | os.PathLike[str] | None = None, /, **options: object
         if settings.get("rounds", 1) != 1:
             raise MdsbenchError("--quick means one round. Drop either it or --rounds")
         chosen = replace(chosen, rounds=1)
+    chosen = replace(chosen, testbed=_testbed(chosen, experiments))
+    if chosen.hosts:  # or the hosts after the first would stand idle
+        spread = {"clients": [len(expand_hosts(chosen.hosts))]}
+        experiments = [replace(each, axes=spread | each.axes) for each in experiments]
     return Plan(plan.name, experiments, chosen, {name: load_profile(name) for name in names})
+
+
+def _testbed(settings: Settings, experiments: list[Experiment]) -> str:
+    named = ["server" in each.axes for each in experiments]
+    if any(named) and settings.testbed not in ("auto", "site"):
+        raise MdsbenchError(f"testbed {settings.testbed} has a server of its own. Drop --server")
+    needy = [name for name in _FOR_A_SITE if getattr(settings, name)]
+    if not all(named) and (needy or any(named) or settings.testbed == "site"):
+        raise MdsbenchError(
+            f"{SETTINGS[needy[0]].flag if needy else 'testbed site'} needs --server HOST:PORT. "
+            "`mdsbench serve` starts a server for the fixtures"
+        )
+    return "site" if all(named) else settings.testbed
 
 
 def _locate(source: str) -> Path:

@@ -79,6 +79,12 @@ def whole(low: int, high: int) -> Parser:
     return parse
 
 
+def positive(text: str) -> float:
+    if not (re.fullmatch(r"[0-9]{1,12}\.?[0-9]*|\.[0-9]+", text) and float(text)):
+        raise MdsbenchError(f"{text!r} is not a number above 0")
+    return float(text)
+
+
 def seconds(text: str) -> float:
     """A duration: plain seconds, or a number with ms, s, m or h."""
     units = {"": 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600}

@@ -1,8 +1,25 @@
 """What holds for a whole run. A field added here becomes a flag and a plan key."""
 
+import shlex
 from dataclasses import dataclass
 
-from mdsbench.plan.options import one_of, option, options_of, seconds, switch, whole
+from mdsbench.cluster.hostlist import checked_host, expand_hosts
+from mdsbench.errors import MdsbenchError
+from mdsbench.plan.options import one_of, option, options_of, positive, seconds, switch, whole
+
+
+def _hosts(text: str) -> str:
+    expand_hosts(text)
+    return text
+
+
+def _launcher(text: str) -> str:
+    try:
+        if any("{host}" in word for word in shlex.split(text)):
+            return text
+    except ValueError as error:
+        raise MdsbenchError(f"{error} in {text!r}") from None
+    raise MdsbenchError("it must say where the host's name goes, as in 'ssh -p 2222 {host}'")
 
 
 @dataclass(frozen=True)
@@ -16,9 +33,9 @@ class Settings:
     mdsplus_dir: str | None = option(None, str, "DIR", "where MDSplus is, if not in MDSPLUS_DIR")
     testbed: str = option(
         "auto",
-        one_of(["auto", "lab", "loopback"]),
+        one_of(["auto", "lab", "loopback", "site"]),
         "NAME",
-        "lab, loopback, or auto: the lab where the kernel allows it",
+        "lab, loopback, site, or auto: site with --server, else the lab where the kernel allows it",
     )
     tune_hosts: str | None = option(
         None,
@@ -36,6 +53,35 @@ class Settings:
         None, seconds, "SECONDS", "limit on one connect, open or read; by default it suits the link"
     )
     seed: int = option(1, whole(0, 2**32 - 1), "N", "seeds the order of cases")
+
+    tree_path: str | None = option(
+        None, str, "PATH", "where distributed clients find trees (default: SERVER::)"
+    )
+    max_mb_s: float | None = option(
+        None, positive, "MB/S", "cap on the load of all clients together"
+    )
+    connect_rate: float = option(
+        20.0, positive, "N", "most connections a second to a site's server, over all hosts"
+    )
+    yes: bool = option(False, switch, "", "allow more than 32 clients on a site's server")
+
+    hosts: str | None = option(
+        None, _hosts, "HOSTS", "run clients on a,b,c, node[01-16], the hosts in a file, or slurm"
+    )
+    server_host: str | None = option(
+        None, checked_host, "HOST", "add a worker on the server, to watch it and to tune it"
+    )
+    launcher: str | None = option(
+        None, _launcher, "'PREFIX {host}'", "how to run a command on a host (default: ssh)"
+    )
+    interface: str | None = option(None, str, "NAME", "the network for control traffic")
+    control_port: int | None = option(
+        None, whole(1, 65_531), "PORT", "fix the control port; workers use the four after it"
+    )
+    remote_python: str | None = option(None, str, "PATH", "the hosts' Python (default: this one)")
+    remote_setup: str | None = option(
+        None, str, "COMMAND", "run first on each host, such as 'module load mdsplus'"
+    )
 
 
 SETTINGS = options_of(Settings)

@@ -14,7 +14,8 @@ from rich.padding import Padding
 from rich.text import Text
 
 from mdsbench.analysis.summary import Summary
-from mdsbench.report.layout import Layout, Table, lay_out
+from mdsbench.report.layout import lay_out
+from mdsbench.report.table import Layout, Table
 
 
 def write_summary(summary: Summary, format: str, out: TextIO) -> None:
@@ -65,7 +66,7 @@ def _document(summary: Summary) -> dict[str, Any]:
         "testbed": result.testbed,
         "finished": result.finished,
         "notices": result.notices,
-        "cases": [row.columns for row in summary.rows],
+        "cases": [row.columns | {"hosts": list(map(asdict, row.hosts))} for row in summary.rows],
         "comparisons": [
             {
                 "axis": each.axis,

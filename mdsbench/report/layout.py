@@ -1,41 +1,28 @@
-"""What a report says, as plain text in tables and lists. The formats only render it."""
+"""What the report of a run says."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from mdsbench.analysis.figures import MB
 from mdsbench.analysis.study import study_figure
 from mdsbench.analysis.summary import Comparison, Row, Summary, setting
 from mdsbench.plan.axes import AXES, Case
+from mdsbench.report import host_tables
+from mdsbench.report.table import Layout, Table
 from mdsbench.report.words import BLANK, Labels, number, with_interval
 
 _PAIR = ("thin", "distributed")
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    headers: Sequence[str]
-    align: str
-    """A letter for each column: l for words, which may wrap, and r for figures."""
-    rows: list[list[str]]
-
-
-@dataclass(frozen=True)
-class Layout:
-    heading: list[str]
-    tables: list[Table]
-    notes: list[str] = field(default_factory=list)
 
 
 def lay_out(summary: Summary) -> Layout:
     labels = Labels([row.case for row in summary.rows])
     paired = {row.case.mode for row in summary.rows} == set(_PAIR)
     others = [each for each in summary.comparisons if not (paired and each.axis == "mode")]
+    several_servers = len({row.case.server for row in summary.rows}) > 1
     tables = [
         _thin_against_distributed(summary, labels) if paired else _cases(summary, labels),
         _comparisons(others, labels),
+        host_tables.matrix(summary) if several_servers else host_tables.by_host(summary, labels),
         _costs(summary, labels),
         _tcp(summary, labels),
         _links(summary),
@@ -50,7 +37,10 @@ def _heading(summary: Summary) -> list[str]:
         setting(axis, first)
         for axis in AXES
         if all(getattr(row.case, axis) == getattr(first, axis) for row in summary.rows)
-        and (axis == "link" or getattr(first, axis) != getattr(Case(), axis))
+        and (
+            (axis == "link" and result.testbed == "lab")
+            or (axis != "link" and getattr(first, axis) != getattr(Case(), axis))
+        )
     ]
     rounds = f"{settings.rounds} round{'s' * (settings.rounds != 1)}"
     if not all(row.case.requests for row in summary.rows):
@@ -146,11 +136,17 @@ def _costs(summary: Summary, labels: Labels) -> Table:
 
 
 def _tcp(summary: Summary, labels: Labels) -> Table:
-    tuned = any(each.axes.get("tcp_window") or len(each.axes.get("profile", ())) > 1 for each in summary.result.plan.experiments)
+    tuned = any(
+        each.axes.get("tcp_window") or len(each.axes.get("profile", ())) > 1
+        for each in summary.result.plan.experiments
+    )
     rows = [
         [
             labels.of(row.case),
-            *(number(size and size / MB) for size in (figures.client_receive_buffer, figures.server_send_buffer)),
+            *(
+                number(size and size / MB)
+                for size in (figures.client_receive_buffer, figures.server_send_buffer)
+            ),
             number(figures.window_limited_ms_per_read),
             number(figures.buffer_limited_ms_per_read),
             BLANK if figures.retransmissions is None else f"{figures.retransmissions:,}",
@@ -158,7 +154,14 @@ def _tcp(summary: Summary, labels: Labels) -> Table:
         for row in summary.rows
         if tuned and (figures := row.figures).status == "ok"
     ]
-    headers = ["Case", "Receive\nMB", "Send\nMB", "On the\nwindow", "On its\nbuffer", "Segments\nresent"]
+    headers = [
+        "Case",
+        "Receive\nMB",
+        "Send\nMB",
+        "On the\nwindow",
+        "On its\nbuffer",
+        "Segments\nresent",
+    ]
     title = "Socket buffers in effect, and the ms of each read in which the server waited"
     return Table(title, headers, "lrrrrr", rows)
 

@@ -3,7 +3,8 @@
 from mdsbench.analysis.summary import setting
 from mdsbench.plan.axes import AXES, Case
 from mdsbench.plan.model import Plan
-from mdsbench.report.layout import Layout, Table
+from mdsbench.report.table import Layout, Table
+from mdsbench.testbeds.courtesy import expected_seconds, forecast
 
 _ALWAYS_SHOWN = ("workload", "mode", "clients", "link")
 
@@ -22,10 +23,11 @@ def lay_out_plan(plan: Plan, cases: list[Case]) -> Layout:
         for case in cases
     ]
     settings = plan.settings
-    seconds = len(cases) * settings.rounds * settings.duration
-    heading = (
-        f"{plan.name}: {len(cases)} cases of {settings.rounds} rounds, "
-        f"{seconds:.0f} s of timed reading and about as long again around it"
-    )
+    heading = [
+        f"{plan.name}: {len(cases)} cases of {settings.rounds} rounds",
+        forecast(settings, cases)
+        if settings.testbed == "site"
+        else f"It takes about {expected_seconds(settings, cases):.0f} s, and longer on slow links",
+    ]
     headers = ["Experiment", *(axis.title() for axis in _ALWAYS_SHOWN), ""]
-    return Layout([heading], [Table("Cases", headers, "lllrll", rows)])
+    return Layout(heading, [Table("Cases", headers, "lllrll", rows)])

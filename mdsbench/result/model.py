@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from mdsbench.hosts.machine import Facts
+from mdsbench.hosts.machine import Facts, Load
 from mdsbench.hosts.sockets import Traffic
 from mdsbench.plan.axes import Case
 from mdsbench.plan.model import Plan
@@ -56,14 +56,18 @@ class ServerRound:
 
     cpu_s: float | None
     traffic: Traffic | None
+    disk_bytes: int | None = None
+    other_connections: int | None = None
+    other_bytes: int | None = None
+    """What the server's other users held and moved meanwhile, where that can be seen."""
 
 
 @dataclass
 class Round:
     hosts: list[HostRound]
     server: ServerRound | None = None
-    cpu_busy: dict[str, float] = field(default_factory=dict)
-    """By machine: the share of its CPUs that was in use during the window."""
+    load: dict[str, Load] = field(default_factory=dict)
+    """By host."""
     sysctls: dict[str, dict[str, str]] = field(default_factory=dict)
     """By host: as read back after the round."""
     failure: str | None = None
@@ -113,6 +117,8 @@ class Result:
     server_host: str | None
     """Its name in `hosts`, if we can see the server's side."""
     cases: list[CaseResult]
+    server_versions: dict[str, str] = field(default_factory=dict)
+    """By address, for a site's servers."""
     ceilings: dict[str, Ceiling] = field(default_factory=dict)
     """By link."""
     notices: list[str] = field(default_factory=list)

@@ -40,6 +40,8 @@ class Tally:
     """Connecting, opening and warming up."""
     start_delay_s: float = 0
     """How long after the common start the latest client began."""
+    held_s: float = 0
+    """Time spent waiting on our own limits on load and connections."""
     finished_s: float = 0
     """How long after the window's start the last counted read ended."""
     errors: dict[str, Errors] = field(default_factory=dict)
@@ -67,6 +69,7 @@ def merged(tallies: Iterable[Tally]) -> Tally:
         total.user_s += each.user_s
         total.system_s += each.system_s
         total.page_faults += each.page_faults
+        total.held_s += each.held_s
         total.start_delay_s = max(total.start_delay_s, each.start_delay_s)
         total.finished_s = max(total.finished_s, each.finished_s)
         total.failure = total.failure or each.failure

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from mdsbench.clients.checks import KnownDigests
-from mdsbench.clients.job import Finite, FlatOut, Job, Repeat, Request, Window
-from mdsbench.clients.pool import aside
+from mdsbench.clients.job import Capped, Finite, FlatOut, Job, Repeat, Request, Window
 from mdsbench.clients.probes import digest_if_close
+from mdsbench.clients.starting import aside
 from mdsbench.fixtures.definition import SHOTS, TREE, workloads
 from mdsbench.plan.axes import Case
 from mdsbench.plan.link import Link
@@ -20,12 +20,13 @@ _MOST_ROUND_TRIPS, _SMALLEST_WINDOW_BYTES = 200, 8000
 
 
 class Jobs:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, connect_interval_s: float) -> None:
+        self._settings, self._connect_interval_s = settings, connect_interval_s
         self._vetted: dict[tuple[Case, str], str | None] = {}
 
     def for_case(self, case: Case, arrangement: Arrangement, teams: Sequence[Team]) -> Job:
-        node = workloads()[case.workload]
+        assert arrangement.manifest
+        node, cap = workloads()[case.workload], self._settings.max_mb_s
         facts = arrangement.manifest.workloads[case.workload]
         request = Request(TREE, SHOTS[case.compression], node.name)
         timeout = self._settings.timeout or _timeout(case, facts.data_bytes)
@@ -37,9 +38,10 @@ class Jobs:
             target=arrangement.target,
             requests=Repeat(request),
             stop=Finite(case.requests) if case.requests else Window(self._settings.duration),
-            pacing=FlatOut(),
+            pacing=Capped(cap * 1e6) if cap else FlatOut(),
             checker=KnownDigests({node.name: frozenset(digests)}),
             timeout=timeout,
+            connect_interval_s=self._connect_interval_s,
         )
 
     def _vet(
@@ -52,6 +54,7 @@ class Jobs:
     ) -> set[str]:
         """Check the node within tolerance, once on each machine, and accept the digests seen."""
         pools = {(case, team.pool.host.facts.machine): team.pool for team in teams}
+        assert arrangement.manifest
         node, recipe = workloads()[case.workload], arrangement.manifest.recipe
         probe = partial(digest_if_close, case.mode, arrangement.target, request, node, recipe)
         for key in pools.keys() - self._vetted.keys():

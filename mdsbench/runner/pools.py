@@ -4,10 +4,11 @@ import math
 
 from mdsbench.clients.job import Seat
 from mdsbench.clients.pool import ClientPool
-from mdsbench.engines.base import Engine
+from mdsbench.clients.starting import start_pool
 from mdsbench.hosts.host import Host, Service, in_parallel
 from mdsbench.plan.axes import Case
 from mdsbench.runner.round import Team
+from mdsbench.testbeds.base import Context
 
 _MOST_THREADS_IN_A_PROCESS = 200
 
@@ -15,15 +16,14 @@ _MOST_THREADS_IN_A_PROCESS = 200
 class Pools:
     """One preloaded parent for each host and environment, started when first needed."""
 
-    def __init__(self, engine: Engine, hosts: list[Host]) -> None:
-        self._engine, self._hosts = engine, hosts
+    def __init__(self, context: Context, hosts: list[Host]) -> None:
+        self._engine, self._settings, self._hosts = context.engine, context.plan.settings, hosts
         self._started: dict[object, Service[ClientPool]] = {}
 
     def on(self, host: Host, variables: dict[str, str]) -> Service[ClientPool]:
         key = (host, frozenset(variables.items()))
         if key not in self._started:
-            environment = self._engine.environment() | variables
-            self._started[key] = host.start(environment, ClientPool, self._engine)
+            self._started[key] = start_pool(host, self._engine.name, self._settings, variables)
         return self._started[key]
 
     def teams(self, case: Case) -> list[Team]:
@@ -31,7 +31,8 @@ class Pools:
         seats = [Seat(number, case.clients) for number in range(case.clients)]
         count = case.clients
         if case.workers == "thread":
-            count = math.ceil(case.clients / _MOST_THREADS_IN_A_PROCESS)
+            machines = len({host.facts.machine for host in self._hosts})
+            count = max(math.ceil(case.clients / _MOST_THREADS_IN_A_PROCESS), min(count, machines))
         crews = [seats[first::count] for first in range(count)]
         pools = in_parallel(lambda host: self.on(host, case.variables()), self._hosts[:count])
         return [Team(pool, crews[first :: len(pools)]) for first, pool in enumerate(pools)]

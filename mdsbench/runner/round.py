@@ -23,7 +23,7 @@ R = TypeVar("R")
 _POLL_SECONDS = 0.5
 _CLOSE_SECONDS = 2.0
 # Time for the word to reach every client before they start.
-_LEAD_SECONDS, _LEAD_SECONDS_PER_CLIENT = 0.02, 0.0005
+_LEAD_SECONDS, _LEAD_SECONDS_PER_CLIENT = 0.01, 0.0005
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Team:
 class RoundRunner:
     def __init__(self, testbed: Testbed, teams: Sequence[Team], job: Job) -> None:
         self._testbed, self._teams, self._job = testbed, teams, job
-        self._machines = {host.facts.machine: host for host in reversed(testbed.hosts)}
+        self._hosts = [*filter(None, [testbed.server]), *(team.pool.host for team in teams)]
         self._round = Round([])
 
     def run(self) -> Round:
@@ -63,30 +63,34 @@ class RoundRunner:
         return self._round
 
     def _measure(self) -> None:
+        for team, offset in zip(
+            self._teams, self._each(lambda t: t.pool.host.clock_offset()), strict=True
+        ):
+            team.clock_offset = offset
         self._each(self._launch)
         self._wait_for(Stage.READY)
         server_before = self._testbed.server_state()
 
         clients = sum(team.size for team in self._teams)
-        start = time.monotonic() + _LEAD_SECONDS + clients * _LEAD_SECONDS_PER_CLIENT
+        lead = _LEAD_SECONDS + 4 * sum(team.pool.host.call_s for team in self._teams)
+        start = time.monotonic() + lead + clients * _LEAD_SECONDS_PER_CLIENT
         self._each(lambda team: team.pool.call(ClientPool.start_at, start + team.clock_offset))
         if isinstance(self._job.stop, Window):
             # A read that crosses the window's end is credited for time spent in a queue. Opening
             # the window with the queues already full takes the same amount off again.
             self._wait_for(Stage.LOADED)
-            start = time.monotonic() + _LEAD_SECONDS
+            start = time.monotonic() + lead
             self._each(lambda t: t.pool.call(ClientPool.open_window_at, start + t.clock_offset))
         time.sleep(max(0, start - time.monotonic()))
-        machines_before = self._counters()
+        hosts_before = self._counters()
 
         if isinstance(self._job.stop, Window):
             self._wait_for(Stage.READ_ONCE)
-            end = max(start + self._job.stop.seconds, time.monotonic() + _LEAD_SECONDS)
+            end = max(start + self._job.stop.seconds, time.monotonic() + lead)
             self._each(lambda team: self._end_window(team, end))
         self._wait_for(Stage.COUNTED)
-        self._round.cpu_busy = {
-            machine: now.cpu_busy_since(machines_before[machine])
-            for machine, now in self._counters().items()
+        self._round.load = {
+            host: now.load_since(hosts_before[host]) for host, now in self._counters().items()
         }
 
         self._each(lambda team: team.pool.call(ClientPool.stop))
@@ -94,7 +98,6 @@ class RoundRunner:
         self._record_server(server_before, self._testbed.server_state())
 
     def _launch(self, team: Team) -> None:
-        team.clock_offset = team.pool.host.clock_offset()
         team.pool.within(60).call(ClientPool.launch, self._job, team.crews)
 
     def _end_window(self, team: Team, end: float) -> None:
@@ -110,18 +113,25 @@ class RoundRunner:
                 return
 
     def _counters(self) -> dict[str, Counters]:
-        counted = in_parallel(lambda host: host.call(Agent.counters), self._machines.values())
-        return dict(zip(self._machines, counted, strict=True))
+        return dict(in_parallel(lambda host: (host.name, host.call(Agent.counters)), self._hosts))
 
     def _record_server(self, before: ServerState | None, after: ServerState | None) -> None:
         if before is None or after is None:
             return
         if after.crash:
             raise MdsbenchError(after.crash)
-        cpu_s = None if after.cpu_s is None or before.cpu_s is None else after.cpu_s - before.cpu_s
-        self._round.server = ServerRound(
-            cpu_s, sockets.traffic(before.connections, after.connections)
-        )
+        server = ServerRound(None, sockets.traffic(before.connections, after.connections))
+        if before.usage and after.usage:
+            server.cpu_s = after.usage.cpu_s - before.usage.cpu_s
+            server.disk_bytes = after.usage.disk_bytes - before.usage.disk_bytes
+        if before.others is not None and after.others is not None:
+            still_open = {
+                inode: old for inode, old in before.others.items() if inode in after.others
+            }
+            moved = sockets.traffic(still_open, after.others) or sockets.Traffic()
+            server.other_connections = len(before.others | after.others)
+            server.other_bytes = moved.bytes_sent + moved.bytes_received
+        self._round.server = server
 
     def _crash(self) -> str | None:
         """A server's crash explains whatever its clients then saw."""

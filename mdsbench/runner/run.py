@@ -31,6 +31,9 @@ class Observer:
     def notice(self, text: str) -> None:
         """Something that the user should know now."""
 
+    def confirm(self, question: str) -> bool:
+        return False
+
     def progress(self, result: Result, done: int, total: int, upcoming: str) -> None:
         """`done` of `total` rounds are in `result`."""
 
@@ -51,7 +54,7 @@ def run(
         observer.notice(text)
 
     engine = choose_engine(plan.settings.engine, plan.settings.mdsplus_dir)
-    context = Context(plan, engine, notice)
+    context = Context(plan, engine, notice, observer.confirm)
     with closing(open_testbed(context)) as testbed:
         runner = Runner(context, testbed)
         result = runner.result
@@ -67,9 +70,11 @@ class Runner:
     def __init__(self, context: Context, testbed: Testbed) -> None:
         plan, engine = context.plan, context.engine
         self._settings, self._testbed = plan.settings, testbed
-        self._pools = Pools(engine, testbed.clients)
-        self._jobs = Jobs(plan.settings)
-        software = self._pools.on(testbed.clients[0], {}).call(ClientPool.software)
+        self._pools = Pools(context, testbed.clients)
+        self._jobs = Jobs(plan.settings, testbed.connect_interval_s)
+        # Every host loads its engine now, so that a broken one stops the run before it starts.
+        pools = in_parallel(lambda host: self._pools.on(host, {}), testbed.clients)
+        software = pools[0].call(ClientPool.software)
         cases = [
             CaseResult(case, skipped=engine.unsupported(case) or testbed.unsupported(case))
             for case in plan.cases(testbed.defaults)
@@ -86,6 +91,7 @@ class Runner:
             hosts={host.name: host.facts for host in testbed.hosts},
             server_host=testbed.server.name if testbed.server else None,
             cases=cases,
+            server_versions=testbed.server_versions,
             ceilings=testbed.ceilings,
         )
 
@@ -106,8 +112,14 @@ class Runner:
             if turn.failure:
                 observer.notice(f"Failed: {label}: {turn.failure}")
                 self._pools.recover()
-                self._testbed.recover()
-        self.result.finished = True
+            self._testbed.round_ended(failed=bool(turn.failure))
+            if reason := self._testbed.gave_up:
+                observer.notice(reason.capitalize())
+                for case in cases:
+                    case.skipped = None if case.rounds else reason
+                break
+        else:
+            self.result.finished = True
         yield
 
     def _round(self, record: CaseResult) -> Round:
@@ -116,9 +128,10 @@ class Runner:
             arrangement = self._testbed.arrange(case)
             teams = self._pools.teams(case)
             if not record.rounds:
-                node = arrangement.manifest.workloads[case.workload]
-                record.data_bytes = node.data_bytes
-                record.stored_bytes = node.stored_bytes[case.compression]
+                if arrangement.manifest:
+                    node = arrangement.manifest.workloads[case.workload]
+                    record.data_bytes = node.data_bytes
+                    record.stored_bytes = node.stored_bytes[case.compression]
                 record.tuning = arrangement.tuning
                 record.software = {
                     t.pool.host.name: t.pool.call(ClientPool.software) for t in teams
@@ -126,13 +139,13 @@ class Runner:
             job = self._jobs.for_case(case, arrangement, teams)
             measured = RoundRunner(self._testbed, teams, job).run()
             if not measured.failure:
-                measured.sysctls = self._read_back(record)
+                measured.sysctls = self._read_back(record, set(measured.load))
             return measured
         except (MdsbenchError, OSError) as error:
             return Round([], failure=str(error))
 
-    def _read_back(self, record: CaseResult) -> dict[str, dict[str, str]]:
-        hosts = self._testbed.hosts
+    def _read_back(self, record: CaseResult, names: set[str]) -> dict[str, dict[str, str]]:
+        hosts = [host for host in self._testbed.hosts if host.name in names]
         keys = {RECEIVE_BUFFERS, SEND_BUFFERS}.union(*record.tuning.sysctls.values())
         values = in_parallel(lambda host: host.call(Agent.read_sysctls, sorted(keys)), hosts)
         return {host.name: read for host, read in zip(hosts, values, strict=True)}

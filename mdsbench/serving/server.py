@@ -14,7 +14,8 @@ import psutil
 from mdsbench.engines.base import Engine
 from mdsbench.errors import MdsbenchError
 from mdsbench.hosts import processes
-from mdsbench.serving.admission import Admission
+from mdsbench.hosts.usage import Usage, usage_of
+from mdsbench.serving.admission import REFUSAL, Admission
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,6 @@ class ServerSpec:
     admission: Admission
     port: int = 0
     wire_level: int = 0
-
-
-@dataclass(frozen=True)
-class Usage:
-    cpu_s: float
-    crash: str | None
-    """How the listener, or a process that served a connection, came to a bad end."""
 
 
 class Server:
@@ -43,8 +37,9 @@ class Server:
         try:
             listener = socket.create_server((spec.address, spec.port), backlog=4096)
         except OSError as error:
+            cause = str(error.strerror).partition(" (")[0]
             raise MdsbenchError(
-                f"cannot listen on {spec.address}:{spec.port}: {os.strerror(error.errno or 0)}. "
+                f"cannot listen on {spec.address}:{spec.port}: {cause}. "
                 "Choose a free port, on an address of this host"
             ) from None
         with listener:
@@ -55,18 +50,18 @@ class Server:
     def port(self) -> int:
         return self._port
 
+    def is_listening(self) -> bool:
+        return self._listener.status() != psutil.STATUS_ZOMBIE
+
     def usage(self) -> Usage:
-        if self._listener.status() == psutil.STATUS_ZOMBIE:
-            return Usage(0, "the server's listener died")
-        ended = self._listener.cpu_times()
-        cpu_s = ended.children_user + ended.children_system
-        for process in (self._listener, *self._listener.children(recursive=True)):
-            with suppress(OSError):
-                cpu_s += processes.cpu_seconds(process.pid)
+        return usage_of([self._listener, *self._listener.children(recursive=True)])
+
+    def crash(self) -> str | None:
+        """How the listener, or a process that served a connection, came to a bad end."""
+        if not self.is_listening():
+            return "the server's listener died"
         fatal = self._fatal_signal[0]
-        return Usage(
-            cpu_s, f"a server process {processes.describe_exit(-fatal)}" if fatal else None
-        )
+        return f"a server process {processes.describe_exit(-fatal)}" if fatal else None
 
     def _accept(self, listener: socket.socket) -> None:
         signal.signal(signal.SIGCHLD, self._reap)
@@ -75,6 +70,8 @@ class Server:
                 if self._spec.admission.admits(connection):
                     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     processes.fork(self._serve, listener, connection)
+                else:
+                    connection.send(REFUSAL)
 
     def _serve(self, listener: socket.socket, connection: socket.socket) -> None:
         listener.close()

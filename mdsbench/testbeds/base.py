@@ -9,6 +9,7 @@ from mdsbench.engines.base import Engine, Target
 from mdsbench.fixtures.manifest import Manifest
 from mdsbench.hosts.host import Host
 from mdsbench.hosts.sockets import Snapshot
+from mdsbench.hosts.usage import Usage
 from mdsbench.plan.axes import Case
 from mdsbench.plan.model import Plan
 from mdsbench.result.model import Ceiling, Tuning
@@ -20,6 +21,7 @@ class Context:
     plan: Plan
     engine: Engine
     notice: Callable[[str], None]
+    confirm: Callable[[str], bool] = lambda question: False
 
     def warn_about_profiles(self, host: Host) -> None:
         for name, profile in self.plan.profiles.items():
@@ -32,29 +34,36 @@ class Arrangement:
     """A testbed as it stands ready for one case."""
 
     target: Target
-    manifest: Manifest
+    manifest: Manifest | None
     tuning: Tuning = field(default_factory=Tuning)
 
 
 @dataclass(frozen=True)
 class ServerState:
-    cpu_s: float | None
+    usage: Usage | None
     connections: Snapshot | None
+    others: Snapshot | None = None
+    """Connections that are not ours."""
     crash: str | None = None
 
 
 class Testbed(ABC):
     name: ClassVar[str]
-    defaults: ClassVar[Mapping[str, Any]] = {}
+    defaults: Mapping[str, Any] = {}
     """For axes that a plan leaves open."""
 
     clients: list[Host]
     server: Host | None
+    connect_interval_s = 0.0
+    """The least time between two new connections, over all clients."""
+    gave_up: str | None = None
+    """Why no more rounds may run here."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self.ceilings: dict[str, Ceiling] = {}
         """By link, once `prepare` has measured them."""
+        self.server_versions: dict[str, str] = {}
 
     @property
     def hosts(self) -> list[Host]:
@@ -77,8 +86,8 @@ class Testbed(ABC):
         """Counters from the server's side, if we can see it."""
 
     @abstractmethod
-    def recover(self) -> None:
-        """A round failed: trust no server that we started."""
+    def round_ended(self, failed: bool) -> None:
+        """The place to start afresh, or to back off, after a failure."""
 
     def close(self) -> None:
         for host in self.hosts:

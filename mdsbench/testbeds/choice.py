@@ -3,8 +3,9 @@
 from mdsbench.testbeds.base import Context, Testbed
 from mdsbench.testbeds.lab import Lab, NoLabError
 from mdsbench.testbeds.loopback import Loopback
+from mdsbench.testbeds.site import Site
 
-TESTBEDS = {"auto": Lab, "lab": Lab, "loopback": Loopback}
+TESTBEDS: dict[str, type[Testbed]] = {"auto": Lab, "lab": Lab, "loopback": Loopback, "site": Site}
 
 
 def open_testbed(context: Context) -> Testbed:

@@ -13,13 +13,13 @@ from mdsbench.hosts.host import Host
 from mdsbench.hosts.rpc import Channel, Child, pack, unpack
 from mdsbench.plan.axes import Case
 from mdsbench.plan.link import Link
+from mdsbench.result.model import Tuning
 from mdsbench.serving.admission import Anyone
 from mdsbench.testbeds.base import Arrangement, Context
+from mdsbench.testbeds.ceiling import measure_ceiling
 from mdsbench.testbeds.network import Network, address_of
 from mdsbench.testbeds.own_servers import OwnServers
 from mdsbench.tuning.sysctl import KEYS, NO_METRICS_SAVE, RECEIVE_BUFFERS, SEND_BUFFERS
-from mdsbench.result.model import Tuning
-from mdsbench.testbeds.ceiling import measure_ceiling
 
 MOST_CLIENT_HOSTS = 8
 _SETUP_SECONDS = 60

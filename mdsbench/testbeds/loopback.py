@@ -13,7 +13,7 @@ from mdsbench.testbeds.tuner import Tuner
 
 class Loopback(OwnServers):
     name = "loopback"
-    defaults = {"link": UNSHAPED}  # noqa: RUF012
+    defaults = {"link": UNSHAPED}
 
     def __init__(self, context: Context) -> None:
         place = local_host("server"), "127.0.0.1"

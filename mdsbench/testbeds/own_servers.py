@@ -51,13 +51,17 @@ class OwnServers(Testbed):
         return Arrangement(target, fixture.manifest)
 
     def server_state(self) -> ServerState:
-        usages = [service.call(Server.usage) for service, _ in self._running.values()]
+        crashes = [service.call(Server.crash) for service, _ in self._running.values()]
         ends = [s.host.call(Agent.connections, port) for s, port in self._running.values()]
         connections = {inode: state for end in ends for inode, state in (end or {}).items()}
-        crash = next((usage.crash for usage in usages if usage.crash), None)
-        return ServerState(usages[-1].cpu_s, connections, crash)
+        usage = self._running["server"][0].call(Server.usage)
+        return ServerState(usage, connections, crash=next(filter(None, crashes), None))
 
-    def recover(self) -> None:
+    def round_ended(self, failed: bool) -> None:
+        if failed:
+            self._stop_servers()
+
+    def _stop_servers(self) -> None:
         for service, _ in self._running.values():
             service.stop()
         self._running, self._running_for = {}, None
@@ -68,7 +72,7 @@ class OwnServers(Testbed):
         variables = case.variables()
         wanted = (folder, case.wire_compression, case.profile, variables)
         if wanted != self._running_for:
-            self.recover()
+            self._stop_servers()
             self._start("ptdata", folder, 0, variables)
             ptdata = {PTDATA_SERVER_VARIABLE: self._address("ptdata")}
             self._start("server", folder, case.wire_compression, variables | ptdata)

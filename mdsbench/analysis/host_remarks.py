@@ -1,0 +1,76 @@
+"""Whether the hosts, our own limits or other people's work shaped a case's figures."""
+
+from collections.abc import Iterator
+from statistics import fmean
+
+from mdsbench.analysis.figures import MB, Figures, total_tally
+from mdsbench.analysis.hosts import figures_by_host
+from mdsbench.analysis.remark import Remark
+from mdsbench.engines.address import parse_address
+from mdsbench.result.model import CaseResult, Result
+
+SATURATED = 0.88
+_NOTICEABLE = 0.02
+
+
+def cpu_busy(record: CaseResult, host: str) -> float:
+    return fmean(each.load[host].cpu_busy for each in record.rounds)
+
+
+def shares_cpus_with_server(result: Result, record: CaseResult, host: str) -> bool:
+    if result.server_host:
+        return result.hosts[host].machine == result.hosts[result.server_host].machine
+    return bool(record.case.server) and parse_address(record.case.server).is_loopback
+
+
+def _cpus(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
+    saturated = [host for host in record.software if cpu_busy(record, host) >= SATURATED]
+    if any(shares_cpus_with_server(result, record, host) for host in saturated):
+        yield Remark(
+            "limited by this machine",
+            "server and clients used up this machine's CPUs between them; "
+            "CPU per read shows what separate hosts would gain",
+            blocks_verdict=True,
+        )
+    elif saturated:
+        detail = f"the CPUs of {', '.join(saturated)} were used up, so the server may do more"
+        yield Remark("clients out of CPU", detail)
+
+
+def _own_limits(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
+    client_seconds = sum(h.window_s * h.clients for each in record.rounds for h in each.hosts)
+    if total_tally(record).held_s > _NOTICEABLE * client_seconds:
+        flag = "--max-mb-s" if result.plan.settings.max_mb_s else "--connect-rate"
+        yield Remark(f"held back by {flag}", f"{flag} held the clients back", blocks_verdict=True)
+
+
+def _client_hosts(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
+    if result.testbed != "site":
+        return
+    for each in figures_by_host(record):
+        if each.slow:
+            yield Remark(
+                f"{each.host} is slow", f"{each.host} read far slower than the other hosts"
+            )
+    versions = {host: software.engine_version for host, software in record.software.items()}
+    if len(set(versions.values())) > 1:
+        listed = ", ".join(f"{host} has {version}" for host, version in versions.items())
+        yield Remark("", f"the hosts' engine versions differ: {listed}")
+
+
+def _server(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
+    if result.testbed != "site":
+        return
+    if record.case.malloc != "default":
+        yield Remark("", "malloc was set for the clients only")
+    seen = [each.server for each in record.rounds if each.server]
+    if not seen:
+        hint = "" if result.server_host else "; --server-host would show it"
+        yield Remark("", f"the server's side is unknown and untuned{hint}")
+    elif (others := sum(each.other_bytes or 0 for each in seen)) > _NOTICEABLE * total_tally(
+        record
+    ).all_bytes:
+        yield Remark("server in use", f"other users moved {others / MB:.3g} MB meanwhile")
+
+
+CHECKS = (_cpus, _own_limits, _client_hosts, _server)

@@ -1,0 +1,39 @@
+"""A case's figures for each client host."""
+
+import statistics
+from dataclasses import dataclass
+
+from mdsbench.analysis.figures import MB
+from mdsbench.result.model import CaseResult
+from mdsbench.result.tally import merged
+
+_SLOW = 0.75
+"""A host is slow if in every round its clients got less than this share of the others' median."""
+
+
+@dataclass(frozen=True)
+class HostFigures:
+    host: str
+    clients: int
+    mb_s_per_client: float
+    rtt_ms: float | None
+    slow: bool
+
+
+def figures_by_host(record: CaseResult) -> list[HostFigures]:
+    if record.failure or not record.rounds:
+        return []
+    rates = [
+        [host.tally.window_bytes / host.window_s / host.clients / MB for host in each.hosts]
+        for each in record.rounds
+    ]
+    figures = []
+    for n, host in enumerate(record.rounds[0].hosts):
+        traffic = merged(each.hosts[n].tally for each in record.rounds).traffic
+        rtt_ms = traffic.min_rtt_s * 1000 if traffic and traffic.min_rtt_s else None
+        slow = len(rates[0]) > 1 and all(
+            each[n] < _SLOW * statistics.median(each[:n] + each[n + 1 :]) for each in rates
+        )
+        rate = statistics.fmean(each[n] for each in rates)
+        figures.append(HostFigures(host.host, host.clients, rate, rtt_ms, slow))
+    return figures

@@ -1,0 +1,59 @@
+"""`mdsbench serve`"""
+
+import argparse
+import socket
+import sys
+import time
+from contextlib import closing
+from dataclasses import replace
+
+from mdsbench.cli.parser import value_of
+from mdsbench.engines.address import parse_address
+from mdsbench.engines.choice import choose_engine
+from mdsbench.errors import MdsbenchError
+from mdsbench.fixtures import store
+from mdsbench.fixtures.definition import PTDATA_SERVER_VARIABLE, Recipe
+from mdsbench.hosts.host import local_host
+from mdsbench.plan.axes import MALLOC
+from mdsbench.serving.admission import Allowed
+from mdsbench.serving.server import Server, ServerSpec
+
+
+def main(arguments: argparse.Namespace) -> int:
+    listen = parse_address(arguments.listen)
+    allowed = Allowed.parse(name for each in arguments.allow for name in each.split(","))
+    if not (listen.is_loopback or allowed.networks):
+        raise MdsbenchError(
+            "mdsip runs any code that a client sends, so a server on the network needs --allow "
+            "with the clients' addresses"
+        )
+    engine = choose_engine(value_of(arguments, "engine"), arguments.mdsplus_dir)
+    recipe = Recipe(value_of(arguments, "data"), value_of(arguments, "samples"))
+    if arguments.trees is None:
+        fixture = store.cached(recipe, engine, _notice)
+    elif (arguments.trees / store.MANIFEST_FILE).exists():
+        fixture = store.Fixture.open(arguments.trees)
+    else:
+        fixture = store.build(arguments.trees, recipe, engine)
+
+    environment = engine.environment() | MALLOC[value_of(arguments, "malloc")]
+    spec = ServerSpec(fixture.folder, listen.host, allowed, port=arguments.ptdata_port)
+    with closing(local_host()) as host:
+        ptdata = host.start(environment, Server, engine, spec)
+        own = socket.gethostbyname(listen.host).replace("0.0.0.0", "127.0.0.1")
+        environment[PTDATA_SERVER_VARIABLE] = f"{own}:{ptdata.call(Server.port)}"
+        spec = replace(spec, port=listen.port, wire_level=value_of(arguments, "wire_compression"))
+        server = host.start(environment, Server, engine, spec)
+        print(
+            f"Serving {fixture.folder} on {listen.host}:{server.call(Server.port)} with engine "
+            f"{engine.name}, and the PTDATA stand-in on port {ptdata.call(Server.port)}, "
+            f"to {allowed}. Stop with Ctrl-C",
+            flush=True,
+        )
+        while all(each.call(Server.is_listening) for each in (server, ptdata)):
+            time.sleep(1)
+    raise MdsbenchError("the server's listener died. Start it again")
+
+
+def _notice(text: str) -> None:
+    print(text, file=sys.stderr)

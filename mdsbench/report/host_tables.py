@@ -1,0 +1,48 @@
+"""Tables for runs on several hosts."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from mdsbench.analysis.hosts import HostFigures
+from mdsbench.analysis.summary import Summary
+from mdsbench.plan.axes import Case
+from mdsbench.report.table import Table
+from mdsbench.report.words import BLANK, Labels, number
+
+
+def by_host(summary: Summary, labels: Labels) -> Table:
+    rows = [
+        [
+            labels.of(row.case),
+            each.host,
+            str(each.clients),
+            number(each.mb_s_per_client),
+            number(each.rtt_ms),
+            "slow" if each.slow else "",
+        ]
+        for row in summary.rows
+        if summary.result.testbed == "site" and len(row.hosts) > 1
+        for each in row.hosts
+    ]
+    headers = ["Case", "Host", "Clients", "MB/s per\nclient", "Round\ntrip ms", ""]
+    return Table("By client host", headers, "llrrrl", rows)
+
+
+def matrix(summary: Summary) -> Table:
+    """Client host against server. The hosts of a case read at the same time."""
+    servers = list(dict.fromkeys(row.case.server for row in summary.rows))
+    cells: dict[tuple[Case, str], dict[str, HostFigures]] = defaultdict(dict)
+    for row in summary.rows if len(servers) > 1 else ():
+        for each in row.hosts:
+            cells[replace(row.case, server=""), each.host][row.case.server] = each
+    labels = Labels([case for case, _ in cells])
+    rows = [
+        [labels.of(case), host, *(_cell(pairs.get(server)) for server in servers)]
+        for (case, host), pairs in cells.items()
+    ]
+    title = "Client host against server: MB/s per client, and the round trip"
+    return Table(title, ["Case", "Host", *servers], "ll" + "l" * len(servers), rows)
+
+
+def _cell(pair: HostFigures | None) -> str:
+    return f"{number(pair.mb_s_per_client)} ({number(pair.rtt_ms)} ms)" if pair else BLANK

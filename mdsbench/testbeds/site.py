@@ -1,0 +1,117 @@
+"""A server that already runs, with clients here or on cluster hosts. It is never restarted."""
+
+import time
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+from mdsbench.clients.starting import start_pool
+from mdsbench.cluster.places import open_places
+from mdsbench.engines.address import parse_address
+from mdsbench.engines.modes import MODES
+from mdsbench.errors import MdsbenchError
+from mdsbench.fixtures.definition import workloads
+from mdsbench.hosts import sockets
+from mdsbench.hosts.agent import Agent
+from mdsbench.plan.axes import Case
+from mdsbench.plan.link import UNSHAPED
+from mdsbench.testbeds import courtesy
+from mdsbench.testbeds.base import Arrangement, Context, ServerState, Testbed
+from mdsbench.testbeds.survey import survey
+from mdsbench.testbeds.tuner import Tuner
+
+
+class Site(Testbed):
+    name = "site"
+    defaults = {"link": UNSHAPED}
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        settings, cases = context.plan.settings, context.plan.cases()
+        self.connect_interval_s = 1 / settings.connect_rate
+        self._failures_in_a_row = 0
+        courtesy.announce(context, cases)
+        with ExitStack() as cleanup:
+            places = open_places(settings, cleanup)
+            self.clients, self.server = places.clients, places.server
+            self._tuner = cleanup.enter_context(closing(Tuner(context, self.server, self.clients)))
+            self._survey(cases)
+            self._cleanup = cleanup.pop_all()
+
+    def unsupported(self, case: Case) -> str | None:
+        found = self._surveys[case.server]
+        if case.link != UNSHAPED:
+            return "a site's link cannot be shaped; that needs the lab"
+        if case.wire_compression and not MODES[case.mode].reads_files:
+            return "the server's own -c decides, and changing it could affect its other users"
+        if reason := self._tuner.unsupported(case) or found.unusable.get(case.mode):
+            return reason
+        if found.manifest is None:
+            return None
+        built = found.manifest.recipe
+        if (case.data, case.samples) != (built.data, built.samples):
+            return f"the server's fixtures hold {built.samples:,} {built.data} samples"
+        if case.workload not in found.manifest.workloads:
+            return f"the server's fixtures have no {case.workload}; build them again"
+        return found.no_ptdata if workloads()[case.workload].needs_ptdata else None
+
+    def prepare(self, cases: list[Case]) -> None:
+        self._tuner.begin()
+
+    def arrange(self, case: Case) -> Arrangement:
+        found, address = self._surveys[case.server], parse_address(case.server)
+        tuning = self._tuner.apply(case)
+        # With several servers, --server-host is where the first one runs.
+        watched = case.server == next(iter(self._surveys)) and address.is_tcp
+        self._port = address.port if watched else None
+        self._others_before = self._connections()
+        self._ours: set[int] | None = None
+        self._expected = case.clients
+        target = replace(found.targets[case.mode], wire_level=case.wire_compression)
+        return Arrangement(target, found.manifest, tuning)
+
+    def server_state(self) -> ServerState | None:
+        connections = self._connections()
+        if self.server is None or connections is None or self._others_before is None:
+            return None
+        if self._ours is None:  # our clients have just connected
+            arrivals = connections.keys() - self._others_before.keys()
+            self._ours = arrivals if len(arrivals) == self._expected else set()
+        ours = {inode: state for inode, state in connections.items() if inode in self._ours}
+        others = {inode: state for inode, state in connections.items() if inode not in ours}
+        return ServerState(
+            usage=self.server.call(Agent.usage_of_owners, set(ours)),
+            connections=ours,
+            others=others if ours else None,
+        )
+
+    def round_ended(self, failed: bool) -> None:
+        self._failures_in_a_row = self._failures_in_a_row + 1 if failed else 0
+        if self._failures_in_a_row == courtesy.MOST_FAILURES_IN_A_ROW:
+            self.gave_up = f"the run stopped after {self._failures_in_a_row} failures in a row"
+        else:
+            time.sleep(self._failures_in_a_row)
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _survey(self, cases: list[Case]) -> None:
+        plan, engine = self._context.plan, self._context.engine
+        pool = start_pool(self.clients[0], engine.name, plan.settings, {})
+        self._surveys = {
+            server: survey(pool, plan, server, {case.mode for case in cases})
+            for server in dict.fromkeys(case.server for case in cases)
+        }
+        pool.stop()
+        for found in self._surveys.values():
+            if not found.targets:
+                raise MdsbenchError(next(iter(found.unusable.values())))
+        self.server_versions = {server: found.version for server, found in self._surveys.items()}
+        defaults: dict[str, object] = dict(self.defaults)
+        if manifest := next(iter(self._surveys.values())).manifest:
+            defaults |= {"data": manifest.recipe.data, "samples": manifest.recipe.samples}
+        self.defaults = defaults
+
+    def _connections(self) -> sockets.Snapshot | None:
+        return (
+            self.server.call(Agent.connections, self._port) if self.server and self._port else None
+        )
