@@ -13,6 +13,7 @@ Assignment = tuple[str, str]
 _TYPOGRAPHY = str.maketrans(
     "\u201c\u201d\u2018\u2019\u2013\u2212\u00a0\u202f\t", "\"\"''--   ", "\ufeff\u200b"
 )
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _PROMPT = re.compile(r"(\[[^\]]{1,80}\] ?[$#]|[\w.-]{1,40}@[^ ]{1,80} ?[$#%]|[$%]) +")
 _KEY = r"-? ?(?P<key>[\w/][\w./*@-]*)"
 _PAIR = re.compile(_KEY + r" *=(?P<value>.*)")
@@ -23,7 +24,7 @@ _SHELLS = ("sh", "bash", "su")
 
 
 def tidy(line: str) -> str:
-    return line.translate(_TYPOGRAPHY).strip()
+    return _COLOUR.sub("", line).translate(_TYPOGRAPHY).strip()
 
 
 def assignments(line: str) -> list[Assignment]:

@@ -35,6 +35,7 @@ def load(text, name="site.conf", encoding="utf-8"):
         f"{RMEM} = {VALUE} bytes",
         f"{RMEM} = 4096 87380 0x1000000",
         f"{RMEM}: {VALUE}",
+        f"\x1b[01;31m\x1b[K{RMEM}\x1b[m\x1b[K = {VALUE}",
         f"{RMEM} = 1 2 3\n{RMEM} = {VALUE}",
         f'$ sudo sysctl -w {RMEM}="{VALUE}"',
         f"[root@atlas ~]# /sbin/sysctl -qw '{RMEM}={VALUE}' 2>/dev/null",
