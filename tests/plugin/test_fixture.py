@@ -86,7 +86,7 @@ def test_outcomes_give_their_reasons(project):
             mdsbench("study", experiment="lod")
 
         def test_failed(mdsbench):
-            mdsbench(mode="thin", timeout=0.000001)
+            mdsbench(mode="thin", timeout="0.001ms")
 
         def test_skipped(mdsbench):
             mdsbench(link="1gbit")

@@ -21,13 +21,13 @@ ONE_TEST = """
 
 def test_it_passes_on_an_unchanged_link_and_fails_on_a_slower_one(lab, project):
     project.write(ONE_TEST)
-    project.run("--benchmark-autosave", link="50mbit").assert_outcomes(passed=1)
-    same = project.run("--benchmark-compare=0001", GATE, link="50mbit")
+    project.run("--benchmark-autosave", link="100mbit").assert_outcomes(passed=1)
+    same = project.run("--benchmark-compare=0001", GATE, link="100mbit")
     assert same.ret == pytest.ExitCode.OK
     same.stdout.fnmatch_lines(
         ["test_raw (0001*", "baseline: engine builtin *", "*Baseline*Change*"]
     )
-    slower = project.run("--benchmark-compare=0001", GATE, link="10mbit")
+    slower = project.run("--benchmark-compare=0001", GATE, link="25mbit")
     assert slower.ret == pytest.ExitCode.TESTS_FAILED
     assert "Field 'median' has failed" in slower.text
     slower.stdout.fnmatch_lines(
