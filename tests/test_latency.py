@@ -1,5 +1,7 @@
 """The lab's long wire, and the settings that matter on it."""
 
+import os
+
 import pytest
 
 from tests.support import cli, flags, measure, rows_of
@@ -11,7 +13,7 @@ HIDE_TUN = 'mount -t tmpfs none /dev/net && exec "$@"'
 @pytest.fixture
 def long_wire(lab):
     try:
-        open("/dev/net/tun", "r+b").close()  # noqa: PTH123
+        os.close(os.open("/dev/net/tun", os.O_RDWR))
     except OSError as error:
         pytest.skip(f"the lab cannot delay packets: {error}")
 

@@ -113,7 +113,7 @@ def test_many_clients_need_a_yes_before_the_server_is_touched(server):
 
 
 def test_the_run_stops_when_failures_pile_up(server):
-    with relay(server, admit=lambda count: count <= 3) as (address, arrivals):
+    with relay(server, admit=lambda count: count <= 3) as (address, _):
         done = cli(
             "run",
             *flags(

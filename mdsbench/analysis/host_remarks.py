@@ -73,4 +73,4 @@ def _server(result: Result, record: CaseResult, figures: Figures) -> Iterator[Re
         yield Remark("server in use", f"other users moved {others / MB:.3g} MB meanwhile")
 
 
-CHECKS = (_cpus, _own_limits, _client_hosts, _server)
+CHECKS = (_own_limits, _cpus, _client_hosts, _server)
