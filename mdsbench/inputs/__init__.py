@@ -1,0 +1,1 @@
+"""Reading the lists of shots and signals that users bring."""

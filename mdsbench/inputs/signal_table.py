@@ -1,0 +1,169 @@
+"""Signals in a text or CSV file. The csv module would split TDI at its commas."""
+
+import re
+
+from mdsbench.inputs import tdi
+from mdsbench.inputs.signal_entries import MOST_CHARACTERS, NODE, PTDATA, TREE, Signals
+from mdsbench.inputs.source import shown
+
+# For each role, the headers that can fill it, the surest first.
+_EXPRESSION = ("expression", "expr", "tdi", "node", "path", "fullpath", "tag", "pointname")
+_EXPRESSION += ("point", "signal", "name")
+_TREE = ("tree", "experiment")
+_NAME = ("name", "label", "alias", "signal")
+_KNOWN = {*_EXPRESSION, *_TREE, *_NAME, "type"}
+_QUOTED = re.compile(r' *"((?:[^"]|"")*+)" *')
+_OPERATORS = "and|or|not|eq|ne|lt|le|gt|ge|mod|is_in|eqv|neqv|nand|nor"
+_TREE_FIRST = re.compile(
+    rf"(?!(?:public|private|fun|not|if|for|while)\b)({TREE.pattern}) +"
+    rf"(?!(?:{_OPERATORS}) )(?=[.:]?[A-Za-z_\\$\"])(.*)",
+    re.I | re.A,
+)
+_PROSE = re.compile(r"[A-Za-z0-9] +[A-Za-z0-9\\]")
+_HEAD_IT = "Add a header such as `tree,expression`, or put # before text"
+
+
+def read_signal_table(signals: Signals) -> None:
+    lines = _lines(signals)
+    for index, (_, line) in enumerate(lines[:30]):
+        if found := _header(line, [text for _, text in lines[index + 1 : index + 30]]):
+            for n, title in lines[:index]:
+                if "\\" in title:
+                    raise signals.source.fault(n, "a signal is above the header. Move it below")
+                signals.source.note(n, f"ignored the heading {shown(title.strip())}")
+            _read_columns(signals, lines[index + 1 :], *found)
+            return
+    for n, line in lines:
+        _read_line(signals, n, line.strip())
+
+
+def _lines(signals: Signals) -> list[tuple[int, str]]:
+    lines: list[tuple[int, str]] = []
+    rows = enumerate(signals.source.text.split("\n"), 1)
+    for n, line in rows:
+        if not line.strip(' \t,;"') or re.match(r'[\s"]*(#|sep=.$)', line):
+            continue
+        # A spreadsheet's cell may run over several lines.
+        while line.count('"') % 2 and re.search(r'(?:^|[,;\t])"(?:[^"]|"")*+$', line):
+            more = next(rows, None)
+            if more is None or len(line) > MOST_CHARACTERS:
+                raise signals.source.fault(n, "a quote is never closed. Close it")
+            line += " " + more[1]
+        if len(line) > 5 * MOST_CHARACTERS:
+            raise signals.source.fault(n, "this line is too long. Write one signal a line")
+        comment = re.search(r"\s#", tdi.masked(line)) if "#" in line else None
+        lines.append((n, line[: comment.start()] if comment else line))
+    return lines
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    if delimiter == " ":
+        return [cell for cell in tdi.split(line.strip(), " ") if cell]
+    cells: list[str] = []
+    while True:
+        quoted = _QUOTED.match(line)
+        if quoted and line[quoted.end() : quoted.end() + 1] in ("", delimiter):
+            cell, end = quoted[1].replace('""', '"'), quoted.end()
+        else:
+            cell = line.partition(delimiter)[0]
+            if "(" in cell or "[" in cell or '"' in cell or "{" in cell:
+                cell = tdi.split(line, delimiter)[0]
+            found = line.find(delimiter, line.find(cell) + len(cell))
+            end = len(line) if found < 0 else found
+        cells.append(cell.strip())
+        if end >= len(line):
+            return cells
+        line = line[end + 1 :]
+
+
+def _role(cell: str) -> str:
+    word = re.sub(r"[\W_]", "", cell.lower()) if not set(cell) & set("\\.(") else "?"
+    word = re.sub(r"^(mds(plus)?|tdi(?=ex))", "", word).removesuffix("s")
+    if word == "signalname":
+        return "signal"
+    return re.sub(r"^(tree|node|tag)(name|path)$", r"\1", word)
+
+
+def _header(line: str, below: list[str]) -> tuple[str, list[str]] | None:
+    for delimiter in [d for d in "\t;," if d in line] or [",", " "]:
+        roles = [_role(cell) for cell in _cells(line, delimiter)]
+        known = [role for role in roles if role in _KNOWN]
+        if not set(known) & set(_EXPRESSION):
+            continue
+        if len(known) > 1:
+            return delimiter, roles
+        # One known word may be a title, or the node of the row `magnetics,signal`.
+        if any(_header(other, []) for other in below):
+            return None
+        if not any(roles[1:]):
+            return "", roles
+        if below and delimiter != " " and (roles[0] in _KNOWN or not roles[0]):
+            return delimiter, roles
+    return None
+
+
+def _read_columns(
+    signals: Signals, lines: list[tuple[int, str]], delimiter: str, roles: list[str]
+) -> None:
+    expression = next(role for role in _EXPRESSION if role in roles)
+    tree = next((role for role in _TREE if role in roles), "?none")
+    name = next((role for role in _NAME if role in roles and role != expression), "?none")
+    for n, line in lines:
+        if not delimiter:
+            _read_line(signals, n, line.strip())
+            continue
+        if roles.count(expression) > 1 or roles.count(tree) > 1:
+            raise signals.source.fault(n, "two columns above have the same header. Rename one")
+        cells = _cells(line, delimiter)
+        if roles[-1] == expression and delimiter in " ;" and any(cells[len(roles) :]):
+            # Spaces and semicolons are TDI's too.
+            cells[len(roles) - 1 :] = [delimiter.join(cells[len(roles) - 1 :])]
+        if any(cells[len(roles) :]):
+            raise signals.source.fault(
+                n,
+                f"this row has {len(cells)} cells under a header of {len(roles)}. "
+                "Put double quotes around a cell that holds the separator",
+            )
+        row = dict(zip(roles, cells, strict=False))
+        if [_role(cell) for cell in cells] == roles:
+            signals.source.note(n, "ignored a repeated header")
+        elif not row.get(expression):
+            signals.source.note(n, f"ignored {shown(line.strip())}: its {expression} is empty")
+        else:
+            own = PTDATA if row.get("type", "").lower() == PTDATA else row.get(tree, "")
+            signals.add(n, row[expression], own, row.get(name, ""))
+
+
+def _read_line(signals: Signals, n: int, line: str) -> None:
+    """With no header: `expression`, `tree expression`, or a list of expressions."""
+    cells = [line]
+    for delimiter in "\t,;":
+        split = _cells(line, delimiter)
+        # `_x = \\ip; _x * 2` is one expression.
+        if len(split) > 1 and (delimiter != ";" or TREE.fullmatch(split[0]) or not split[0]):
+            cells = [cell for cell in split if cell]
+            break
+    else:
+        cells = _cells(line, "\n")
+        if spaced := _TREE_FIRST.fullmatch(cells[0]):
+            cells = [spaced[1], *_cells(spaced[2], "\n")]
+    tree = cells.pop(0) if len(cells) > 1 and TREE.fullmatch(cells[0]) else ""
+    if tree and len(cells) > 1 and delimiter == ";" and cells[0].startswith("_"):
+        cells = ["; ".join(cells)]
+    unsure = len(cells) > 1 and (tree or not all(set(cell) & set("\\(") for cell in cells))
+    if tree and signals.tree and tree.lower() not in (signals.tree, PTDATA):
+        unsure = unsure or bool(TREE.fullmatch(cells[0]))  # `ip,bt` may be two nodes
+    if unsure or any(_is_prose(cell) for cell in cells):
+        raise signals.source.fault(
+            n, f"cannot tell the tree and the expression in {shown(line)}. {_HEAD_IT}"
+        )
+    for cell in cells:
+        signals.add(n, cell, tree)
+
+
+def _is_prose(text: str) -> bool:
+    """Two names with only a space between them are never TDI."""
+    if NODE.fullmatch(text):
+        return False
+    keywords = rf"\b(?:{_OPERATORS}|public|private|fun|in|out|optional|else|return)\b"
+    return bool(_PROSE.search(re.sub(keywords, "+", tdi.masked(text), flags=re.I)))

@@ -1,0 +1,118 @@
+"""The two YAML layouts in use: mdsh5's, and a map of names to type, tree and node."""
+
+from mdsbench.inputs.shot_numbers import Shots, is_grouped, words
+from mdsbench.inputs.signal_entries import NODE, PTDATA, Signals
+from mdsbench.inputs.source import Source, shown
+from mdsbench.inputs.yaml_nodes import Node
+
+_MDSH5 = ("trees", "point_names", "shot_numbers")
+_TYPES = ("", "mds", "mdsplus", "tdi", PTDATA)
+
+
+def add_yaml_shots(shots: Shots, documents: list[Node]) -> None:
+    source = shots.source
+    for document in documents:
+        lists = document.get("shot_numbers") or document.get("shots")
+        for listed in [document] if document.kind == "list" else lists:
+            for item in listed.items():
+                if item.kind == "map" and item.get("search_shots"):
+                    why = "left out search_shots: its condition is Python, which is never run"
+                    source.note(item.line, why, urgent=True)
+                    continue
+                text = _text(source, item)
+                whole = text.isdigit() or is_grouped(text)
+                for word in [text] if whole else words(text.replace(",", " ")):
+                    shots.add(item.line, word)
+
+
+def add_yaml_signals(signals: Signals, documents: list[Node]) -> None:
+    for document in documents:
+        if document.get("trees") or document.get("point_names"):
+            _read_mdsh5(signals, document)
+        elif document.kind == "text" and document.text:
+            raise signals.source.fault(
+                document.line, "this is plain text, not YAML. Give the file's name a .txt ending"
+            )
+        else:
+            _read_definitions(signals, document)
+
+
+def _text(source: Source, node: Node) -> str:
+    if node.kind == "escaped":
+        raise source.fault(
+            node.line,
+            f"in double quotes, YAML takes the backslash of {shown(node.text)} for an escape. "
+            "Use single quotes",
+        )
+    if node.kind != "text":
+        raise source.fault(
+            node.line, f"found a {node.kind} where one value belongs. Put it in single quotes"
+        )
+    return node.text.strip()
+
+
+def _read_mdsh5(signals: Signals, document: Node) -> None:
+    source = signals.source
+    others = [key.text for key, _ in document.pairs() if key.text.lower() not in _MDSH5]
+    if others:
+        source.note(0, "ignored the settings " + ", ".join(map(shown, others[:12])))
+    names = [name for listed in document.get("point_names") for name in listed.items()]
+    trees = [tree for listed in document.get("trees") for tree in listed.items()]
+    maps = [tree for tree in trees if tree.kind == "map"]
+    for tree, listed in (pair for each in maps for pair in each.pairs()):
+        if not listed.items():
+            source.note(tree.line, f"the tree {shown(tree.text)} lists no signal")
+        for name in listed.items():
+            _add_point(signals, _text(source, tree), name)
+    plain = [_text(source, tree) for tree in trees if tree.kind != "map"]
+    if (plain and not names) or len(plain) not in (0, 1, len(names)):
+        raise source.fault(
+            trees[0].line,
+            f"{len(plain)} trees for {len(names)} point_names. List the names under each tree",
+        )
+    for index, name in enumerate(names):
+        _add_point(signals, plain[index % len(plain)] if plain else "", name)
+
+
+def _add_point(signals: Signals, tree: str, node: Node) -> None:
+    name = _text(signals.source, node)
+    if not name:
+        signals.source.note(node.line, "ignored an empty entry")
+        return
+    is_tag = NODE.fullmatch(name) and name[0] not in "\\.:$" and tree.lower() != PTDATA
+    signals.add(node.line, "\\" + name if is_tag else name, tree, name)
+
+
+def _read_definitions(signals: Signals, group: Node) -> None:
+    source = signals.source
+    entries = [("", item) for item in group.children] if group.kind == "list" else []
+    entries += [(key.text, value) for key, value in group.pairs()]
+    for name, entry in entries:
+        if name.lower() in ("shot_numbers", "shots") and not entry.get("node"):
+            continue
+        if any(v.kind != "map" for key in ("node", "expression") for v in entry.get(key)):
+            _add_definition(signals, name, entry)
+        elif group.kind == "list" and entry.kind != "map":
+            signals.add(entry.line, _text(source, entry))
+        elif name.lower() == "signals" or any(v.get("node") for _, v in entry.pairs()):
+            _read_definitions(signals, entry)
+        else:
+            source.note(entry.line, f"ignored {shown(name)}: it has no `node`")
+
+
+def _add_definition(signals: Signals, name: str, entry: Node) -> None:
+    def field(key: str) -> str:
+        values = {_text(signals.source, value) for value in entry.get(key)}
+        if len(values) > 1:
+            raise signals.source.fault(entry.line, f"{shown(name)} has `{key}` twice. Keep one")
+        return values.pop() if values else ""
+
+    kind, text = field("type").lower(), field("node") or field("expression")
+    if kind not in _TYPES:
+        why = f"ignored {shown(name)}: its type {shown(kind)} is neither MDS nor PTDATA"
+        signals.source.note(entry.line, why)
+    elif not text:
+        signals.source.note(entry.line, f"ignored {shown(name)}: its `node` is empty")
+    else:
+        tree = PTDATA if kind == PTDATA else field("tree")
+        signals.add(entry.line, text, tree, name or field("name"))

@@ -1,0 +1,85 @@
+"""`--signals`: a text, CSV or YAML file, or a short comma list."""
+
+import difflib
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from mdsbench.errors import MdsbenchError
+from mdsbench.inputs import tdi
+from mdsbench.inputs.shot_numbers import Shots
+from mdsbench.inputs.signal import Signal
+from mdsbench.inputs.signal_entries import MOST_CHARACTERS, TREE, Signals
+from mdsbench.inputs.signal_table import read_signal_table
+from mdsbench.inputs.signal_yaml import add_yaml_shots, add_yaml_signals
+from mdsbench.inputs.source import Source, names_a_file, shown
+from mdsbench.inputs.yaml_nodes import load
+
+MOST_BYTES = 20_000_000
+_PATH = re.compile(
+    r"(?:~|\.{0,2}/|[a-z]:\\).*|[\w.-]+/[\w./ -]*"
+    r"|[^\\(:]*\.(?:txt|[ct]sv|ya?ml|json|toml|dat|lst|list|xlsx?|cfg|conf)",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class SignalList:
+    signals: list[Signal]
+    shots: list[int]  # from mdsh5's shot_numbers
+    notes: list[str]
+
+
+def read_signals(source: str, tree: str | None = None) -> SignalList:
+    """`tree` is for the entries that name none."""
+    tree = (tree or "").strip().lower() or None
+    if tree and not TREE.fullmatch(tree):
+        raise MdsbenchError(f"--tree: {shown(tree)} is not a tree's name. Give one, such as efit01")
+    origin = Source(source, "--signals", MOST_BYTES, is_file=names_a_file(source))
+    signals, shots = Signals(origin, tree), Shots(origin)
+    if origin.is_yaml:
+        documents = load(origin)
+        add_yaml_signals(signals, documents)
+        add_yaml_shots(shots, [each for each in documents if each.kind == "map"])
+    elif origin.is_file:
+        read_signal_table(signals)
+    else:
+        _read_typed(signals)
+    if not signals.found:
+        remedy = "found no signal to read. List one a line, as `tree expression`"
+        raise MdsbenchError("\n".join([str(origin.fault(0, remedy)), *origin.notes()]))
+    return SignalList(list(signals.found.values()), list(shots.found), origin.notes())
+
+
+def _read_typed(signals: Signals) -> None:
+    source, text = signals.source, signals.source.text.strip()
+    if len(text) > 5 * MOST_CHARACTERS:
+        raise source.fault(0, "this list is too long. Put it in a file")
+    parts = [part for line in tdi.split(text, "\n") for part in tdi.split(line, ",") if part]
+    for part in parts:
+        if _PATH.fullmatch(part):
+            raise source.fault(
+                0,
+                f"{shown(part)} looks like a path, but is not a file that can be read. Give one "
+                "file, or put brackets around an expression",
+            )
+    # `signals.cvs` is a well-formed node path too.
+    if re.fullmatch(r"[\w.-]+", text) and (meant := _similar_file(text)):
+        raise source.fault(
+            0,
+            f"there is no file {shown(text)}. Did you mean {shown(meant)}? "
+            f"If it is a node, write ({text})",
+        )
+    for part in parts:
+        signals.add(0, part)
+
+
+def _similar_file(name: str) -> str | None:
+    with suppress(OSError):
+        files = [path for path in islice(Path().iterdir(), 2000) if _PATH.fullmatch(path.name)]
+        names = {path.stem: path.name for path in files} | {path.name: path.name for path in files}
+        for close in difflib.get_close_matches(name, names, n=1, cutoff=0.85):
+            return names[close]
+    return None
