@@ -80,10 +80,10 @@ def _find_header(source: Source, sample: list[tuple[int, str]]) -> tuple[int, st
     for index, (n, line) in enumerate(sample[:30]):
         if _holds_data(line) and found[0]:
             break
-        below = sample[index + 1][1] if index + 1 < len(sample) else ""
+        below = "\n".join(text for _, text in sample[index + 1 : index + 6])
         splits = [(d, _split(line, d)) for d in "\t;|," if d in line]
         if not splits:
-            spaced = not _is_header(line) and len(words(below)) >= len(line.split())
+            spaced = not _is_header(line) and len(words(below.split("\n")[0])) >= len(line.split())
             splits = [("", line.split() if spaced and "," not in below else [line])]
         for delimiter, cells in sorted(splits, key=lambda split: len(split[1])):
             named = [cell for cell in cells if _is_header(cell)]

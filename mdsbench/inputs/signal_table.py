@@ -7,8 +7,19 @@ from mdsbench.inputs.signal_entries import MOST_CHARACTERS, NODE, PTDATA, TREE, 
 from mdsbench.inputs.source import shown
 
 # For each role, the headers that can fill it, the surest first.
-_EXPRESSION = ("expression", "expr", "tdi", "node", "path", "fullpath", "tag", "pointname")
-_EXPRESSION += ("point", "signal", "name")
+_EXPRESSION = (
+    "expression",
+    "expr",
+    "tdi",
+    "node",
+    "path",
+    "fullpath",
+    "tag",
+    "pointname",
+    "point",
+    "signal",
+    "name",
+)
 _TREE = ("tree", "experiment")
 _NAME = ("name", "label", "alias", "signal")
 _KNOWN = {*_EXPRESSION, *_TREE, *_NAME, "type"}
