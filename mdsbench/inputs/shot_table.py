@@ -13,6 +13,7 @@ _SAMPLE = 200  # rows that decide the layout
 _HEADER = re.compile(r"(shot|pulse|discharge)(s|n|nos?|nr|num|numbers?|id|list)?")
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-"}
+_SUMMARY = {"total", "totals", "grand total", "sum", "mean", "average", "count"}
 _NAME_IT = "Put a header `shot` over the column of shots, or write one shot a line"
 
 
@@ -45,7 +46,7 @@ def read_shot_table(source: Source, shots: Shots) -> None:
     column = _guess_column(source, rows, _split(titles[-1][1], delimiter) if titles else [])
     for n, cells in _rows(source, lines, start, delimiter, bare=True):
         if column is not None:
-            _add_cell(shots, n, cells[column] if column < len(cells) else "")
+            _add_row(shots, n, cells, column)
         elif len(cells) > 1 and is_grouped(delimiter.join(cells)) and len(cells[0]) < 3:
             shots.add(n, delimiter.join(cells))
         else:
@@ -136,7 +137,14 @@ def _read_column(shots: Shots, rows: Iterator[Row], header: list[str], delimiter
                 f"this row has {len(cells)} cells under a header of {len(header)}. "
                 "Save the file as CSV, with no thousands separators",
             )
-        _add_cell(shots, n, cells[column] if column < len(cells) else "")
+        _add_row(shots, n, cells, column)
+
+
+def _add_row(shots: Shots, line: int, cells: list[str], column: int) -> None:
+    if cells[0].lower().rstrip(":") in _SUMMARY:  # a spreadsheet sums the shots too
+        shots.source.note(line, f"ignored the row {shown(cells[0])}")
+    else:
+        _add_cell(shots, line, cells[column] if column < len(cells) else "")
 
 
 def _add_cell(shots: Shots, line: int, cell: str, *, several: bool = False) -> None:
@@ -169,7 +177,8 @@ def _guess_column(source: Source, rows: list[Row], title: list[str]) -> int | No
     if not wide:
         return None
     line, width = wide[0][0], max(len(cells) for _, cells in rows)
-    numeric = all(span(w.strip("'[]")) for _, cells in rows for c in cells for w in words(c))
+    others = (cell for _, cells in rows for cell in cells if not cell.isdigit())
+    numeric = all(span(word.strip("'[]")) for cell in others for word in words(cell))
     if numeric and len(rows) == 1 and len(title) != width:
         return None
     columns = [[c[i] if i < len(c) else "" for _, c in rows] for i in range(min(width, 200))]

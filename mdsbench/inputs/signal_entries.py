@@ -30,6 +30,8 @@ class Signals:
 
     def add(self, line: int, text: str, tree: str = "", name: str = "") -> None:
         text, tree = text.strip(), tree.strip().lower()
+        if set(tdi.masked(text)) == {"§"}:  # quoted once too often: nobody times a constant
+            text = text[1:-1].strip()
         self._check(line, text, tree)
         if why := tdi.harm(text):
             message = f"left out {shown(text)}: it {why}, which could change the server"

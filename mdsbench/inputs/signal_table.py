@@ -78,7 +78,9 @@ def _cells(line: str, delimiter: str) -> list[str]:
         else:
             cell = line.partition(delimiter)[0]
             if "(" in cell or "[" in cell or '"' in cell or "{" in cell:
-                cell = tdi.split(line, delimiter)[0]
+                whole = tdi.split(line, delimiter)[0]
+                # A remark's stray bracket must not swallow the cells after it.
+                cell = whole if tdi.is_balanced(whole) else cell
             found = line.find(delimiter, line.find(cell) + len(cell))
             end = len(line) if found < 0 else found
         cells.append(cell.strip())

@@ -11,6 +11,7 @@ MOST_NOTES = 20
 # What word processors, web pages and `cat` of two files leave in text.
 _PASTED = {"\ufeff": "", "\u200b": "", "\x1a": "", "\xa0": " ", "\u202f": " "}
 _PASTED |= {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"'}
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _YAML_KEY = re.compile(r"""^(?:["']?[\w.+-]+["']?:(?:\s|$)|---\s*$|\{\s*["\w]+:)""", re.M)
 _YAML_BODY = re.compile(r"""\b(?:trees|shot_numbers|node)["']?:(?:\s|$)""")
 
@@ -24,6 +25,7 @@ class Source:
         self.text = read_text(_path(text), limit) if is_file else text
         for pasted, plain in _PASTED.items():
             self.text = self.text.replace(pasted, plain)
+        self.text = _COLOUR.sub("", self.text)
         self._notes: list[str] = []
         self._urgent = 0
         self._count = 0

@@ -72,6 +72,7 @@ def test_typed_faults(text, cause):
         'remark,Pulse No.\n"two\nlines, 99",41200\nx,41201\ny,\nz,41207\n',
         "ip\tshot\n5\t41200\n6\t41201\n7\t41207\n",
         "run  shot\n5  41200\n6  41201\n7  41207\n",
+        "day,shot\nMon,41200\nMon,41201\nTue,41207\nTotal,123608\n",
         "sep=;\nshot;ip\n41200;1\nshot;ip\n41201;1\n41207;1\n",
     ],
 )

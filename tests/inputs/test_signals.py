@@ -57,6 +57,12 @@ def test_typed_faults(text, tree, cause):
         [r"mag,\ip", r"eq,slice(\psi, [1,2])", POINT],
         [r"mag;\ip", r"eq;slice(\psi, [1,2])", "ptdata;ip"],
         ["mag\t\\ip", "eq\tslice(\\psi, [1,2])", 'ptdata2("ip")'],
+        [
+            "note,tree,node",
+            r"(old,mag,'\ip'",
+            r",eq,slice(\psi, [1,2])",
+            ",\x1b[1mptdata\x1b[0m,ip",
+        ],
         ["tree expression", r"mag \ip", r"eq slice(\psi, [1,2])", "ptdata ip"],
         ["Signals", "Tree,Node", r"mag,\ip", r"eq,slice(\psi, [1,2])", "," + POINT],
         [
