@@ -18,13 +18,13 @@ from mdsbench.serving.server import Server, ServerSpec
 from tests.conftest import ENGINES
 from tests.support import SAMPLES, measure
 
+COMMON = {name: node for name, node in workloads().items() if not (node.needs or node.members)}
+
 
 def read_everything(mode, target, shot, engine):
     with closing(MODES[mode].connect(engine, target)) as session:
         session.open(TREE, shot)
-        return {
-            name: digest(as_array(session.read(node.name))) for name, node in workloads().items()
-        }
+        return {name: digest(as_array(session.read(node.name))) for name, node in COMMON.items()}
 
 
 def listen(host, engine, folder, variables, wire_level=0):
@@ -38,7 +38,7 @@ def listen(host, engine, folder, variables, wire_level=0):
 @pytest.mark.parametrize("client", ENGINES)
 def test_every_node_reads_right(host, writer, server, client, request):
     fixture = store.cached(Recipe(samples=SAMPLES), choose_engine(writer), print)
-    expected = {name: facts.digest for name, facts in fixture.manifest.workloads.items()}
+    expected = {name: fixture.manifest.workloads[name].digest for name in COMMON}
     serving, reading = choose_engine(server), choose_engine(client)
     ptdata = {PTDATA_SERVER_VARIABLE: listen(host, serving, fixture.folder, {})}
     plain = listen(host, serving, fixture.folder, ptdata)
@@ -61,9 +61,7 @@ def test_every_node_reads_right(host, writer, server, client, request):
 
 def test_both_engines_send_the_same_bytes_in_the_same_round_trips(mdsplus):
     real, ours = (
-        measure(
-            workload=list(workloads()), compression="on,off", engine=name, testbed="loopback"
-        ).rows
+        measure(workload=list(COMMON), compression="on,off", engine=name, testbed="loopback").rows
         for name in ("mdsplus", "builtin")
     )
     for theirs, mine in zip(real, ours, strict=True):

@@ -9,7 +9,7 @@ import mdsbench
 from mdsbench.analysis.figures import total_tally
 from mdsbench.engines.choice import choose_engine
 from mdsbench.hosts.agent import Agent
-from mdsbench.runner.run import Observer
+from mdsbench.runner.observer import Observer
 from mdsbench.testbeds.base import Context
 from mdsbench.testbeds.lab import Lab
 from mdsbench.tuning.sysctl import KEYS, Sysctls

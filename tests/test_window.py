@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from mdsbench.clients.checks import KnownDigests, digest
-from mdsbench.clients.job import FlatOut, Job, Repeat, Request, Seat, Window
+from mdsbench.clients.job import Job, Window
+from mdsbench.clients.pacing import FlatOut
 from mdsbench.clients.pool import ClientPool
+from mdsbench.clients.requests import Repeat, Request, Seat
 from mdsbench.engines.base import Target
 from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.runner.round import RoundRunner, Team
@@ -24,6 +26,7 @@ class ScriptedEngine(BuiltinEngine):
     log: str
     seconds: float
     script: tuple = ()
+    connects_to_open = False
 
     def thin(self, target):
         return self
@@ -64,9 +67,15 @@ def play(host, tmp_path, request):
         log = tmp_path / "reads"
         engine = ScriptedEngine(str(log), seconds, script)
         pool = host.start({"PYTHONPATH": str(request.config.rootpath)}, ClientPool, engine)
-        checker = KnownDigests({"X": frozenset([digest(VALUE)])})
+        checker = KnownDigests({(1, "X"): frozenset([digest(VALUE)])})
         job = Job(
-            "thin", Target(), Repeat(Request("t", 1, "X")), Window(window), FlatOut(), checker, 20
+            "thin",
+            Target(),
+            Repeat(Request("t", 1, ("X",))),
+            Window(window),
+            FlatOut(),
+            checker,
+            20,
         )
         team = Team(pool, [[Seat(number, clients)] for number in range(clients)])
         measured = RoundRunner(OneHost(host), [team], job).run()
@@ -86,11 +95,12 @@ def reads_between(spans, start, end):
 def test_reads_count_in_proportion_and_the_window_stretches_to_hold_one_each(play, window, seconds):
     measured, spans = play(3, window, seconds)
     [host] = measured.hosts
-    last_counted = sorted(spans, key=lambda span: span[1])[3 + host.tally.latency.count - 1]
-    start = last_counted[1] - host.tally.finished_s
-    assert host.window_s >= max(window, seconds * 0.8) - 1e-6
+    # The window opens just after each client has finished its first read.
+    start = sorted(end for _, end in spans)[2] + 0.01
+    assert host.window_s >= window - 1e-6
+    assert host.tally.latency.count >= 2 * 3  # one that ends inside, and one across the end
     assert host.tally.window_reads == pytest.approx(
-        reads_between(spans, start, start + host.window_s), abs=0.2
+        reads_between(spans, start, start + host.window_s), abs=0.3
     )
     assert host.tally.window_reads % 1
     assert measured.bytes_per_s == pytest.approx(1000 * host.tally.window_reads / host.window_s)

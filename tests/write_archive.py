@@ -61,7 +61,9 @@ def main(folder, count):
                     expected["empty"] += 1
                 else:
                     expected["reads"] += 1
-                    expected["bytes"] += fill(tree.getNode(path), kind, np.random.default_rng([shot, number]))
+                    expected["bytes"] += fill(
+                        tree.getNode(path), kind, np.random.default_rng([shot, number])
+                    )
     rows = [rf"plasma,\PLASMA::TOP{'' if path[0] == '.' else ':'}{path}" for path in paths]
     (folder / "signals.csv").write_text("\n".join(["tree,expression", *rows]) + "\n")
     (folder / "expected.json").write_text(json.dumps(expected | {"signals": len(paths)}))

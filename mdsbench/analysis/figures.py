@@ -19,6 +19,7 @@ class Figures:
     rounds: int = 0
     reads: int = 0
     errors: int = 0
+    errors_by_kind: str = ""
     mb_s_per_client: float | None = None
     mb_s_total: float | None = None
     ci_low: float | None = None
@@ -38,6 +39,19 @@ class Figures:
     open_ms: float | None = None
     warm_up_ms: float | None = None
     stored_ratio: float | None = None
+    disk_mb_per_read: float | None = None
+    """Read from storage and not from the page cache, by server and clients."""
+    client_wall_s: float | None = None
+    client_user_s: float | None = None
+    client_system_s: float | None = None
+    """In a round, on average: CPU time is that of all clients together."""
+    client_memory_mb: float | None = None
+    server_memory_mb: float | None = None
+    """Resident and not shared with files, summed over processes, at its largest."""
+    first_pass_mb_s: float | None = None
+    missing_shots: int | None = None
+    missing_reads: int | None = None
+    """In one pass over a site's shots: trees that would not open, and signals with no value."""
     rtt_ms: float | None = None
     """The shortest round trip that the clients' sockets saw."""
     link_ceiling_mb_s: float | None = None
@@ -71,11 +85,17 @@ def figures_of(result: Result, record: CaseResult) -> Figures:
         rounds=len(rounds),
         reads=tally.latency.count,
         errors=sum(errors.count for errors in tally.errors.values()),
+        errors_by_kind=", ".join(f"{each.count} {kind}" for kind, each in tally.errors.items()),
     )
     if not record.failure:  # a failed case has no rates: a wrong figure is worse than none
         _add_rates(figures, rounds, record.case.clients)
         _add_times(figures, tally)
         _add_costs(figures, rounds, tally)
+        _add_resources(figures, rounds, tally)
+        if record.case.node is None:
+            _add_site(figures, record)
+        if MODES[record.case.mode].batches:
+            figures.round_trips_per_read = None
         _add_tcp(figures, tally, server_traffic(record))
         if ceiling := result.ceilings.get(record.case.link):
             figures.link_ceiling_mb_s = ceiling.bytes_per_s / MB
@@ -113,6 +133,28 @@ def _add_costs(figures: Figures, rounds: list[Round], tally: Tally) -> None:
     if traffic := tally.traffic:
         figures.wire_mb_per_read = (traffic.bytes_received + traffic.bytes_sent) / reads / MB
         figures.round_trips_per_read = traffic.segments_sent / reads
+
+
+def _add_resources(figures: Figures, rounds: list[Round], tally: Tally) -> None:
+    figures.client_wall_s = fmean(each.tally.wall_s for each in rounds)
+    figures.client_user_s = tally.user_s / len(rounds)
+    figures.client_system_s = tally.system_s / len(rounds)
+    samples = [sample for each in rounds for sample in each.samples]
+    figures.client_memory_mb = max((s.clients.memory_bytes / MB for s in samples), default=None)
+    figures.server_memory_mb = max(
+        (s.server.memory_bytes / MB for s in samples if s.server), default=None
+    )
+    disk = [r.server.disk_bytes for r in rounds if r.server and r.server.disk_bytes is not None]
+    if len(disk) == len(rounds) or tally.disk_bytes:
+        figures.disk_mb_per_read = (sum(disk) + tally.disk_bytes) / tally.all_reads / MB
+
+
+def _add_site(figures: Figures, record: CaseResult) -> None:
+    ledger = record.rounds[0].tally.ledger
+    figures.missing_shots = sum(shots.count for shots in ledger.missing_shots.values())
+    gaps = (shots for entry in ledger.signals.values() for shots in entry.gaps.values())
+    figures.missing_reads = sum(shots.count for shots in gaps)
+    figures.first_pass_mb_s = record.first_pass.bytes_per_s / MB if record.first_pass else None
 
 
 def _add_tcp(figures: Figures, tally: Tally, server: Traffic | None) -> None:

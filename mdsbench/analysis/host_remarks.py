@@ -6,11 +6,13 @@ from statistics import fmean
 from mdsbench.analysis.figures import MB, Figures, total_tally
 from mdsbench.analysis.hosts import figures_by_host
 from mdsbench.analysis.remark import Remark
+from mdsbench.clients import failures
 from mdsbench.engines.address import parse_address
 from mdsbench.result.model import CaseResult, Result
 
 SATURATED = 0.88
 _NOTICEABLE = 0.02
+_KEPT_UP = 0.95
 
 
 def cpu_busy(record: CaseResult, host: str) -> float:
@@ -28,7 +30,7 @@ def _cpus(result: Result, record: CaseResult, figures: Figures) -> Iterator[Rema
     if any(shares_cpus_with_server(result, record, host) for host in saturated):
         yield Remark(
             "limited by this machine",
-            "server and clients used up this machine's CPUs between them; "
+            "this machine's CPUs, which server and clients share, were used up; "
             "CPU per read shows what separate hosts would gain",
             blocks_verdict=True,
         )
@@ -39,9 +41,35 @@ def _cpus(result: Result, record: CaseResult, figures: Figures) -> Iterator[Rema
 
 def _own_limits(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
     client_seconds = sum(h.window_s * h.clients for each in record.rounds for h in each.hosts)
-    if total_tally(record).held_s > _NOTICEABLE * client_seconds:
-        flag = "--max-mb-s" if result.plan.settings.max_mb_s else "--connect-rate"
-        yield Remark(f"held back by {flag}", f"{flag} held the clients back", blocks_verdict=True)
+    tally, cap = total_tally(record), result.plan.settings.max_mb_s
+    capped = cap and (not record.case.rate or (figures.mb_s_total or 0) > 0.9 * cap)
+    for flag, waited_s in (
+        ("--max-mb-s", tally.paced_s if capped else 0),
+        ("--connect-rate", tally.held_s),
+    ):
+        if waited_s > _NOTICEABLE * client_seconds:
+            yield Remark(
+                f"held back by {flag}", f"{flag} held the clients back", blocks_verdict=True
+            )
+
+
+def _generator(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
+    tally, case = total_tally(record), record.case
+    if case.workers == "thread" and case.clients > 1 and tally.busiest_process >= SATURATED:
+        detail = "the threads of one client process took all the CPU that Python's lock allows"
+        yield Remark("limited by the clients' GIL", detail, blocks_verdict=True)
+    if failures.NO_DESCRIPTORS in tally.errors:
+        detail = (
+            "the clients ran out of descriptors, which is no fault of the server. See ulimit -n"
+        )
+        yield Remark("clients out of descriptors", detail, blocks_verdict=True)
+    requests_per_s = (figures.reads_per_s or 0) / case.batch_size
+    if case.rate and case.node and requests_per_s < _KEPT_UP * case.rate:
+        yield Remark(
+            "fell behind",
+            f"only {requests_per_s:.4g} of {case.rate:g} requests a second were made. Each client "
+            "waits for its answer, so try more clients before blaming the server",
+        )
 
 
 def _client_hosts(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
@@ -73,4 +101,4 @@ def _server(result: Result, record: CaseResult, figures: Figures) -> Iterator[Re
         yield Remark("server in use", f"other users moved {others / MB:.3g} MB meanwhile")
 
 
-CHECKS = (_own_limits, _cpus, _client_hosts, _server)
+CHECKS = (_own_limits, _generator, _cpus, _client_hosts, _server)

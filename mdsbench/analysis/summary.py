@@ -15,7 +15,7 @@ from mdsbench.result.model import CaseResult, Result
 NO_DIFFERENCE = "no clear difference"
 NOT_TESTED = "not tested"
 ONE_ROUND = "one round, no verdict"
-_CIRCUMSTANCES = ("workload", "link", "data", "samples", "clients")
+_CIRCUMSTANCES = ("workload", "link", "data", "samples", "clients", "rate", "requests", "include")
 """Axes that set the scene. They are compared only in an experiment that varies nothing else."""
 
 
@@ -73,7 +73,15 @@ def setting(axis: str, case: Case) -> str:
         return str(value)
     if axis == "clients":
         return f"{value} client{'s' * (value != 1)}"
-    return f"{axis.replace('_', ' ')} {value}"
+    if axis == "samples":
+        return f"{4 * value / 1e6:g} MB" if value >= 250_000 else f"{4 * value / 1e3:g} KB"
+    if axis == "batch" and not value:
+        return "whole batches"
+    return (
+        f"{axis.replace('_', ' ')} {value:g}"
+        if axis == "rate"
+        else f"{axis.replace('_', ' ')} {value}"
+    )
 
 
 def _row(result: Result, record: CaseResult) -> Row:
@@ -86,7 +94,9 @@ def _row(result: Result, record: CaseResult) -> Row:
         "testbed": result.testbed,
         **{axis: getattr(record.case, axis) for axis in AXES},
         **asdict(figures),
-        "remarks": "; ".join(each.detail for each in remarks) if figures.status == "ok" else "",
+        "remarks": "; ".join(each.detail for each in remarks if each.detail)
+        if figures.status == "ok"
+        else "",
     }
     return Row(record, figures, remarks, figures_by_host(record), columns)
 
@@ -119,6 +129,8 @@ def _judge(axis: str, base: Row, other: Row, ratio: Estimate, clear: bool) -> Co
     winner = None
     if any(remark.untested == axis for remark in remarks):
         verdict = NOT_TESTED
+    elif base.case.rate and base.case.rate == other.case.rate:
+        verdict = "same offered rate; compare latency"
     elif limits := [remark.short for remark in remarks if remark.blocks_verdict]:
         verdict = limits[0]
     elif ratio.p is None:

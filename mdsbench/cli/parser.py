@@ -16,10 +16,10 @@ FORMATS = ("table", "csv", "json", "markdown")
 ENGINE_OPTIONS = [SETTINGS["engine"], SETTINGS["mdsplus_dir"]]
 
 
-_FOR_SERVE = ("data", "samples", "wire_compression", "malloc")
+_FOR_SERVE = ("data", "samples", "wire_compression", "malloc", "server_model")
 _FOR_DOCTOR = (
     *("tree_path", "timeout", "hosts", "server_host", "launcher", "interface", "control_port"),
-    *("remote_python", "remote_setup"),
+    *("remote_python", "remote_setup", "signals", "shots", "tree", "local_path"),
 )
 _port = Option("ptdata_port", 0, whole(0, 65_535), "PORT", "").parse
 

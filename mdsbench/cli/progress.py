@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from mdsbench.result.model import Result
-from mdsbench.runner.run import Observer
+from mdsbench.runner.observer import Observer
 
 _LOG_EVERY_SECONDS = 30
 
@@ -45,7 +45,7 @@ class ProgressBar(Observer):
         if self.result is None:
             self.result, self._began = result, now
             self._bar.start()
-        each = (now - self._began) / done if done else 2 * result.plan.settings.duration
+        each = (now - self._began) / done if done else result.plan.settings.duration + 1.5
         left = "about {}:{:02} left".format(*divmod(round(each * (total - done)), 60))
         self._bar.update(
             self._task, completed=done, total=total, description=f"{left}  {upcoming}", refresh=True

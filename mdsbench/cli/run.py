@@ -44,9 +44,13 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _preview(plan: Plan, format: str) -> None:
+    for note in plan.notes:
+        print(note, file=sys.stderr)
     cases = plan.cases(TESTBEDS[plan.settings.testbed].defaults)
     if format == "json":
-        write_json({"cases": list(map(asdict, cases)), "shots": [], "signals": []}, sys.stdout)
+        signals = [{"tree": each.tree, "expression": each.expression} for each in plan.signals]
+        listed = {"cases": list(map(asdict, cases)), "shots": plan.shots, "signals": signals}
+        write_json(listed, sys.stdout)
     elif format == "csv":
         write_csv(map(asdict, cases), sys.stdout)
     else:

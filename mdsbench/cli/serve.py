@@ -42,7 +42,12 @@ def main(arguments: argparse.Namespace) -> int:
         ptdata = host.start(environment, Server, engine, spec)
         own = socket.gethostbyname(listen.host).replace("0.0.0.0", "127.0.0.1")
         environment[PTDATA_SERVER_VARIABLE] = f"{own}:{ptdata.call(Server.port)}"
-        spec = replace(spec, port=listen.port, wire_level=value_of(arguments, "wire_compression"))
+        spec = replace(
+            spec,
+            port=listen.port,
+            wire_level=value_of(arguments, "wire_compression"),
+            model=value_of(arguments, "server_model"),
+        )
         server = host.start(environment, Server, engine, spec)
         print(
             f"Serving {fixture.folder} on {listen.host}:{server.call(Server.port)} with engine "

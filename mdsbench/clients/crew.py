@@ -10,10 +10,13 @@ from multiprocessing.connection import Connection
 
 from mdsbench.clients.board import Board, Stage
 from mdsbench.clients.client import Client
-from mdsbench.clients.job import Job, Seat
+from mdsbench.clients.connection import CalledOffError
+from mdsbench.clients.job import Job
+from mdsbench.clients.meter import Meter
+from mdsbench.clients.requests import Seat
+from mdsbench.clients.watch import Watch
 from mdsbench.engines.base import Engine
 from mdsbench.fixtures.definition import PTDATA_SERVER_VARIABLE
-from mdsbench.hosts import sockets
 from mdsbench.result.tally import Tally, merged
 
 _THREAD_STACK_BYTES = 1 << 20
@@ -28,7 +31,12 @@ class Crew:
         if job.target.ptdata_server:
             os.environ[PTDATA_SERVER_VARIABLE] = job.target.ptdata_server
         self._pool = pool
-        self._clients = [Client(engine, job, seat, board, slot) for slot, seat in seats.items()]
+        self._meter = Meter()
+        own_meter = self._meter if len(seats) == 1 else None
+        self._counts_traffic = own_meter is not None or job.habit == "reuse"
+        self._clients = [
+            Client(engine, job, seat, Watch(board, slot), own_meter) for slot, seat in seats.items()
+        ]
         self._lock = threading.Lock()
         self._reached: Counter[Stage] = Counter()
         self._ready = threading.Barrier(len(seats), action=self._report_ready)
@@ -67,11 +75,11 @@ class Crew:
         self._stopped.abort()
 
     def _run(self, client: Client) -> None:
-        with suppress(threading.BrokenBarrierError, EOFError, ConnectionError):  # called off
+        with suppress(threading.BrokenBarrierError, CalledOffError, EOFError, ConnectionError):
             client.run(self)
 
     def _report_ready(self) -> None:
-        self._sockets = sockets.of_this_process()
+        self._meter.take_total()
         self._send(Stage.READY)
         start = self._pool.recv()
         if start is None:
@@ -85,7 +93,9 @@ class Crew:
         tally.user_s = usage.ru_utime - self._usage.ru_utime
         tally.system_s = usage.ru_stime - self._usage.ru_stime
         tally.page_faults = usage.ru_minflt - self._usage.ru_minflt
-        tally.traffic = sockets.traffic(self._sockets, sockets.of_this_process())
+        tally.disk_bytes = 512 * (usage.ru_inblock - self._usage.ru_inblock)
+        tally.busiest_process = (tally.user_s + tally.system_s) / max(tally.wall_s, 0.001)
+        tally.traffic = self._meter.take_total() if self._counts_traffic else None
         self._send(Stage.STOPPED, tally)
         # The connections stay open until the server's end of them has been read too.
         self._pool.recv()

@@ -3,13 +3,19 @@
 WRONG = "wrong value"
 TIMEOUT = "timeout"
 CRASH = "crash"
+NO_DESCRIPTORS = "out of descriptors"
+
+
+class GaveUpError(Exception):
+    """A client cannot go on. Its arguments are the kind of failure and the reason."""
+
 
 # MDSplus reports network trouble only in words, so both engines are sorted by their words.
 _KINDS = {
     "refused": ("ConnectionRefusedError", "Error connecting", "Failed to login"),
     TIMEOUT: ("TimeoutError",),
     "disconnected": ("BrokenPipeError", "ConnectionResetError", "ConnectionError"),
-    "out of descriptors": ("Too many open files",),
+    NO_DESCRIPTORS: ("Too many open files",),
 }
 
 

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import resource
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -10,13 +9,17 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import TypeVar, cast
 
+import psutil
+
 from mdsbench.clients import failures
 from mdsbench.clients.board import Board, Stage
 from mdsbench.clients.crew import Crew
-from mdsbench.clients.job import Finite, Job, Seat
+from mdsbench.clients.job import Finite, Job
+from mdsbench.clients.requests import Seat
 from mdsbench.engines.base import Engine
 from mdsbench.errors import LostError, MdsbenchError
 from mdsbench.hosts import processes
+from mdsbench.hosts.usage import Usage, usage_of
 from mdsbench.result.model import Software
 from mdsbench.result.tally import Tally, merged
 
@@ -40,8 +43,7 @@ class ClientPool:
         self._processes: dict[Connection, _Process] = {}
         self._tallies: list[Tally] = []
         self._board = Board(0)
-        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        processes.allow_most_descriptors()
         gc.freeze()  # or each client's collector would copy every page that it shares with us
 
     def software(self) -> Software:
@@ -108,6 +110,9 @@ class ClientPool:
         """Returns the window's length."""
         self._board.window_end[0] = _still_ahead(end)
         return float(self._board.window_end[0] - self._board.window_start[0])
+
+    def usage(self) -> Usage:
+        return usage_of(psutil.Process(process.pid) for process in self._processes.values())
 
     def stop(self) -> None:
         """Have each client finish the read that it is in, and begin no other."""

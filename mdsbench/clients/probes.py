@@ -3,12 +3,13 @@
 import getpass
 import socket
 import struct
+import time
 from contextlib import closing, suppress
 
 from mdsbench.builtin import framing
 from mdsbench.builtin.descriptors import Dtype
+from mdsbench.clients.bookkeeper import is_missing_shot
 from mdsbench.clients.checks import as_array, digest
-from mdsbench.clients.job import Request
 from mdsbench.engines.address import parse_address
 from mdsbench.engines.base import Engine, Session, Target
 from mdsbench.engines.modes import MODES
@@ -26,6 +27,8 @@ from mdsbench.fixtures.values import within_tolerance
 
 _LOGIN_SECONDS = 6
 _HEADER_BYTES = 48
+_MODEL = -1
+_PAUSE_SECONDS = 0.05
 
 
 def log_in(server: str, engine: Engine) -> None:
@@ -74,13 +77,40 @@ def read_manifest(mode: str, target: Target, engine: Engine) -> Manifest:
     return Manifest.decode(text, f"shot {MANIFEST_SHOT} of its tree {TREE}")
 
 
+def open_some_shot(mode: str, target: Target, tree: str, shots: list[int], engine: Engine) -> int:
+    """The first of the shots that opens. If none does, says whether the tree exists at all."""
+    with closing(MODES[mode].connect(engine, target)) as session:
+        if (
+            opened := next((shot for shot in shots if _opens(session, tree, shot)), None)
+        ) is not None:
+            return opened
+        has_path = not MODES[mode].reads_files and _text(session, f'getenv("{tree}_path")')
+        if has_path or _opens(session, tree, _MODEL):
+            listed = ", ".join(map(str, shots))
+            raise MdsbenchError(f"no such shot: tree {tree} is known, but has no shot {listed}")
+    raise MdsbenchError(
+        f"no such tree: {tree} has no model and none of these shots. Check {tree}_path"
+    )
+
+
+def _opens(session: Session, tree: str, shot: int) -> bool:
+    try:
+        session.open(tree, shot)
+    except Exception as error:
+        if not is_missing_shot(error):
+            raise
+        time.sleep(_PAUSE_SECONDS)  # a distributed client connects anew for each try
+        return False
+    return True
+
+
 def digest_if_close(
-    mode: str, target: Target, request: Request, node: Node, recipe: Recipe, engine: Engine
+    mode: str, target: Target, shot: int, node: Node, recipe: Recipe, engine: Engine
 ) -> str | None:
     """The digest of a node that C libraries may round differently, if its values are right."""
     with closing(MODES[mode].connect(engine, target)) as session:
-        session.open(request.tree, request.shot)
-        value = as_array(session.read(request.expression))
+        session.open(TREE, shot)
+        value = as_array(session.read(node.name))
     return digest(value) if within_tolerance(value, node, recipe) else None
 
 

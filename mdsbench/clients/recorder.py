@@ -47,6 +47,5 @@ class Recorder:
         tally.all_reads += len(sizes)
         tally.window_bytes += size
         tally.all_bytes += size
-        tally.finished_s = float(ended[-1]) - self.start
         tally.latency.add(ended - due)
         tally.timeline.add(ended - self.start, ended - due, sizes)

@@ -3,25 +3,32 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from mdsbench.clients.pool import ClientPool
-from mdsbench.clients.starting import start_pool
+from mdsbench.clients.probes import open_some_shot
+from mdsbench.clients.starting import aside, start_pool
 from mdsbench.cluster.hostlist import SLURM, expand_hosts
 from mdsbench.cluster.launch import SRUN
 from mdsbench.cluster.places import open_places
 from mdsbench.doctor.finding import Finding, State
+from mdsbench.engines.base import Engine
 from mdsbench.engines.choice import choose_engine
 from mdsbench.errors import MdsbenchError
 from mdsbench.hosts.host import Host, Service, local_host
 from mdsbench.plan.loading import load_plan
 from mdsbench.plan.model import Plan
 from mdsbench.plan.settings import SETTINGS, Settings
-from mdsbench.testbeds.survey import survey
+from mdsbench.testbeds.survey import PROBE_SECONDS, survey
+
+_MOST_SHOTS_TRIED = 10
 
 
 def load_site_plan(options: dict[str, Any]) -> Plan:
     """The plan that `run` would make of these options, except that hosts need no server."""
+    if "tree" in options:  # opening it is the whole check, so any signal will do
+        options = {"signals": "1"} | options
     if "server" in options:
         return load_plan(**options)
     settings = {
@@ -64,19 +71,30 @@ def _client(plan: Plan, host: Host) -> Iterator[Finding]:
     detail = f"mdsbench {facts.mdsbench}, engine {engine.name} {version}, {facts.cpus:g} CPUs"
     yield Finding(host.name, State.OK, detail)
     for server in filter(None, dict.fromkeys(case.server for case in plan.cases())):
-        yield from _server(plan, pool, server)
+        yield from _server(plan, pool, engine, server)
 
 
-def _server(plan: Plan, pool: Service[ClientPool], server: str) -> Iterator[Finding]:
+def _server(
+    plan: Plan, pool: Service[ClientPool], engine: Engine, server: str
+) -> Iterator[Finding]:
     try:
-        found = survey(pool, plan, server, {case.mode for case in plan.cases()})
+        found = survey(pool, plan, engine, server)
     except MdsbenchError as error:
         yield Finding("  login", State.BROKEN, str(error))
         return
     yield Finding("  login", State.OK, f"{server} runs {found.version}")
-    for mode in found.targets:
-        yield Finding(f"  {mode}", State.OK, "reads the fixtures")
+    for mode, target in found.targets.items():
+        if not plan.signals:
+            yield Finding(f"  {mode}", State.OK, "reads the fixtures")
+        for tree in dict.fromkeys(signal.tree for signal in plan.signals if signal.tree):
+            probe = partial(open_some_shot, mode, target, tree, plan.shots[:_MOST_SHOTS_TRIED])
+            try:
+                shot = aside(pool, probe, PROBE_SECONDS)
+                yield Finding(f"  {mode}", State.OK, f"opens shot {shot} of tree {tree}")
+            except MdsbenchError as error:
+                yield Finding(f"  {mode}", State.BROKEN, str(error))
     for mode, reason in found.unusable.items():
-        yield Finding(f"  {mode}", State.BROKEN, reason)
-    state = State.MISSING if found.no_ptdata else State.OK
-    yield Finding("  ptdata", state, found.no_ptdata or "the stand-in's server answers")
+        yield Finding(f"  {mode}", State.MISSING if plan.signals else State.BROKEN, reason)
+    if not plan.signals:
+        state = State.MISSING if found.no_ptdata else State.OK
+        yield Finding("  ptdata", state, found.no_ptdata or "the stand-in's server answers")

@@ -6,15 +6,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
     import socket
+    from threading import Lock
 
+    from mdsbench.fixtures.definition import Node
     from mdsbench.plan.axes import Case
 
 Records = dict[str, tuple[str, Sequence[Any]]]
 """By node name: TDI text, and the values that stand for each `$` in it."""
+SEGMENTS = "segments"
+"""In place of the text: each value is a segment."""
 
 
 @dataclass(frozen=True)
@@ -23,26 +27,53 @@ class Target:
 
     server: str = ""
     tree_path: str = ""
+    local_path: str = ""
+    """Where either is empty, the environment's own `<tree>_path` holds."""
     wire_level: int = 0
     ptdata_server: str | None = None
     shared_server: bool = False
     """It may be `mdsip -m`, where connections share their open tree unless told not to."""
 
 
-class Session(Protocol):
+class Session(ABC):
     """One client's way to the data. It belongs to the thread that made it."""
 
-    def open(self, tree: str, shot: int) -> None: ...
+    @property
+    def connects_to_open(self) -> bool:
+        """Whether the next `open` makes a new connection."""
+        return False
 
+    @abstractmethod
+    def open(self, tree: str, shot: int) -> None:
+        """Read-only."""
+
+    @abstractmethod
     def read(self, expression: str) -> Any: ...
 
+    def read_many(self, expressions: Sequence[str]) -> list[Any]:
+        """A value or an exception for each, in one request where the session has a way."""
+        return [self.read(expression) for expression in expressions]
+
+    @abstractmethod
     def close(self) -> None: ...
+
+
+def data_of(expression: str) -> str:
+    """Ask for the plain array, as a thin client's get does by itself."""
+    return expression if ";" in expression else f"data({expression})"
 
 
 class Engine(ABC):
     """Small and picklable: the coordinator never imports the library behind it."""
 
     name: ClassVar[str]
+    features: ClassVar[frozenset[str]] = frozenset()
+    """What fixture nodes may need beyond plain arrays and expressions."""
+    threads_listen_everywhere: ClassVar[bool] = False
+    """Its threaded server takes no socket from us, so we cannot choose whom it admits."""
+
+    def can_hold(self, node: Node) -> bool:
+        return node.needs is None or node.needs in self.features
 
     def environment(self) -> dict[str, str]:
         """Variables that a process needs from its start in order to use this engine."""
@@ -61,7 +92,7 @@ class Engine(ABC):
         """Connect a client that has the server evaluate expressions."""
 
     @abstractmethod
-    def files(self, target: Target) -> Session:
+    def files(self, tree_path: str, wire_level: int = 0) -> Session:
         """Make a client that reads tree files, near or far, and evaluates them itself."""
 
     @abstractmethod
@@ -75,5 +106,11 @@ class Engine(ABC):
         """Get this process ready to fork servers, or say why it cannot."""
 
     @abstractmethod
-    def serve(self, connection: socket.socket, folder: Path, wire_level: int) -> None:
-        """Serve the trees in `folder` on one accepted connection, in a process of its own."""
+    def serve(
+        self, connection: socket.socket, folder: Path, wire_level: int, lock: Lock | None = None
+    ) -> None:
+        """Serve the trees in `folder` on an accepted connection. Each answer takes `lock`."""
+
+    def listen(self, port: int, folder: Path, wire_level: int) -> None:
+        """Become the engine's own threaded server, if `threads_listen_everywhere`."""
+        raise NotImplementedError

@@ -6,11 +6,15 @@ import os
 import socket
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from mdsbench import __version__
 from mdsbench.engines.base import Engine, Records, Session, Target
+from mdsbench.engines.mdsplus import HOW_TO_GET_IT
+from mdsbench.engines.modes import MODES
 from mdsbench.engines.thin import ThinSession
+from mdsbench.engines.tree_paths import path_of
 from mdsbench.errors import MdsbenchError
 from mdsbench.fixtures.definition import PTDATA_FUNCTION, PTDATA_SERVER_VARIABLE, PTDATA_TREE, TREE
 
@@ -29,6 +33,12 @@ class BuiltinEngine(Engine):
     name = "builtin"
 
     def unsupported(self, case: Case) -> str | None:
+        if case.node is None and MODES[case.mode].reads_files:
+            return (
+                f"mode {case.mode} needs real MDSplus to read a site's own trees. {HOW_TO_GET_IT}"
+            )
+        if case.node and not self.can_hold(case.node):
+            return f"the builtin engine has no {case.node.needs}; this workload needs real MDSplus"
         return None
 
     def load(self) -> str:
@@ -44,10 +54,10 @@ class BuiltinEngine(Engine):
     def thin(self, target: Target) -> Session:
         from mdsthin.exceptions import getException
 
-        return ThinSession(_connect(target.server), target, getException)
+        return _MdsthinSession(_connect(target.server), target, getException)
 
-    def files(self, target: Target) -> Session:
-        return _TreeSession(target)
+    def files(self, tree_path: str, wire_level: int = 0) -> Session:
+        return _TreeSession(tree_path, wire_level)
 
     def write_tree(
         self, folder: Path, tree: str, shot: int, records: Records, *, compress: bool
@@ -68,7 +78,9 @@ class BuiltinEngine(Engine):
         if not builtin.codec_available():
             raise MdsbenchError(NO_CODEC)
 
-    def serve(self, connection: socket.socket, folder: Path, wire_level: int) -> None:
+    def serve(
+        self, connection: socket.socket, folder: Path, wire_level: int, lock: Lock | None = None
+    ) -> None:
         from mdsbench import builtin
 
         shown = {
@@ -79,12 +91,30 @@ class BuiltinEngine(Engine):
             PTDATA_FUNCTION: _PtdataStandIn(),
             "getenv": lambda name: shown.get(str(name), ""),
         }
-        builtin.serve_connection(connection, folder, wire_level=wire_level, functions=functions)
+        builtin.serve_connection(
+            connection, folder, wire_level=wire_level, functions=functions, request_lock=lock
+        )
 
 
-class _TreeSession:
-    def __init__(self, target: Target) -> None:
-        self._target = target
+class _MdsthinSession(ThinSession):
+    def _execute(self, batch: Any) -> Any:
+        from mdsthin.descriptors import Descriptor
+
+        from mdsbench.builtin import BuiltinError, serial
+
+        # mdsip leaves a stray pointer in each 2-D array of its answer, and mdsthin follows it.
+        packed = self._connection.get("GetManyExecute($)", batch._queries.serialize()).data()
+        try:
+            return serial.unpack(packed.data.cast("B"))
+        except BuiltinError:  # arrays of text or complex numbers, which only mdsthin knows
+            return Descriptor.unpack(bytearray(packed))
+
+
+class _TreeSession(Session):
+    connects_to_open = True
+
+    def __init__(self, tree_path: str, wire_level: int) -> None:
+        self._tree_path, self._wire_level = tree_path, wire_level
         self._functions = {PTDATA_FUNCTION: _PtdataStandIn()}
         self._tree: Tree | None = None
 
@@ -92,7 +122,7 @@ class _TreeSession:
         from mdsbench.builtin import Tree
 
         self.close()
-        path, level = self._target.tree_path, self._target.wire_level
+        path, level = self._tree_path or path_of(tree), self._wire_level
         self._tree = Tree(
             tree, shot, path, functions=self._functions, wire_level=level, on_connect=_fix_buffers
         )

@@ -8,13 +8,16 @@ import re
 import shutil
 import socket
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
-from mdsbench.engines.base import Engine, Records, Session, Target
+from mdsbench.engines.base import SEGMENTS, Engine, Records, Session, Target, data_of
 from mdsbench.engines.modes import MODES
 from mdsbench.engines.thin import ThinSession
+from mdsbench.engines.tree_paths import use_for_every_tree
 from mdsbench.errors import MdsbenchError
 from mdsbench.files import shipped
 from mdsbench.fixtures.definition import PTDATA_TREE, TREE
@@ -51,6 +54,8 @@ def find_mdsplus(directory: str | None) -> MdsplusEngine | None:
 @dataclass(frozen=True)
 class MdsplusEngine(Engine):
     name = "mdsplus"
+    features = frozenset(["segments", "nested records"])
+    threads_listen_everywhere = True
     root: Path | None
     python_path: Path | None
 
@@ -70,7 +75,10 @@ class MdsplusEngine(Engine):
                 "a real distributed client cannot use wire compression reliably: it rejects "
                 "the node records that mdsip shrinks by fewer than 4 bytes"
             )
-        if case.workload == "ptdata" and case.workers == "thread" and MODES[case.mode].reads_files:
+        if case.server_model == "serial":
+            return "mdsip cannot be told to take one request at a time; one client is its floor"
+        evaluated_by = case.workers if MODES[case.mode].reads_files else case.server_model
+        if case.node and case.node.needs_ptdata and evaluated_by == "thread":
             return "MDSplus keeps one PTDATA connection for a whole process, so threads collide"
         return None
 
@@ -93,8 +101,10 @@ class MdsplusEngine(Engine):
 
         return ThinSession(MDSplus.Connection(target.server), target, MDSplus.MDSplusException)
 
-    def files(self, target: Target) -> Session:
-        return _TreeSession(target.tree_path)
+    def files(self, tree_path: str, wire_level: int = 0) -> Session:
+        if tree_path:
+            use_for_every_tree(tree_path)
+        return _TreeSession()
 
     def write_tree(
         self, folder: Path, tree: str, shot: int, records: Records, *, compress: bool
@@ -112,7 +122,10 @@ class MdsplusEngine(Engine):
                 for name, (tdi, arguments) in records.items():
                     node = pulse.getNode(name)
                     node.compress_on_put, node.do_not_compress = compress, not compress
-                    node.putData(pulse.tdiCompile(tdi, *arguments))
+                    if tdi == SEGMENTS:
+                        _put_segments(node, arguments, compress)
+                    else:
+                        node.putData(pulse.tdiCompile(tdi, *arguments))
                     sizes[name] = int(node.rlength)
         except MDSplus.MDSplusException as error:
             raise OSError(f"MDSplus could not write tree {tree}: {error}") from None
@@ -122,13 +135,21 @@ class MdsplusEngine(Engine):
         _offer_stand_in()
         self._mdsip()
 
-    def serve(self, connection: socket.socket, folder: Path, wire_level: int) -> None:
-        os.environ.update({f"{tree}_path": str(folder) for tree in (TREE, PTDATA_TREE)})
+    def serve(
+        self, connection: socket.socket, folder: Path, wire_level: int, lock: Lock | None = None
+    ) -> None:
         os.dup2(connection.fileno(), 0)
+        self._become_mdsip(folder, wire_level)
+
+    def listen(self, port: int, folder: Path, wire_level: int) -> None:
+        self._become_mdsip(folder, wire_level, "-m", "-p", str(port))
+
+    def _become_mdsip(self, folder: Path, wire_level: int, *flags: str) -> None:
+        os.environ.update({f"{tree}_path": str(folder) for tree in (TREE, PTDATA_TREE)})
         log = os.open(os.devnull, os.O_WRONLY)
         os.dup2(log, 1)
         os.dup2(log, 2)
-        os.execv(self._mdsip(), ["mdsip", "-h", str(_HOSTS_FILE), "-c", str(wire_level)])
+        os.execv(self._mdsip(), ["mdsip", *flags, "-h", str(_HOSTS_FILE), "-c", str(wire_level)])
 
     def _mdsip(self) -> str:
         folders = [self.root / "bin"] if self.root else []
@@ -141,27 +162,44 @@ class MdsplusEngine(Engine):
         )
 
 
-class _TreeSession:
-    def __init__(self, tree_path: str) -> None:
-        self._tree_path = tree_path
+class _TreeSession(Session):
+    def __init__(self) -> None:
         self._tree: Any = None
+
+    @property
+    def connects_to_open(self) -> bool:
+        return self._tree is None
 
     def open(self, tree: str, shot: int) -> None:
         import MDSplus
 
-        os.environ[f"{tree.lower()}_path"] = self._tree_path
         # The old tree closes last: closing a thread's only tree would drop its connection.
         opened = MDSplus.Tree(tree, shot, "READONLY")
         self.close()
         self._tree = opened
 
     def read(self, expression: str) -> Any:
-        return self._tree.tdiCompile(expression).data()
+        import MDSplus
+
+        execute = MDSplus.Data.execute if self._tree is None else self._tree.tdiExecute
+        answer = execute(data_of(expression))
+        return None if answer is None else answer.data()
 
     def close(self) -> None:
         tree, self._tree = self._tree, None
         if tree is not None:
             tree.close()
+
+
+def _put_segments(node: Any, segments: Sequence[Any], compress: bool) -> None:
+    import MDSplus
+
+    node.compress_segments = compress
+    first = 0
+    for segment in segments:
+        last = first + len(segment) - 1
+        node.makeSegment(first, last, MDSplus.Range(first, last), MDSplus.Float32Array(segment))
+        first = last + 1
 
 
 def _offer_stand_in() -> None:

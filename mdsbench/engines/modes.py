@@ -9,11 +9,20 @@ from mdsbench.engines.base import Engine, Session, Target
 @dataclass(frozen=True)
 class Mode:
     connect: Callable[[Engine, Target], Session]
-    reads_files: bool
+    reads_files: bool = False
     """Whether the client takes the stored bytes, and decompresses and evaluates them itself."""
+    uses_server: bool = True
+    batches: bool = False
+    """A batch is a request of several segments, so its round trips cannot be counted."""
 
 
 MODES = {
-    "thin": Mode(lambda engine, target: engine.thin(target), reads_files=False),
-    "distributed": Mode(lambda engine, target: engine.files(target), reads_files=True),
+    "thin": Mode(lambda engine, target: engine.thin(target)),
+    "distributed": Mode(
+        lambda engine, target: engine.files(target.tree_path, target.wire_level), reads_files=True
+    ),
+    "getmany": Mode(lambda engine, target: engine.thin(target), batches=True),
+    "local": Mode(
+        lambda engine, target: engine.files(target.local_path), reads_files=True, uses_server=False
+    ),
 }

@@ -1,12 +1,16 @@
 """A thin session. MDSplus and mdsthin give their connections the same methods."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from mdsbench.engines.base import Target
+from mdsbench.engines.base import Session, Target, data_of
 
 
-class ThinSession:
+class AnswerError(Exception):
+    """An error inside a getMany answer."""
+
+
+class ThinSession(Session):
     def __init__(
         self, connection: Any, target: Target, error_for: Callable[[int], Exception]
     ) -> None:
@@ -16,13 +20,21 @@ class ThinSession:
             connection.get("TreeShr->TreeUsePrivateCtx(val(1))")
 
     def open(self, tree: str, shot: int) -> None:
-        # The libraries' own openTree asks for a tree that can be written.
-        status = int(self._connection.get("TreeOpen($,$,1)", tree, shot).data())
+        # The libraries' own openTree asks for a tree that can be written; the 1 says read-only.
+        status = int(self._connection.get(f'TreeOpen("{tree}",{shot},1)').data())
         if not status & 1:
             raise self._error_for(status)
 
     def read(self, expression: str) -> Any:
-        return self._connection.get(expression).data()
+        answer = self._connection.get(expression)
+        return None if answer is None else answer.data()
+
+    def read_many(self, expressions: Sequence[str]) -> list[Any]:
+        batch = self._connection.getMany()
+        for number, expression in enumerate(expressions):
+            batch.append(str(number), data_of(expression))
+        answers = self._execute(batch)
+        return [_value(answers[str(number)]) for number in range(len(expressions))]
 
     def close(self) -> None:
         try:
@@ -30,3 +42,12 @@ class ThinSession:
                 self._connection.closeAllTrees()
         finally:
             self._connection.disconnect()
+
+    def _execute(self, batch: Any) -> Any:
+        return batch.execute()
+
+
+def _value(answer: Mapping[str, Any]) -> Any:
+    found = answer["value" if "value" in answer else "error"]
+    plain = found.data() if callable(getattr(found, "data", None)) else found
+    return plain if "value" in answer else AnswerError(str(plain))

@@ -3,6 +3,8 @@
 import os
 import platform
 import re
+import resource
+import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -29,6 +31,8 @@ class Facts:
     python: str
     mdsbench: str
     sysctls: dict[str, str]
+    available_bytes: int = 0
+    descriptor_limit: int = 0
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,8 @@ def facts() -> Facts:
         cpu=model[1] if model else platform.machine(),
         cpus=min(cpus, quota[0]) if quota else cpus,
         memory_bytes=psutil.virtual_memory().total,
+        available_bytes=min(psutil.virtual_memory().available, _memory_quota()),
+        descriptor_limit=resource.getrlimit(resource.RLIMIT_NOFILE)[1],
         python=platform.python_version(),
         mdsbench=__version__,
         sysctls=Sysctls().read(KEYS),
@@ -106,10 +112,17 @@ def counters() -> Counters:
 def _cpu_quota() -> tuple[float, float] | None:
     """The CPUs that our cgroup may use and the seconds that it has used, if it has a quota."""
     with suppress(OSError, ValueError, IndexError):
-        group = Path(
-            "/sys/fs/cgroup" + Path("/proc/self/cgroup").read_text().split("::")[1].strip()
-        )
-        allowed, period = (group / "cpu.max").read_text().split()
-        used = (group / "cpu.stat").read_text().split()[1]
-        return int(allowed) / int(period), int(used) / 1e6
+        allowed, period = _of_our_cgroup("cpu.max")
+        return int(allowed) / int(period), int(_of_our_cgroup("cpu.stat")[1]) / 1e6
     return None
+
+
+def _memory_quota() -> int:
+    with suppress(OSError, ValueError, IndexError):
+        return int(_of_our_cgroup("memory.max")[0])
+    return sys.maxsize
+
+
+def _of_our_cgroup(name: str) -> list[str]:
+    group = Path("/proc/self/cgroup").read_text().split("::")[1].strip()
+    return Path(f"/sys/fs/cgroup{group}", name).read_text().split()

@@ -3,10 +3,9 @@
 import os
 import socket
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 # From struct tcp_info, as of Linux 4.10: total_retrans, bytes_acked, bytes_received, min_rtt,
 # data_segs_out, busy_time, rwnd_limited and sndbuf_limited.
@@ -91,20 +90,25 @@ def _change(old: SocketState, new: SocketState) -> Traffic:
     )
 
 
-def of_this_process() -> Snapshot:
-    """Every TCP socket that this process holds, whichever library opened it."""
+def descriptors_of_this_process() -> list[int]:
+    """Of every TCP socket that this process holds, whichever library opened it."""
+    return [n for n in map(int, os.listdir("/proc/self/fd")) if held_as([n])]  # noqa: PTH208
+
+
+def held_as(descriptors: Iterable[int]) -> Snapshot:
     snapshot = {}
-    for link in Path("/proc/self/fd").iterdir():
+    for descriptor in descriptors:
         with suppress(OSError, struct.error):  # not a socket, not TCP, or closed meanwhile
-            borrowed = socket.socket(fileno=int(link.name))
+            borrowed = socket.socket(fileno=descriptor)
             try:
                 info = borrowed.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size)
                 buffers = [
                     borrowed.getsockopt(socket.SOL_SOCKET, which)
                     for which in (socket.SO_RCVBUF, socket.SO_SNDBUF)
                 ]
-                inode = os.fstat(borrowed.fileno()).st_ino
-                snapshot[inode] = SocketState(*_TCP_INFO.unpack(info), *buffers)
+                snapshot[os.fstat(descriptor).st_ino] = SocketState(
+                    *_TCP_INFO.unpack(info), *buffers
+                )
             finally:
                 borrowed.detach()
     return snapshot

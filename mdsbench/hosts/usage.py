@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import psutil
@@ -18,6 +18,9 @@ class Usage:
     """Read from storage, as opposed to the page cache."""
     memory_bytes: int
     descriptors: int
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
 
 def usage_of(processes: Iterable[psutil.Process]) -> Usage:

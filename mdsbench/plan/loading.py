@@ -8,15 +8,22 @@ from pathlib import Path
 from typing import Any
 
 from mdsbench.cluster.hostlist import expand_hosts
+from mdsbench.engines.modes import MODES
 from mdsbench.errors import MdsbenchError, unknown
 from mdsbench.files import read_text, shipped
-from mdsbench.plan.axes import AXES
+from mdsbench.plan.axes import AXES, SIGNALS
 from mdsbench.plan.model import Experiment, Plan
+from mdsbench.plan.own_signals import with_signals
 from mdsbench.plan.settings import SETTINGS, Settings
 from mdsbench.tuning.profile import DEFAULT, load_profile
 
 MAX_CASES = 10_000
-_FOR_A_SITE = ("hosts", "server_host", "tree_path")
+_FOR_A_SITE = ("signals", "hosts", "server_host", "tree_path", "local_path")
+# These run commands, change hosts or waive a safeguard.
+_ONLY_AS_FLAGS = (
+    *("before_round", "launcher", "remote_setup", "remote_python", "mdsplus_dir"),
+    *("tune_hosts", "yes"),
+)
 _BOTH_MODES = {"mode": ["thin", "distributed"]}
 
 Table = dict[str, Any]
@@ -30,11 +37,11 @@ def load_plan(source: str | os.PathLike[str] | None = None, /, **options: object
     """Load a shipped plan by name, or a TOML file.
 
     `options` are the flags of `mdsbench run`, with underscores; they override the plan.
-    With no source, `workload` makes a plan of one experiment; otherwise it is the study.
+    With no source it is the study, unless `workload` or `signals` makes a plan of one experiment.
     """
     given = _checked_keys({k: v for k, v in options.items() if v is not None}, "option")
     axes, settings = _parse_axes(given), _parse_settings(given)
-    if source is None and "workload" in axes:
+    if source is None and ("workload" in axes or "signals" in settings):
         plan = Plan("custom", [Experiment("custom", _BOTH_MODES)])
     else:
         plan = _read(_locate(os.fspath(source or "study")))
@@ -47,17 +54,28 @@ def load_plan(source: str | os.PathLike[str] | None = None, /, **options: object
         if settings.get("rounds", 1) != 1:
             raise MdsbenchError("--quick means one round. Drop either it or --rounds")
         chosen = replace(chosen, rounds=1)
+    if chosen.signals:
+        own = {"workload": [SIGNALS]}
+        experiments = [replace(each, axes=each.axes | own) for each in experiments]
     chosen = replace(chosen, testbed=_testbed(chosen, experiments))
     if chosen.hosts:  # or the hosts after the first would stand idle
         spread = {"clients": [len(expand_hosts(chosen.hosts))]}
         experiments = [replace(each, axes=spread | each.axes) for each in experiments]
-    return Plan(plan.name, experiments, chosen, {name: load_profile(name) for name in names})
+    profiles = {name: load_profile(name) for name in names}
+    return with_signals(Plan(plan.name, experiments, chosen, profiles))
 
 
 def _testbed(settings: Settings, experiments: list[Experiment]) -> str:
     named = ["server" in each.axes for each in experiments]
     if any(named) and settings.testbed not in ("auto", "site"):
         raise MdsbenchError(f"testbed {settings.testbed} has a server of its own. Drop --server")
+    modes = {mode for each in experiments for mode in each.axes["mode"]}
+    if (
+        settings.signals
+        and settings.testbed in ("auto", "site")
+        and all(MODES[mode].reads_files for mode in modes)
+    ):
+        return "site"  # the tree paths name the servers
     needy = [name for name in _FOR_A_SITE if getattr(settings, name)]
     if not all(named) and (needy or any(named) or settings.testbed == "site"):
         raise MdsbenchError(
@@ -83,6 +101,11 @@ def _read(path: Path) -> Plan:
         tables = document.get("experiment", [{"name": path.stem}])
         if not (tables and isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):
             raise MdsbenchError("start each experiment with [[experiment]]")
+        if risky := [key for key in _ONLY_AS_FLAGS if key in document]:
+            raise MdsbenchError(
+                f"a plan may come from anyone, so it cannot set {risky[0]}. "
+                f"Give {SETTINGS[risky[0]].flag} on the command line"
+            )
         common = _BOTH_MODES | _parse_axes(document)
         experiments = [_experiment(table, n, common) for n, table in enumerate(tables, start=1)]
         _check_names(experiments)

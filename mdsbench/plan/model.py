@@ -6,6 +6,7 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from mdsbench.inputs.signal import Signal
 from mdsbench.plan.axes import AXES, Case
 from mdsbench.plan.settings import Settings
 from mdsbench.tuning.profile import Profile
@@ -29,10 +30,11 @@ class Experiment:
         # The link varies slowest and the mode fastest, so that cases to compare stand together.
         order = sorted(AXES, key=lambda name: (name == "mode") - (name == "link"))
         names = [name for name in order if name in self.axes]
-        return [
+        cases = (
             Case(self.name, **{**defaults, **dict(zip(names, values, strict=True))})
             for values in itertools.product(*(self.axes[name] for name in names))
-        ]
+        )
+        return list(dict.fromkeys(cases))  # a batch size makes no new case of other modes
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ class Plan:
     settings: Settings = field(default_factory=Settings)
     profiles: dict[str, Profile] = field(default_factory=dict)
     """Every profile that a case names, as it was when the plan was loaded."""
+    signals: list[Signal] = field(default_factory=list)
+    shots: list[int] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What could not be used of the user's files."""
 
     def cases(self, defaults: Mapping[str, Any] | None = None) -> list[Case]:
         """`defaults` stand in for axes that the plan leaves open."""

@@ -10,6 +10,8 @@ from mdsbench.errors import MdsbenchError, unknown
 
 Parser = Callable[[str], Any]
 
+_NUMBER = r"(?:[0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+)(?:e-?[0-9]{1,2})?"
+
 
 @dataclasses.dataclass(frozen=True)
 class Option:
@@ -79,8 +81,14 @@ def whole(low: int, high: int) -> Parser:
     return parse
 
 
+def zero_or_more(text: str) -> float:
+    if not re.fullmatch(_NUMBER, text):
+        raise MdsbenchError(f"{text!r} is not a number of 0 or more")
+    return float(text)
+
+
 def positive(text: str) -> float:
-    if not (re.fullmatch(r"[0-9]{1,12}\.?[0-9]*|\.[0-9]+", text) and float(text)):
+    if not (re.fullmatch(_NUMBER, text) and float(text)):
         raise MdsbenchError(f"{text!r} is not a number above 0")
     return float(text)
 
@@ -88,7 +96,7 @@ def positive(text: str) -> float:
 def seconds(text: str) -> float:
     """A duration: plain seconds, or a number with ms, s, m or h."""
     units = {"": 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600}
-    match = re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+) ?([a-z]*)", text.lower())
+    match = re.fullmatch(rf"({_NUMBER}) ?([a-z]*)", text.lower())
     value = float(match[1]) * units.get(match[2], math.nan) if match else math.nan
     if not 0 < value <= 30 * 86400:
         raise MdsbenchError(f"{text!r} is not a usable duration. Write it as 2, 0.5, 90s or 30m")

@@ -54,8 +54,19 @@ class Settings:
     )
     seed: int = option(1, whole(0, 2**32 - 1), "N", "seeds the order of cases")
 
+    signals: str | None = option(
+        None, str, "FILE", "your own signals: a file, or a short comma list"
+    )
+    shots: str | None = option(None, str, "SHOTS", "a file, or a list such as 100-120,130")
+    tree: str | None = option(None, str, "NAME", "the tree of signals that name none")
+    before_round: str | None = option(
+        None, str, "COMMAND", "a shell command to run here before each round, to drop caches"
+    )
+    local_path: str | None = option(
+        None, str, "DIR", "where mode local finds trees (default: your <tree>_path)"
+    )
     tree_path: str | None = option(
-        None, str, "PATH", "where distributed clients find trees (default: SERVER::)"
+        None, str, "PATH", "where distributed clients find trees (default: yours, else SERVER::)"
     )
     max_mb_s: float | None = option(
         None, positive, "MB/S", "cap on the load of all clients together"

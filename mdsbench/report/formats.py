@@ -13,9 +13,10 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from mdsbench.analysis.summary import Summary
+from mdsbench.analysis.summary import Row, Summary
 from mdsbench.report.layout import lay_out
 from mdsbench.report.table import Layout, Table
+from mdsbench.result.model import Result
 
 
 def write_summary(summary: Summary, format: str, out: TextIO) -> None:
@@ -66,7 +67,7 @@ def _document(summary: Summary) -> dict[str, Any]:
         "testbed": result.testbed,
         "finished": result.finished,
         "notices": result.notices,
-        "cases": [row.columns | {"hosts": list(map(asdict, row.hosts))} for row in summary.rows],
+        "cases": [_case(row, result) for row in summary.rows],
         "comparisons": [
             {
                 "axis": each.axis,
@@ -78,6 +79,18 @@ def _document(summary: Summary) -> dict[str, Any]:
             for each in summary.comparisons
         ],
     }
+
+
+def _case(row: Row, result: Result) -> dict[str, Any]:
+    case = row.columns | {"hosts": list(map(asdict, row.hosts))}
+    if result.plan.signals and row.record.rounds:
+        ledger = row.record.rounds[0].tally.ledger
+        case["missing"] = {tree: asdict(shots) for tree, shots in ledger.missing_shots.items()}
+        case["signals"] = [
+            asdict(result.plan.signals[index]) | asdict(entry)
+            for index, entry in sorted(ledger.signals.items())
+        ]
+    return case
 
 
 def _cell(value: object) -> object:

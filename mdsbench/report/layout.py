@@ -7,27 +7,36 @@ from mdsbench.analysis.figures import MB
 from mdsbench.analysis.study import study_figure
 from mdsbench.analysis.summary import Comparison, Row, Summary, setting
 from mdsbench.plan.axes import AXES, Case
-from mdsbench.report import host_tables
+from mdsbench.report import host_tables, load_tables, site_tables
+from mdsbench.report.findings import findings
 from mdsbench.report.table import Layout, Table
-from mdsbench.report.words import BLANK, Labels, number, with_interval
+from mdsbench.report.words import BLANK, Labels, count, number, with_interval
 
 _PAIR = ("thin", "distributed")
 
 
 def lay_out(summary: Summary) -> Layout:
     labels = Labels([row.case for row in summary.rows])
-    paired = {row.case.mode for row in summary.rows} == set(_PAIR)
+    latency = load_tables.latency(summary, labels)
+    paired = {row.case.mode for row in summary.rows} == set(_PAIR) and not latency.rows
     others = [each for each in summary.comparisons if not (paired and each.axis == "mode")]
     several_servers = len({row.case.server for row in summary.rows}) > 1
     tables = [
-        _thin_against_distributed(summary, labels) if paired else _cases(summary, labels),
+        latency
+        if latency.rows
+        else _thin_against_distributed(summary, labels)
+        if paired
+        else _cases(summary, labels),
         _comparisons(others, labels),
+        *site_tables.tables(summary, labels),
+        *load_tables.further_tables(summary, labels),
         host_tables.matrix(summary) if several_servers else host_tables.by_host(summary, labels),
         _costs(summary, labels),
         _tcp(summary, labels),
         _links(summary),
     ]
-    return Layout(_heading(summary), [t for t in tables if t.rows], _notes(summary, labels))
+    notes = findings(summary, labels) + _notes(summary, labels)
+    return Layout(_heading(summary), [table.trimmed() for table in tables if table.rows], notes)
 
 
 def _heading(summary: Summary) -> list[str]:
@@ -43,12 +52,17 @@ def _heading(summary: Summary) -> list[str]:
         )
     ]
     rounds = f"{settings.rounds} round{'s' * (settings.rounds != 1)}"
-    if not all(row.case.requests for row in summary.rows):
+    if result.plan.signals:
+        rounds += f" over {len(result.plan.signals):,} signals of {len(result.plan.shots):,} shots"
+    elif not all(row.case.requests for row in summary.rows):
         rounds += f" of {settings.duration:g} s"
     lines = [
         f"{result.plan.name}: engine {result.engine} {result.engine_version}, "
         f"testbed {result.testbed}",
         ", ".join([*shared, rounds]),
+    ]
+    lines += [
+        f"{server} runs {version}" for server, version in result.server_versions.items() if server
     ]
     if not result.finished:
         lines.append("This run was cut short. The figures are from the rounds that it finished.")
@@ -76,9 +90,7 @@ def _thin_against_distributed(summary: Summary, labels: Labels) -> Table:
         )
     headers = ["Experiment", "Thin", "Distributed", "Ratio", "Verdict", "Study"]
     title = "MB/s per client, with 95% intervals; the ratio is distributed over thin"
-    if any(row[-1] for row in rows):
-        return Table(title, headers, "lrrrlr", rows)
-    return Table(title, headers[:-1], "lrrrl", [row[:-1] for row in rows])
+    return Table(title, headers, "lrrrlr", rows)
 
 
 def _cases(summary: Summary, labels: Labels) -> Table:
@@ -92,7 +104,7 @@ def _cases(summary: Summary, labels: Labels) -> Table:
         ]
         for row in summary.rows
     ]
-    headers = ["Case", "Per client", "Total", "Reads/s", "p50 ms", "p99 ms", ""]
+    headers = ["Case", "Per client", "Total", "Reads/s", "p50 ms", "p99 ms", "Remarks"]
     return Table("MB/s, with 95% intervals", headers, "lrrrrrl", rows)
 
 
@@ -116,7 +128,7 @@ def _costs(summary: Summary, labels: Labels) -> Table:
         [
             labels.of(row.case),
             number(figures.wire_mb_per_read),
-            number(figures.round_trips_per_read).removesuffix(".00").removesuffix(".0"),
+            count(figures.round_trips_per_read),
             number(figures.client_cpu_ms_per_read),
             number(figures.server_cpu_ms_per_read),
             f"{figures.stored_ratio:.2f}:1" if figures.stored_ratio else BLANK,
@@ -179,7 +191,8 @@ def _notes(summary: Summary, labels: Labels) -> list[str]:
     concerned: dict[str, list[Case]] = defaultdict(list)
     for row in summary.rows:
         for remark in row.remarks:
-            concerned[remark.detail].append(row.case)
+            if remark.detail:
+                concerned[remark.detail].append(row.case)
     return [f"{labels.of_all(cases)}: {detail}." for detail, cases in concerned.items()]
 
 

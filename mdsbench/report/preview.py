@@ -25,9 +25,9 @@ def lay_out_plan(plan: Plan, cases: list[Case]) -> Layout:
     settings = plan.settings
     heading = [
         f"{plan.name}: {len(cases)} cases of {settings.rounds} rounds",
-        forecast(settings, cases)
+        forecast(plan, cases)
         if settings.testbed == "site"
-        else f"It takes about {expected_seconds(settings, cases):.0f} s, and longer on slow links",
+        else f"It takes about {expected_seconds(plan, cases):.0f} s, and longer on slow links",
     ]
     headers = ["Experiment", *(axis.title() for axis in _ALWAYS_SHOWN), ""]
     return Layout(heading, [Table("Cases", headers, "lllrll", rows)])

@@ -12,6 +12,16 @@ class Table:
     """A letter for each column: l for words, which may wrap, and r for figures."""
     rows: list[list[str]]
 
+    def trimmed(self) -> "Table":
+        """Without the columns that have nothing in them."""
+        kept = [n for n in range(len(self.headers)) if any(row[n].strip("-") for row in self.rows)]
+        return Table(
+            self.title,
+            [self.headers[n] for n in kept],
+            "".join(self.align[n] for n in kept),
+            [[row[n] for n in kept] for row in self.rows],
+        )
+
 
 @dataclass(frozen=True)
 class Layout:

@@ -4,11 +4,14 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from mdsbench.analysis.summary import setting
+from mdsbench.engines.modes import MODES
 from mdsbench.plan.axes import AXES, Case
 
 BLANK = "-"
+_MOST_NAMED = 6
 
 
 def number(value: float | None) -> str:
@@ -18,6 +21,20 @@ def number(value: float | None) -> str:
     value = float(f"{value:.3g}") if abs(value) < 1000 else value
     decimals = max(0, 2 - math.floor(math.log10(abs(value)))) if value else 0
     return f"{value:,.{decimals}f}"
+
+
+def count(value: float | None) -> str:
+    """A number that is usually whole."""
+    return number(value).removesuffix(".00").removesuffix(".0")
+
+
+def ranges(numbers: Sequence[int], most: int = 8) -> str:
+    """Such as 3, 7-9."""
+    runs = [
+        [n for _, n in run] for _, run in groupby(enumerate(sorted(numbers)), lambda p: p[1] - p[0])
+    ]
+    words = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs[:most]]
+    return ", ".join(words + ["..."] * (len(runs) > most))
 
 
 def with_interval(value: float, high: float | None) -> str:
@@ -39,24 +56,35 @@ class Labels:
         self._varying = {key for key, seen in values.items() if len(seen) > 1}
         self._one_experiment = len({case.experiment for case in cases}) == 1
         self._modes = Counter(replace(case, mode="") for case in cases)
+        self._one_mode = len({case.mode for case in cases}) == 1 < len(cases)
         self._cases = len(cases)
 
     def without_mode(self, case: Case) -> str:
         axes = [a for a in AXES if a != "mode" and (case.experiment, a) in self._varying]
+        if not MODES[case.mode or "thin"].batches and "batch" in axes:
+            axes.remove("batch")
         words = [setting(axis, case) for axis in axes]
         if not self._one_experiment:
             words.insert(0, case.experiment)
         return ", ".join(words) or case.workload
 
     def of(self, case: Case) -> str:
-        return f"{self.without_mode(case)}, {case.mode}"
+        name = self.without_mode(case)
+        if self._one_mode:
+            return name
+        return (
+            case.mode if self._one_experiment and name == case.workload else f"{name}, {case.mode}"
+        )
 
     def of_all(self, cases: Sequence[Case]) -> str:
-        if len(cases) == self._cases > 2:
+        if len(cases) == self._cases > 1:
             return "every case"
         counts = Counter(replace(case, mode="") for case in cases)
         whole = {key for key, count in counts.items() if count == self._modes[key]}
         names = [
             self.without_mode(c) if replace(c, mode="") in whole else self.of(c) for c in cases
         ]
-        return "; ".join(dict.fromkeys(names))
+        names = list(dict.fromkeys(names))
+        return (
+            "; ".join(names) if len(names) <= _MOST_NAMED else f"{len(cases)} cases, marked above"
+        )

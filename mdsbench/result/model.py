@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from mdsbench.hosts.machine import Facts, Load
 from mdsbench.hosts.sockets import Traffic
+from mdsbench.hosts.usage import Usage
 from mdsbench.plan.axes import Case
 from mdsbench.plan.model import Plan
 from mdsbench.result.tally import Tally, merged
@@ -62,10 +63,20 @@ class ServerRound:
     """What the server's other users held and moved meanwhile, where that can be seen."""
 
 
+@dataclass(frozen=True)
+class Sample:
+    """Memory and descriptors at one moment of a long round, or at the end of any."""
+
+    after_s: float
+    clients: Usage
+    server: Usage | None
+
+
 @dataclass
 class Round:
     hosts: list[HostRound]
     server: ServerRound | None = None
+    samples: list[Sample] = field(default_factory=list)
     load: dict[str, Load] = field(default_factory=dict)
     """By host."""
     sysctls: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -89,6 +100,9 @@ class Round:
 class CaseResult:
     case: Case
     rounds: list[Round] = field(default_factory=list)
+    first_pass: Round | None = None
+    """Over this case's own block of a site's shots, before any other case had read them."""
+    first_pass_shots: int = 0
     skipped: str | None = None
     """The reason, if it was."""
     data_bytes: int | None = None

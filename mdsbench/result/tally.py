@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from mdsbench.hosts.sockets import Traffic
 from mdsbench.result.histogram import Histogram
+from mdsbench.result.ledger import Ledger
 from mdsbench.result.timeline import Timeline
 
 
@@ -12,6 +13,7 @@ from mdsbench.result.timeline import Timeline
 class Step:
     count: int = 0
     seconds: float = 0
+    segments: int = 0
 
 
 @dataclass
@@ -34,23 +36,30 @@ class Tally:
     user_s: float = 0
     system_s: float = 0
     page_faults: int = 0
+    disk_bytes: int = 0
+    busiest_process: float = 0
+    """The most CPUs' worth of time that one client process used."""
     traffic: Traffic | None = None
 
     steps: dict[str, Step] = field(default_factory=dict)
-    """Connecting, opening and warming up."""
+    """Connecting, opening, warming up, and asking for what turned out to be missing."""
+    ledger: Ledger = field(default_factory=Ledger)
     start_delay_s: float = 0
     """How long after the common start the latest client began."""
     held_s: float = 0
-    """Time spent waiting on our own limits on load and connections."""
-    finished_s: float = 0
-    """How long after the window's start the last counted read ended."""
+    """Time spent waiting for a turn to connect."""
+    paced_s: float = 0
+    """Time spent waiting for a read to fall due."""
+    wall_s: float = 0
+    """From the common start until the last client stopped."""
     errors: dict[str, Errors] = field(default_factory=dict)
     failure: str | None = None
 
-    def add_step(self, name: str, seconds: float, count: int = 1) -> None:
+    def add_step(self, name: str, seconds: float, count: int = 1, segments: int = 0) -> None:
         step = self.steps.setdefault(name, Step())
         step.count += count
         step.seconds += seconds
+        step.segments += segments
 
     def add_error(self, kind: str, example: str, count: int = 1) -> None:
         self.errors.setdefault(kind, Errors(0, example)).count += count
@@ -69,12 +78,16 @@ def merged(tallies: Iterable[Tally]) -> Tally:
         total.user_s += each.user_s
         total.system_s += each.system_s
         total.page_faults += each.page_faults
+        total.disk_bytes += each.disk_bytes
+        total.ledger.merge(each.ledger)
         total.held_s += each.held_s
+        total.paced_s += each.paced_s
         total.start_delay_s = max(total.start_delay_s, each.start_delay_s)
-        total.finished_s = max(total.finished_s, each.finished_s)
+        total.wall_s = max(total.wall_s, each.wall_s)
+        total.busiest_process = max(total.busiest_process, each.busiest_process)
         total.failure = total.failure or each.failure
         for name, step in each.steps.items():
-            total.add_step(name, step.seconds, step.count)
+            total.add_step(name, step.seconds, step.count, step.segments)
         for kind, errors in each.errors.items():
             total.add_error(kind, errors.example, errors.count)
         sockets += [each.traffic] if each.all_reads else []

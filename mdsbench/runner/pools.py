@@ -2,8 +2,8 @@
 
 import math
 
-from mdsbench.clients.job import Seat
 from mdsbench.clients.pool import ClientPool
+from mdsbench.clients.requests import Seat
 from mdsbench.clients.starting import start_pool
 from mdsbench.hosts.host import Host, Service, in_parallel
 from mdsbench.plan.axes import Case
@@ -11,6 +11,16 @@ from mdsbench.runner.round import Team
 from mdsbench.testbeds.base import Context
 
 _MOST_THREADS_IN_A_PROCESS = 200
+
+
+def crews_for(case: Case, hosts: list[Host]) -> list[list[Seat]]:
+    """Deal the case's clients to processes."""
+    seats = [Seat(number, case.clients) for number in range(case.clients)]
+    count = case.clients
+    if case.workers == "thread":
+        machines = len({host.facts.machine for host in hosts})
+        count = max(math.ceil(case.clients / _MOST_THREADS_IN_A_PROCESS), min(count, machines))
+    return [seats[first::count] for first in range(count)]
 
 
 class Pools:
@@ -27,14 +37,9 @@ class Pools:
         return self._started[key]
 
     def teams(self, case: Case) -> list[Team]:
-        """Deal the case's clients to processes, and the processes to hosts."""
-        seats = [Seat(number, case.clients) for number in range(case.clients)]
-        count = case.clients
-        if case.workers == "thread":
-            machines = len({host.facts.machine for host in self._hosts})
-            count = max(math.ceil(case.clients / _MOST_THREADS_IN_A_PROCESS), min(count, machines))
-        crews = [seats[first::count] for first in range(count)]
-        pools = in_parallel(lambda host: self.on(host, case.variables()), self._hosts[:count])
+        """Deal the case's processes to hosts."""
+        crews = crews_for(case, self._hosts)
+        pools = in_parallel(lambda host: self.on(host, case.variables()), self._hosts[: len(crews)])
         return [Team(pool, crews[first :: len(pools)]) for first, pool in enumerate(pools)]
 
     def recover(self) -> None:

@@ -1,5 +1,6 @@
 """One round: every client starts together, and all read until the window's last read is done."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -7,19 +8,23 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from mdsbench.clients.board import Stage
-from mdsbench.clients.job import Job, Seat, Window
+from mdsbench.clients.job import Job, Window
 from mdsbench.clients.pool import ClientPool
+from mdsbench.clients.requests import Seat
 from mdsbench.errors import MdsbenchError
 from mdsbench.hosts import sockets
 from mdsbench.hosts.agent import Agent
 from mdsbench.hosts.host import Service, in_parallel
 from mdsbench.hosts.machine import Counters
-from mdsbench.result.model import HostRound, Round, ServerRound
+from mdsbench.result.model import HostRound, Round, Sample, ServerRound
 from mdsbench.result.tally import Tally
 from mdsbench.testbeds.base import ServerState, Testbed
 
 R = TypeVar("R")
 
+NO_GOOD_READ = "no read gave a value. Check the trees and shots with `mdsbench doctor --server`"
+
+_SAMPLES, _LEAST_SECONDS_TO_SAMPLE = 40, 10
 _POLL_SECONDS = 0.5
 _CLOSE_SECONDS = 2.0
 # Time for the word to reach every client before they start.
@@ -45,6 +50,7 @@ class RoundRunner:
         self._testbed, self._teams, self._job = testbed, teams, job
         self._hosts = [*filter(None, [testbed.server]), *(team.pool.host for team in teams)]
         self._round = Round([])
+        self._start = self._sample_due = math.inf
 
     def run(self) -> Round:
         try:
@@ -56,10 +62,10 @@ class RoundRunner:
         tally = self._round.tally
         if not isinstance(self._job.stop, Window):
             for host in self._round.hosts:
-                host.window_s = tally.finished_s
+                host.window_s = tally.wall_s
         self._round.failure = self._round.failure or tally.failure
         if not self._round.failure and not tally.window_reads:
-            self._round.failure = "no read succeeded"
+            self._round.failure = NO_GOOD_READ
         return self._round
 
     def _measure(self) -> None:
@@ -82,12 +88,14 @@ class RoundRunner:
             start = time.monotonic() + lead
             self._each(lambda t: t.pool.call(ClientPool.open_window_at, start + t.clock_offset))
         time.sleep(max(0, start - time.monotonic()))
-        hosts_before = self._counters()
+        hosts_before, self._start = self._counters(), start
 
         if isinstance(self._job.stop, Window):
             self._wait_for(Stage.READ_ONCE)
             end = max(start + self._job.stop.seconds, time.monotonic() + lead)
             self._each(lambda team: self._end_window(team, end))
+            if self._job.stop.seconds >= _LEAST_SECONDS_TO_SAMPLE:
+                self._sample_due = start
         self._wait_for(Stage.COUNTED)
         self._round.load = {
             host: now.load_since(hosts_before[host]) for host, now in self._counters().items()
@@ -95,7 +103,9 @@ class RoundRunner:
 
         self._each(lambda team: team.pool.call(ClientPool.stop))
         self._wait_for(Stage.STOPPED)
-        self._record_server(server_before, self._testbed.server_state())
+        server_after = self._testbed.server_state()
+        self._sample(server_after)
+        self._record_server(server_before, server_after)
 
     def _launch(self, team: Team) -> None:
         team.pool.within(60).call(ClientPool.launch, self._job, team.crews)
@@ -111,6 +121,16 @@ class RoundRunner:
                 raise MdsbenchError(failure)
             if all(reached for reached, _ in answers):
                 return
+            if isinstance(self._job.stop, Window) and time.monotonic() > self._sample_due:
+                self._sample(self._testbed.server_state())
+                self._sample_due = time.monotonic() + self._job.stop.seconds / _SAMPLES
+
+    def _sample(self, server: ServerState | None) -> None:
+        first, *others = self._each(lambda team: team.pool.call(ClientPool.usage))
+        after_s = time.monotonic() - self._start
+        self._round.samples.append(
+            Sample(after_s, sum(others, first), server.usage if server else None)
+        )
 
     def _counters(self) -> dict[str, Counters]:
         return dict(in_parallel(lambda host: (host.name, host.call(Agent.counters)), self._hosts))

@@ -1,12 +1,13 @@
-"""A listener that starts one process for each connection, as sites do."""
+"""A service that starts a server in a process of its own, and watches it."""
 
 import gc
 import mmap
 import os
-import signal
 import socket
-from contextlib import suppress
+import threading
+import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -15,7 +16,15 @@ from mdsbench.engines.base import Engine
 from mdsbench.errors import MdsbenchError
 from mdsbench.hosts import processes
 from mdsbench.hosts.usage import Usage, usage_of
-from mdsbench.serving.admission import REFUSAL, Admission
+from mdsbench.serving import listener
+from mdsbench.serving.admission import Admission, Anyone
+from mdsbench.serving.relay import Relay
+
+ONLY_IN_THE_LAB = (
+    "mdsip -m listens on every interface and runs what clients send, "
+    "so it is started only in the lab"
+)
+_START_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -25,27 +34,30 @@ class ServerSpec:
     admission: Admission
     port: int = 0
     wire_level: int = 0
+    model: str = "process"
 
 
 class Server:
-    """A service that starts the listener in a process of its own, and watches it."""
-
-    def __init__(self, engine: Engine, spec: ServerSpec) -> None:
+    def __init__(self, engine: Engine | Relay, spec: ServerSpec) -> None:
         engine.load_server()
-        self._engine, self._spec = engine, spec
+        processes.allow_most_descriptors()
+        gc.freeze()
         self._fatal_signal = mmap.mmap(-1, 1)
-        try:
-            listener = socket.create_server((spec.address, spec.port), backlog=4096)
-        except OSError as error:
-            cause = str(error.strerror).partition(" (")[0]
-            raise MdsbenchError(
-                f"cannot listen on {spec.address}:{spec.port}: {cause}. "
-                "Choose a free port, on an address of this host"
-            ) from None
-        with listener:
-            self._port: int = listener.getsockname()[1]
-            gc.freeze()
-            self._listener = psutil.Process(processes.fork(self._accept, listener))
+        with _bound(spec) as bound:
+            self._port: int = bound.getsockname()[1]
+            if spec.model == "process" or isinstance(engine, Relay):
+                serve = partial(engine.serve, folder=spec.folder, wire_level=spec.wire_level)
+                note = partial(self._fatal_signal.__setitem__, 0)
+                pid = processes.fork(listener.with_processes, bound, spec.admission, serve, note)
+            elif engine.threads_listen_everywhere:
+                pid = self._start_own_listener(engine, spec, bound)
+            else:
+                lock = threading.Lock() if spec.model == "serial" else None
+                serve = partial(
+                    engine.serve, folder=spec.folder, wire_level=spec.wire_level, lock=lock
+                )
+                pid = processes.fork(listener.with_threads, bound, spec.admission, serve)
+        self._listener = psutil.Process(pid)
 
     def port(self) -> int:
         return self._port
@@ -58,28 +70,31 @@ class Server:
 
     def crash(self) -> str | None:
         """How the listener, or a process that served a connection, came to a bad end."""
-        if not self.is_listening():
-            return "the server's listener died"
+        if ended := os.waitid(os.P_PID, self._listener.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            code = ended.si_status if ended.si_code == os.CLD_EXITED else -ended.si_status
+            return f"the server's listener died: it {processes.describe_exit(code)}"
         fatal = self._fatal_signal[0]
         return f"a server process {processes.describe_exit(-fatal)}" if fatal else None
 
-    def _accept(self, listener: socket.socket) -> None:
-        signal.signal(signal.SIGCHLD, self._reap)
-        while True:
-            with suppress(OSError), listener.accept()[0] as connection:
-                if self._spec.admission.admits(connection):
-                    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    processes.fork(self._serve, listener, connection)
-                else:
-                    connection.send(REFUSAL)
+    def _start_own_listener(self, engine: Engine, spec: ServerSpec, bound: socket.socket) -> int:
+        if not isinstance(spec.admission, Anyone):
+            raise MdsbenchError(ONLY_IN_THE_LAB)
+        bound.close()
+        pid = processes.fork(engine.listen, self._port, spec.folder, spec.wire_level)
+        deadline = time.monotonic() + _START_SECONDS
+        while not any(each.status == "LISTEN" for each in psutil.Process(pid).net_connections()):
+            if time.monotonic() > deadline:
+                raise MdsbenchError("mdsip -m did not start. Check it with `mdsbench doctor`")
+            time.sleep(0.01)
+        return pid
 
-    def _serve(self, listener: socket.socket, connection: socket.socket) -> None:
-        listener.close()
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        self._engine.serve(connection, self._spec.folder, self._spec.wire_level)
 
-    def _reap(self, *_: object) -> None:
-        with suppress(ChildProcessError):
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if os.WIFSIGNALED(ended[1]):
-                    self._fatal_signal[0] = os.WTERMSIG(ended[1])
+def _bound(spec: ServerSpec) -> socket.socket:
+    try:
+        return socket.create_server((spec.address, spec.port), backlog=4096)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise MdsbenchError(
+            f"cannot listen on {spec.address}:{spec.port}: {cause}. "
+            "Choose a free port, on an address of this host"
+        ) from None

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar
 
 from mdsbench.engines.base import Engine, Target
@@ -36,6 +37,8 @@ class Arrangement:
     target: Target
     manifest: Manifest | None
     tuning: Tuning = field(default_factory=Tuning)
+    folder: Path | None = None
+    """Of the fixtures, if we serve them."""
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ class Lab(OwnServers):
         link = Link.parse(case.link)
         if (link.bits_per_s or 0) > _FASTEST_BITS_PER_S:
             return "the lab cannot shape a link that fast; use --link none"
-        return self.why_no_delay if link.round_trip_s else None
+        return (self.why_no_delay if link.round_trip_s else None) or super().unsupported(case)
 
     def prepare(self, cases: list[Case]) -> None:
         super().prepare(cases)

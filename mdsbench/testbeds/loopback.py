@@ -6,6 +6,7 @@ from mdsbench.hosts.host import local_host
 from mdsbench.plan.axes import Case
 from mdsbench.plan.link import UNSHAPED
 from mdsbench.serving.admission import SameUser
+from mdsbench.serving.server import ONLY_IN_THE_LAB
 from mdsbench.testbeds.base import Arrangement, Context
 from mdsbench.testbeds.own_servers import OwnServers
 from mdsbench.testbeds.tuner import Tuner
@@ -24,7 +25,9 @@ class Loopback(OwnServers):
     def unsupported(self, case: Case) -> str | None:
         if case.link != UNSHAPED:
             return "loopback has no link to shape; that needs the lab"
-        return self._tuner.unsupported(case)
+        if case.server_model == "thread" and self._context.engine.threads_listen_everywhere:
+            return ONLY_IN_THE_LAB
+        return self._tuner.unsupported(case) or super().unsupported(case)
 
     def prepare(self, cases: list[Case]) -> None:
         self._tuner.begin()

@@ -1,8 +1,9 @@
 """What the lab and loopback share: fixtures and servers of our own."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from mdsbench.engines.base import Target
+from mdsbench.engines.base import Engine, Target
 from mdsbench.errors import MdsbenchError
 from mdsbench.fixtures import store
 from mdsbench.fixtures.definition import PTDATA_SERVER_VARIABLE, Recipe
@@ -10,6 +11,7 @@ from mdsbench.hosts.agent import Agent
 from mdsbench.hosts.host import Host, Service
 from mdsbench.plan.axes import Case
 from mdsbench.serving.admission import Admission
+from mdsbench.serving.relay import Relay
 from mdsbench.serving.server import Server, ServerSpec
 from mdsbench.testbeds.base import Arrangement, Context, ServerState, Testbed
 
@@ -27,7 +29,7 @@ class OwnServers(Testbed):
         """`server` and `ptdata` are each a host, and the address to listen on there."""
         super().__init__(context)
         self._admission = admission
-        self._places = {"server": server, "ptdata": ptdata}
+        self._places = {"server": server, "relay": server, "ptdata": ptdata}
         self.server = server[0]
         self._fixtures: dict[Recipe, store.Fixture] = {}
         self._running: dict[str, tuple[Service[Server], int]] = {}
@@ -36,6 +38,12 @@ class OwnServers(Testbed):
     @property
     def hosts(self) -> list[Host]:
         return list(dict.fromkeys([*super().hosts, self._places["ptdata"][0]]))
+
+    def unsupported(self, case: Case) -> str | None:
+        given = self._context.plan.settings.trees
+        if given and case.workload not in self._fixture(case).manifest.workloads:
+            return f"{given} has no {case.workload}; build it again with real MDSplus"
+        return None
 
     def prepare(self, cases: list[Case]) -> None:
         for case in cases:
@@ -46,13 +54,23 @@ class OwnServers(Testbed):
     def arrange(self, case: Case) -> Arrangement:
         fixture = self._fixture(case)
         self._serve(case)
-        server, ptdata = self._address("server"), self._address("ptdata")
-        target = Target(server, f"{server}::{fixture.folder}", case.wire_compression, ptdata)
-        return Arrangement(target, fixture.manifest)
+        if case.cache == "cold":
+            fixture.flush()
+        server = self._address(self._front)
+        target = Target(
+            server,
+            tree_path=f"{server}::{fixture.folder}",
+            local_path=str(fixture.folder),
+            wire_level=case.wire_compression,
+            ptdata_server=self._address("ptdata"),
+            shared_server=case.server_model != "process",
+        )
+        return Arrangement(target, fixture.manifest, folder=fixture.folder)
 
     def server_state(self) -> ServerState:
         crashes = [service.call(Server.crash) for service, _ in self._running.values()]
-        ends = [s.host.call(Agent.connections, port) for s, port in self._running.values()]
+        senders = (self._running[role] for role in (self._front, "ptdata"))
+        ends = [service.host.call(Agent.connections, port) for service, port in senders]
         connections = {inode: state for end in ends for inode, state in (end or {}).items()}
         usage = self._running["server"][0].call(Server.usage)
         return ServerState(usage, connections, crash=next(filter(None, crashes), None))
@@ -70,19 +88,37 @@ class OwnServers(Testbed):
         # Accepted sockets inherit their listener's buffers, so a new profile needs new listeners.
         folder = self._fixture(case).folder
         variables = case.variables()
-        wanted = (folder, case.wire_compression, case.profile, variables)
+        wanted = (
+            folder,
+            case.wire_compression,
+            case.profile,
+            variables,
+            case.server_model,
+            case.relay,
+        )
         if wanted != self._running_for:
             self._stop_servers()
-            self._start("ptdata", folder, 0, variables)
-            ptdata = {PTDATA_SERVER_VARIABLE: self._address("ptdata")}
-            self._start("server", folder, case.wire_compression, variables | ptdata)
+            engine, spec = self._context.engine, ServerSpec(folder, "", self._admission)
+            variables = engine.environment() | variables
+            self._start("ptdata", engine, spec, variables)
+            variables[PTDATA_SERVER_VARIABLE] = self._address("ptdata")
+            own = replace(spec, wire_level=case.wire_compression, model=case.server_model)
+            self._start("server", engine, own, variables)
+            if case.relay == "on":
+                self._start(
+                    "relay", Relay(self._places["server"][1], self._running["server"][1]), spec, {}
+                )
             self._running_for = wanted
 
-    def _start(self, role: str, folder: Path, wire_level: int, variables: dict[str, str]) -> None:
+    @property
+    def _front(self) -> str:
+        return "relay" if "relay" in self._running else "server"
+
+    def _start(
+        self, role: str, engine: Engine | Relay, spec: ServerSpec, variables: dict[str, str]
+    ) -> None:
         host, address = self._places[role]
-        engine = self._context.engine
-        spec = ServerSpec(folder, address, self._admission, wire_level=wire_level)
-        service = host.start(engine.environment() | variables, Server, engine, spec)
+        service = host.start(variables, Server, engine, replace(spec, address=address))
         self._running[role] = service, service.call(Server.port)
 
     def _address(self, role: str) -> str:

@@ -9,10 +9,9 @@ from mdsbench.cluster.places import open_places
 from mdsbench.engines.address import parse_address
 from mdsbench.engines.modes import MODES
 from mdsbench.errors import MdsbenchError
-from mdsbench.fixtures.definition import workloads
 from mdsbench.hosts import sockets
 from mdsbench.hosts.agent import Agent
-from mdsbench.plan.axes import Case
+from mdsbench.plan.axes import AXES, Case
 from mdsbench.plan.link import UNSHAPED
 from mdsbench.testbeds import courtesy
 from mdsbench.testbeds.base import Arrangement, Context, ServerState, Testbed
@@ -43,29 +42,33 @@ class Site(Testbed):
             return "a site's link cannot be shaped; that needs the lab"
         if case.wire_compression and not MODES[case.mode].reads_files:
             return "the server's own -c decides, and changing it could affect its other users"
+        for axis in ("cache", "server_model", "relay"):
+            if getattr(case, axis) != AXES[axis].default:
+                return f"{AXES[axis].flag} applies only to servers that the run itself starts"
         if reason := self._tuner.unsupported(case) or found.unusable.get(case.mode):
             return reason
-        if found.manifest is None:
+        if found.manifest is None or case.node is None:
             return None
         built = found.manifest.recipe
         if (case.data, case.samples) != (built.data, built.samples):
             return f"the server's fixtures hold {built.samples:,} {built.data} samples"
         if case.workload not in found.manifest.workloads:
             return f"the server's fixtures have no {case.workload}; build them again"
-        return found.no_ptdata if workloads()[case.workload].needs_ptdata else None
+        return found.no_ptdata if case.node.needs_ptdata else None
 
     def prepare(self, cases: list[Case]) -> None:
         self._tuner.begin()
 
     def arrange(self, case: Case) -> Arrangement:
-        found, address = self._surveys[case.server], parse_address(case.server)
+        found, address = self._surveys[case.server], parse_address(case.server or "none://-")
         tuning = self._tuner.apply(case)
         # With several servers, --server-host is where the first one runs.
         watched = case.server == next(iter(self._surveys)) and address.is_tcp
         self._port = address.port if watched else None
         self._others_before = self._connections()
         self._ours: set[int] | None = None
-        self._expected = case.clients
+        # Connections that come and go take their counts with them.
+        self._expected = case.clients if case.habit != "reconnect" else -1
         target = replace(found.targets[case.mode], wire_level=case.wire_compression)
         return Arrangement(target, found.manifest, tuning)
 
@@ -98,7 +101,7 @@ class Site(Testbed):
         plan, engine = self._context.plan, self._context.engine
         pool = start_pool(self.clients[0], engine.name, plan.settings, {})
         self._surveys = {
-            server: survey(pool, plan, server, {case.mode for case in cases})
+            server: survey(pool, plan, engine, server)
             for server in dict.fromkeys(case.server for case in cases)
         }
         pool.stop()

@@ -1,0 +1,47 @@
+"""How throughput follows the number of clients."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+from mdsbench.analysis.summary import Row, Summary
+from mdsbench.plan.axes import Case
+
+_LEAST_LEVELS = 3
+_NEARLY_THE_PEAK = 0.9
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Cases that differ only in their clients, fewest first."""
+
+    rows: list[Row]
+
+    @property
+    def measured(self) -> list[Row]:
+        return [row for row in self.rows if row.figures.reads_per_s]
+
+    @property
+    def peak(self) -> float:
+        return max((row.figures.reads_per_s or 0 for row in self.rows), default=0)
+
+    @property
+    def knee(self) -> Row | None:
+        """The fewest clients that get within 10% of the most reads a second."""
+        enough = _NEARLY_THE_PEAK * self.peak
+        return next(
+            (row for row in self.measured if (row.figures.reads_per_s or 0) >= enough), None
+        )
+
+    @property
+    def first_failure(self) -> Row | None:
+        return next(
+            (r for r in self.rows if r.figures.errors or r.figures.status == "failed"), None
+        )
+
+
+def curves(summary: Summary) -> list[Curve]:
+    groups: dict[Case, list[Row]] = defaultdict(list)
+    for row in summary.rows:
+        groups[replace(row.case, clients=1)].append(row)
+    ordered = (sorted(rows, key=lambda row: row.case.clients) for rows in groups.values())
+    return [Curve(rows) for rows in ordered if len(rows) >= _LEAST_LEVELS]

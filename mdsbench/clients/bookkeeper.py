@@ -1,0 +1,94 @@
+"""The checker for a site's own signals. No value is known, so it keeps a ledger to compare."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import xxhash
+
+from mdsbench.clients.checks import Answer, as_array, digest
+from mdsbench.clients.requests import Request
+from mdsbench.hosts.sockets import Traffic
+from mdsbench.result.ledger import Entry
+from mdsbench.result.tally import Tally
+
+_NO_SUCH_SHOT = ("-FOPENR", "-FILE_NOT_FOUND", "-TREENF", "-NOPATH")
+_NO_DATA = {"-NODATA": "empty", "-NNF": "no such node"}
+_PTDATA_FAILED = "ptdata2 failed"
+_FAULT_IN_THE_EXPRESSION = "%TDI-"
+
+
+@dataclass(frozen=True)
+class Bookkeeper:
+    itemises: ClassVar[bool] = True
+
+    def excuses(self, request: Request, error: Exception, tally: Tally) -> bool:
+        if not is_missing_shot(error):
+            return False
+        tally.ledger.add_missing_shot(str(request.tree), request.shot)
+        return True
+
+    def judge(
+        self,
+        request: Request,
+        answers: Sequence[Answer],
+        seconds: float,
+        traffic: Traffic | None,
+        tally: Tally,
+    ) -> list[int]:
+        # First, so that a batch which must be counted as an error leaves no entry behind.
+        gaps = [
+            _gap(text, answer) for text, answer in zip(request.expressions, answers, strict=True)
+        ]
+        sizes = []
+        for signal, answer, gap in zip(request.signals, answers, gaps, strict=True):
+            entry = tally.ledger.signals.setdefault(signal, Entry())
+            if gap is None:
+                sizes.append(_enter(entry, request.shot, answer))
+                entry.seconds += seconds / len(answers)
+                if traffic and len(answers) == 1:
+                    entry.segments += traffic.segments_sent
+                continue
+            sizes.append(0)
+            tally.add_step("missing", seconds / len(answers))
+            entry.add_gap(gap, request.shot)
+            if _FAULT_IN_THE_EXPRESSION in gap:
+                tally.add_error("bad expression", gap)
+        return sizes
+
+
+def is_missing_shot(error: Exception) -> bool:
+    return any(sign in str(error) for sign in _NO_SUCH_SHOT)
+
+
+def _gap(expression: str, answer: Answer) -> str | None:
+    """Why there is no value, if there is none."""
+    for extra in answer[1:]:  # a scalar has no time base, and that is no fault
+        if isinstance(extra, Exception):
+            _reason(extra)
+    value = answer[0]
+    if isinstance(value, Exception):
+        return _reason(value)
+    if value is None or not (array := as_array(value)).size:
+        return _NO_DATA["-NODATA"]
+    failed = "ptdata" in expression.lower() and array.shape == (1,) and array[0] == 0
+    return _PTDATA_FAILED if failed else None
+
+
+def _reason(error: Exception) -> str:
+    """Raises anything that may mean trouble with the server or the connection."""
+    for sign, reason in _NO_DATA.items():
+        if sign in str(error):
+            return reason
+    if _FAULT_IN_THE_EXPRESSION in str(error):
+        return str(error)[str(error).index(_FAULT_IN_THE_EXPRESSION) :][:200]
+    raise error
+
+
+def _enter(entry: Entry, shot: int, answer: Answer) -> int:
+    arrays = [
+        as_array(part) for part in answer if not (part is None or isinstance(part, Exception))
+    ]
+    size = sum(array.nbytes for array in arrays)
+    entry.add_read(size, xxhash.xxh32_intdigest(f"{shot}{[*map(digest, arrays)]}".encode()))
+    return size

@@ -1,0 +1,92 @@
+"""A client's session: connecting within the limit on rate, opening trees, and timing both."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from mdsbench.clients.job import Job
+from mdsbench.clients.meter import Meter
+from mdsbench.clients.requests import Request, Seat
+from mdsbench.clients.watch import Watch
+from mdsbench.engines.base import Engine, Session
+from mdsbench.engines.modes import MODES
+from mdsbench.result.tally import Tally
+
+
+class CalledOffError(Exception):
+    """The round ended while the client waited for its turn to connect."""
+
+
+class Connection:
+    def __init__(
+        self, engine: Engine, job: Job, seat: Seat, watch: Watch, tally: Tally, meter: Meter | None
+    ) -> None:
+        """There is no meter where other threads would blur its count."""
+        self._engine, self._job, self._watch, self._tally = engine, job, watch, tally
+        self._meter = meter
+        self._mode = MODES[job.mode]
+        self._session: Session | None = None
+        self._opened: tuple[str | None, int] | None = None
+        self._interval_s = seat.of * job.connect_interval_s
+        self._may_connect_at = time.monotonic() + seat.number * job.connect_interval_s
+
+    def visit(self, request: Request) -> Session:
+        """A session with the request's tree open."""
+        if self._session is None and self._mode.reads_files:  # it connects when it opens a tree
+            self._session = self._mode.connect(self._engine, self._job.target)
+        elif self._session is None:
+            self._wait_for_turn()
+            with self.step("connect"):
+                self._session = self._mode.connect(self._engine, self._job.target)
+        if request.tree and self._opened != request[:2]:
+            self._opened = None
+            if self._session.connects_to_open and self._mode.uses_server:
+                self._wait_for_turn()
+            with self.step("open"):
+                self._session.open(request.tree, request.shot)
+            self._opened = request[:2]
+        return self._session
+
+    def follow_habit(self) -> None:
+        """Between reads, forget what a script with this habit would not keep."""
+        if self._job.habit == "reconnect":
+            self.close()
+        elif self._job.habit == "reopen":
+            self._opened = None
+
+    def close(self) -> None:
+        session, self._session, self._opened = self._session, None, None
+        if session is not None:
+            self._watch.begin_step()
+            with self._metered(), suppress(Exception):
+                session.close()
+
+    @contextmanager
+    def step(self, name: str) -> Iterator[None]:
+        with self._metered() as segments:
+            began = self._watch.begin_step()
+            try:
+                yield
+            except Exception:
+                self._tally.add_step("missing", time.monotonic() - began)
+                raise
+            seconds = time.monotonic() - began
+        self._tally.add_step(name, seconds, segments=sum(segments))
+
+    @contextmanager
+    def _metered(self) -> Iterator[list[int]]:
+        """Around anything that may open or close a socket."""
+        segments: list[int] = []
+        if self._meter:
+            self._meter.read()
+        try:
+            yield segments
+        finally:
+            if self._meter and (change := self._meter.read(rescan=True, may_have_closed=True)):
+                segments.append(change.segments_sent)
+
+    def _wait_for_turn(self) -> None:
+        self._tally.held_s += max(0, self._may_connect_at - time.monotonic())
+        if not self._watch.wait_until(self._may_connect_at):
+            raise CalledOffError
+        self._may_connect_at = time.monotonic() + self._interval_s

@@ -1,0 +1,47 @@
+"""When each read should start. Its latency counts from then."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from mdsbench.clients.requests import Seat
+
+
+class Pacing(Protocol):
+    def due_times(
+        self, start: float, seat: Seat, bytes_read: Callable[[], int]
+    ) -> Iterator[float]: ...
+
+
+@dataclass(frozen=True)
+class FlatOut:
+    def due_times(self, start: float, seat: Seat, bytes_read: Callable[[], int]) -> Iterator[float]:
+        return iter(time.monotonic, None)
+
+
+@dataclass(frozen=True)
+class FixedRate:
+    """A schedule that waits for nobody, so that a stalled server shows in every read it delays."""
+
+    per_s: float
+
+    def due_times(self, start: float, seat: Seat, bytes_read: Callable[[], int]) -> Iterator[float]:
+        return (start + turn / self.per_s for turn in itertools.count(seat.number, seat.of))
+
+
+@dataclass(frozen=True)
+class Capped:
+    """Holds other pacing back until each read is paid for. No credit is saved up."""
+
+    pacing: Pacing
+    bytes_per_s: float
+
+    def due_times(self, start: float, seat: Seat, bytes_read: Callable[[], int]) -> Iterator[float]:
+        began, paid = start, 0
+        for wanted in self.pacing.due_times(start, seat, bytes_read):
+            owed, paid = bytes_read() - paid, bytes_read()
+            allowed = began + owed * seat.of / self.bytes_per_s
+            began = max(wanted, allowed, time.monotonic())
+            yield allowed if allowed > max(wanted, time.monotonic()) else wanted

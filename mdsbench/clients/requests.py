@@ -1,0 +1,80 @@
+"""What the clients of a round ask for."""
+
+import itertools
+import random
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from mdsbench.inputs.signal import Signal
+
+_SHOT = re.compile(r"\$SHOT\b")
+
+
+class Request(NamedTuple):
+    """One read, or for getMany a batch of them."""
+
+    tree: str | None
+    shot: int
+    expressions: tuple[str, ...]
+    signals: tuple[int, ...] = ()
+    """Where each expression stands among the plan's signals."""
+
+
+class Seat(NamedTuple):
+    """One client's place among all the clients of a round, on every host."""
+
+    number: int
+    of: int
+
+
+class Requests(Protocol):
+    def dealt_to(self, seat: Seat) -> Iterator[Request]: ...
+
+
+@dataclass(frozen=True)
+class Repeat:
+    request: Request
+
+    def dealt_to(self, seat: Seat) -> Iterator[Request]:
+        return itertools.repeat(self.request)
+
+
+@dataclass(frozen=True)
+class AtRandom:
+    tree: str
+    shots: Sequence[int]
+    nodes: Sequence[str]
+    batch: int
+    seed: int
+
+    def dealt_to(self, seat: Seat) -> Iterator[Request]:
+        chance = random.Random(f"{self.seed}/{seat.number}")
+        while True:
+            nodes = chance.sample(self.nodes, self.batch)
+            yield Request(self.tree, chance.choice(self.shots), tuple(nodes))
+
+
+@dataclass(frozen=True)
+class EveryShot:
+    """Each shot goes to one client, which reads every signal of it, tree by tree."""
+
+    signals: Sequence[Signal]
+    shots: Sequence[int]
+    batch: int
+
+    def dealt_to(self, seat: Seat) -> Iterator[Request]:
+        by_tree: dict[str | None, list[int]] = {}
+        for index, signal in enumerate(self.signals):
+            by_tree.setdefault(signal.tree, []).append(index)
+        for shot in itertools.islice(self.shots, seat.number, None, seat.of):
+            for tree, indices in by_tree.items():
+                for first in range(0, len(indices), self.batch):
+                    batch = tuple(indices[first : first + self.batch])
+                    yield Request(tree, shot, tuple(self._text(n, shot) for n in batch), batch)
+
+    def _text(self, index: int, shot: int) -> str:
+        signal = self.signals[index]
+        # With no tree open, TDI has no $SHOT of its own.
+        return signal.expression if signal.tree else _SHOT.sub(str(shot), signal.expression)

@@ -1,0 +1,44 @@
+"""Whether a case fits in its hosts' memory and descriptors, judged before anything starts."""
+
+from collections import Counter
+
+from mdsbench.engines.modes import MODES
+from mdsbench.plan.axes import Case
+from mdsbench.runner.pools import crews_for
+from mdsbench.testbeds.base import Testbed
+
+_PROCESS_BYTES, _THREAD_BYTES = 10_000_000, 200_000
+_COPIES = 3
+"""Of the data that a request holds at once on each side, between the library and the kernel."""
+_COPIES_FOR_MATH = 8
+_SPARE_DESCRIPTORS = 64
+
+
+def why_too_big(case: Case, testbed: Testbed) -> str | None:
+    crews = crews_for(case, testbed.clients)
+    hosts = testbed.clients[: len(crews)]
+    copies = _COPIES if case.node is None or case.node.is_exact else _COPIES_FOR_MATH
+    data = case.clients * (_THREAD_BYTES + copies * (case.request_bytes or 0))
+
+    memory: Counter[str] = Counter()
+    for host in hosts:
+        memory[host.facts.machine] += (data + len(crews) * _PROCESS_BYTES) // len(hosts)
+    descriptors = {host: max(len(crews) / len(hosts), 4 * len(crews[0])) for host in hosts}
+    if testbed.server and not case.server and MODES[case.mode].uses_server:
+        forks = case.server_model == "process"
+        memory[testbed.server.facts.machine] += data + forks * case.clients * _PROCESS_BYTES
+        descriptors[testbed.server] = 0 if forks else 4 * case.clients
+
+    for host, needed in descriptors.items():
+        facts = host.facts
+        if memory[facts.machine] > facts.available_bytes:
+            return (
+                f"it needs about {memory[facts.machine] / 1e9:.2g} GB on {facts.hostname}, which "
+                f"has {facts.available_bytes / 1e9:.2g} GB free. Use fewer clients, or threads"
+            )
+        if needed + _SPARE_DESCRIPTORS > facts.descriptor_limit:
+            return (
+                f"it needs {needed + _SPARE_DESCRIPTORS:.0f} descriptors in one process on "
+                f"{facts.hostname}, which allows {facts.descriptor_limit}. Raise `ulimit -Hn`"
+            )
+    return None

@@ -1,0 +1,125 @@
+"""Runs a plan's cases on a testbed, round by round."""
+
+import subprocess
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from mdsbench import __version__
+from mdsbench.clients.pool import ClientPool
+from mdsbench.errors import MdsbenchError
+from mdsbench.hosts.agent import Agent
+from mdsbench.hosts.host import in_parallel
+from mdsbench.result.model import FORMAT, CaseResult, Result, Round
+from mdsbench.runner.capacity import why_too_big
+from mdsbench.runner.jobs import Jobs
+from mdsbench.runner.observer import Observer
+from mdsbench.runner.pools import Pools
+from mdsbench.runner.round import NO_GOOD_READ, RoundRunner, Team
+from mdsbench.runner.turns import Turn, turns_of
+from mdsbench.testbeds.base import Arrangement, Context, Testbed
+from mdsbench.tuning.sysctl import RECEIVE_BUFFERS, SEND_BUFFERS
+
+_BEFORE_ROUND_SECONDS = 600
+
+
+class Runner:
+    def __init__(self, context: Context, testbed: Testbed) -> None:
+        plan, engine = context.plan, context.engine
+        self._plan, self._testbed = plan, testbed
+        self._pools = Pools(context, testbed.clients)
+        self._jobs = Jobs(plan, testbed.connect_interval_s)
+        # Every host loads its engine now, so that a broken one stops the run before it starts.
+        pools = in_parallel(lambda host: self._pools.on(host, {}), testbed.clients)
+        software = pools[0].call(ClientPool.software)
+        cases = [
+            CaseResult(
+                case,
+                skipped=engine.unsupported(case)
+                or testbed.unsupported(case)
+                or why_too_big(case, testbed),
+            )
+            for case in plan.cases(testbed.defaults)
+        ]
+        testbed.prepare([each.case for each in cases if not each.skipped])
+        self.result = Result(
+            format=FORMAT,
+            mdsbench=__version__,
+            started=datetime.now(UTC).isoformat(timespec="seconds"),
+            plan=plan,
+            engine=engine.name,
+            engine_version=software.engine_version,
+            testbed=testbed.name,
+            hosts={host.name: host.facts for host in testbed.hosts},
+            server_host=testbed.server.name if testbed.server else None,
+            cases=cases,
+            server_versions=testbed.server_versions,
+            ceilings=testbed.ceilings,
+        )
+
+    def rounds(self, observer: Observer) -> Iterator[None]:
+        """Yields whenever the result has grown."""
+        cases = [each for each in self.result.cases if not each.skipped]
+        turns = turns_of(self._plan, cases)
+        for done, turn in enumerate(turns):
+            record = turn.record
+            if record.failure:
+                continue
+            observer.progress(self.result, done, len(turns), str(turn))
+            self._before_round()
+            measured = self._measure(turn)
+            if turn.is_first_pass and not measured.failure:
+                record.first_pass, record.first_pass_shots = measured, len(turn.shots)
+            elif not (turn.is_first_pass and measured.failure == NO_GOOD_READ):  # all were missing
+                record.rounds.append(measured)
+            yield
+            if record.failure:
+                observer.notice(f"Failed: {turn}: {record.failure}")
+                self._pools.recover()
+            self._testbed.round_ended(failed=bool(record.failure))
+            if reason := self._testbed.gave_up:
+                observer.notice(reason.capitalize())
+                for case in cases:
+                    case.skipped = None if case.rounds else reason
+                break
+        else:
+            self.result.finished = True
+        yield
+
+    def _before_round(self) -> None:
+        if command := self._plan.settings.before_round:
+            try:
+                subprocess.run(
+                    command, shell=True, check=True, stdout=2, timeout=_BEFORE_ROUND_SECONDS
+                )
+            except subprocess.SubprocessError as error:
+                raise MdsbenchError(f"--before-round: {error} Mend the command") from None
+
+    def _measure(self, turn: Turn) -> Round:
+        record, case = turn.record, turn.record.case
+        try:
+            arrangement = self._testbed.arrange(case)
+            teams = self._pools.teams(case)
+            if not record.software:
+                _describe(record, arrangement, teams)
+            job = self._jobs.for_case(case, arrangement, teams, turn.shots)
+            measured = RoundRunner(self._testbed, teams, job).run()
+            if not measured.failure:
+                measured.sysctls = self._read_back(record, set(measured.load))
+            return measured
+        except (MdsbenchError, OSError) as error:
+            return Round([], failure=str(error))
+
+    def _read_back(self, record: CaseResult, names: set[str]) -> dict[str, dict[str, str]]:
+        hosts = [host for host in self._testbed.hosts if host.name in names]
+        keys = {RECEIVE_BUFFERS, SEND_BUFFERS}.union(*record.tuning.sysctls.values())
+        values = in_parallel(lambda host: host.call(Agent.read_sysctls, sorted(keys)), hosts)
+        return {host.name: read for host, read in zip(hosts, values, strict=True)}
+
+
+def _describe(record: CaseResult, arrangement: Arrangement, teams: list[Team]) -> None:
+    record.tuning = arrangement.tuning
+    record.software = {team.pool.host.name: team.pool.call(ClientPool.software) for team in teams}
+    if arrangement.manifest and record.case.node:
+        node = arrangement.manifest.workloads[record.case.workload]
+        record.data_bytes = node.data_bytes
+        record.stored_bytes = node.stored_bytes[record.case.compression]

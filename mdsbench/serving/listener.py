@@ -1,0 +1,64 @@
+"""Accepts connections, and gives each one a process or a thread."""
+
+import os
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+from mdsbench.hosts import processes
+from mdsbench.serving.admission import REFUSAL, Admission
+
+Handler = Callable[[socket.socket], None]
+
+_THREAD_STACK_BYTES = 1 << 20
+
+
+def with_processes(
+    listener: socket.socket, admission: Admission, serve: Handler, on_crash: Callable[[int], None]
+) -> NoReturn:
+    """As sites run mdsip. `on_crash` hears the signal that killed a connection's process."""
+
+    def reap(*_: object) -> None:
+        with suppress(ChildProcessError):
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if os.WIFSIGNALED(ended[1]):
+                    on_crash(os.WTERMSIG(ended[1]))
+
+    def in_child(connection: socket.socket) -> None:
+        listener.close()
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        serve(connection)
+
+    def hand_over(connection: socket.socket) -> None:
+        with connection:
+            processes.fork(in_child, connection)
+
+    signal.signal(signal.SIGCHLD, reap)
+    _accept(listener, admission, hand_over)
+
+
+def with_threads(listener: socket.socket, admission: Admission, serve: Handler) -> NoReturn:
+    def in_thread(connection: socket.socket) -> None:
+        with connection:
+            serve(connection)
+
+    threading.stack_size(_THREAD_STACK_BYTES)
+    _accept(listener, admission, lambda c: threading.Thread(target=in_thread, args=[c]).start())
+
+
+def _accept(listener: socket.socket, admission: Admission, hand_over: Handler) -> NoReturn:
+    while True:
+        try:
+            connection = listener.accept()[0]
+            if admission.admits(connection):
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                hand_over(connection)
+            else:
+                with connection:
+                    connection.send(REFUSAL)
+        except (OSError, RuntimeError):  # out of descriptors or threads, or the peer has left
+            time.sleep(0.01)

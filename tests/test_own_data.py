@@ -1,0 +1,232 @@
+"""A site's own shots and signals."""
+
+import json
+import socket
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import mdsbench
+from mdsbench import builtin
+from mdsbench.analysis.figures import total_tally
+from mdsbench.clients.bookkeeper import Bookkeeper
+from mdsbench.clients.requests import EveryShot, Request, Seat
+from mdsbench.engines.builtin import BuiltinEngine
+from mdsbench.inputs.signal import Signal
+from mdsbench.result.model import CaseResult
+from mdsbench.result.tally import Tally
+from mdsbench.runner.turns import turns_of
+from tests.support import cli, flags, measure, words
+from tests.test_interoperability import listen
+
+SITE = {"samples": None, "connect_rate": 10_000}
+
+
+def write_shots(folder, changed=None):
+    """Shots 10 to 19 but 13. ODD is only in the odd ones."""
+    folder.mkdir()
+    for shot in set(range(10, 20)) - {13}:
+        nodes = {
+            "WAVE": ("$", [np.arange(1000, dtype=np.float32) + shot + (shot == changed)]),
+            "IMAGE": ("$", [np.ones((20, 30), np.int16)]),
+            "LABEL": ("$", ["hello"]),
+            "COUNT": ("$", [np.int32(shot)]),
+        }
+        odd = {"ODD": ("$", [np.float64(shot)])} if shot % 2 else {}
+        builtin.write_tree(folder, "own", shot, nodes | odd, compress=True)
+    return folder
+
+
+@pytest.fixture
+def own(host, tmp_path):
+    server = listen(host, BuiltinEngine(), write_shots(tmp_path / "own"), {})
+    return {
+        "server": server,
+        "tree": "own",
+        "signals": "WAVE,IMAGE,LABEL,COUNT,ODD",
+        "shots": "10-19",
+        **SITE,
+    }
+
+
+def test_every_kind_of_value_and_every_gap_is_counted_exactly(own, engine):
+    summary = measure(**own, mode="thin,getmany,distributed", batch="2,0", clients=3, engine=engine)
+    good = [row for row in summary.rows if row.figures.status == "ok"]
+    assert len(good) == (4 if engine == "mdsplus" else 3)
+    for row in good:
+        figures = row.figures
+        assert (figures.reads, figures.errors, figures.missing_shots, figures.missing_reads) == (
+            40,
+            0,
+            1,
+            5,
+        )
+        assert total_tally(row.record).all_bytes == 9 * (4000 + 1200 + 5 + 4) + 4 * 8
+        assert not any(remark.short == "values disagree" for remark in row.remarks)
+    if engine == "builtin":
+        assert "needs real MDSplus" in summary.rows[1].figures.reason
+
+
+def test_the_report_splits_the_time_and_lists_the_slow_and_the_missing(own):
+    done = cli("run", *flags(**own, mode="thin,getmany", before_round="echo dropped >> log"))
+    text = words(done.stdout)
+    for part in (
+        "Connect Open Read Missing",
+        "The slowest signals",
+        "tree own no such shot 1 13",
+        "ODD no such node 5 10, 12, 14, 16, 18",
+        "The modes agree on every value",
+        "First pass",
+    ):
+        assert part in text
+    assert Path("log").read_text().split() == ["dropped"] * 4
+
+
+def test_a_disagreement_is_reported_by_signal(own, host, tmp_path):
+    other = listen(host, BuiltinEngine(), write_shots(tmp_path / "copy", changed=17), {})
+    summary = measure(**own | {"server": [own["server"], other]}, mode="thin")
+    assert summary.comparisons[0].verdict == "values disagree"
+    assert "disagree on WAVE. " in summary.rows[0].columns["remarks"]
+
+
+def test_habits_are_replayed(own):
+    rows = measure(**own, mode="thin", habit="reuse,reopen,reconnect").rows
+    counts = [
+        [row.record.rounds[0].tally.steps[step].count for step in ("connect", "open")]
+        for row in rows
+    ]
+    assert counts[0] == [1, 9]
+    assert counts[1] == [1, 45]
+    assert counts[2][0] >= counts[2][1] == 45
+
+
+def test_shots_are_dealt_with_none_dropped_and_first_passes_share_none():
+    signals = [Signal("a", "X", "X"), Signal(None, "ptdata2('ip', $SHOT)", "ip")]
+    dealt = [list(EveryShot(signals, range(1, 11), 1).dealt_to(Seat(n, 3))) for n in range(3)]
+    texts = sorted(request.expressions[0] for hand in dealt for request in hand if not request.tree)
+    assert texts == sorted(f"ptdata2('ip', {shot})" for shot in range(1, 11))
+
+    plan = mdsbench.load_plan(
+        server="x", signals="X", tree="a", shots="1-11", mode="thin,getmany,local"
+    )
+    first = [
+        t.shots for t in turns_of(plan, list(map(CaseResult, plan.cases()))) if t.is_first_pass
+    ]
+    assert sorted(shot for block in first for shot in block) == list(range(1, 12))
+    assert len(first) == 3
+
+
+def test_what_ptdata2_returns_on_failure_is_no_read():
+    tally, request = Tally(), Request(None, 5, ("ptdata2('ip', 5)", "zeros"), (0, 1))
+    assert Bookkeeper().judge(request, [[np.array([0])], [np.array([0])]], 1, None, tally) == [0, 8]
+    assert tally.ledger.signals[0].gaps["ptdata2 failed"].listed == [5]
+
+
+def test_a_dry_run_contacts_nothing():
+    options = [
+        "--server=mds.example.org",
+        "--signals=\\ip",
+        "--tree=efit",
+        "--shots=5..7",
+        "--dry-run",
+    ]
+    listed = json.loads(cli("run", *options, "--format=json").stdout)
+    assert (listed["shots"], listed["signals"]) == (
+        [5, 6, 7],
+        [{"tree": "efit", "expression": "\\ip"}],
+    )
+    assert "holds up to 1 connection" in words(cli("run", *options).stdout)
+
+
+def test_doctor_tells_the_faults_apart(own, engine):
+    def doctor(server, tree="own", shots=10):
+        done = cli(
+            "doctor",
+            "--server",
+            server,
+            "--tree",
+            tree,
+            "--shots",
+            shots,
+            "--mode=thin",
+            "--engine",
+            engine,
+        )
+        return done.returncode, words(done.stdout)
+
+    def answering(reply):
+        listener = socket.create_server(("127.0.0.1", 0))
+
+        def answer():
+            with listener, listener.accept()[0] as connection:
+                connection.recv(100)
+                connection.sendall(reply)
+
+        threading.Thread(target=answer, daemon=True).start()
+        return f"127.0.0.1:{listener.getsockname()[1]}"
+
+    assert doctor(own["server"])[0] == 0
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        faults = {
+            "is unreachable": doctor(f"127.0.0.1:{closed.getsockname()[1]}"),
+            "login refused": doctor(answering(b"\x30" + bytes(47))),
+            "not an mdsip port": doctor(answering(b"SSH-2.0-OpenSSH\r\n")),
+            "no such tree": doctor(own["server"], tree="other"),
+            "no such shot": doctor(own["server"], tree="mdsbench"),
+        }
+    for fault, (status, text) in faults.items():
+        assert (status, [each for each in faults if each in text]) == (1, [fault])
+
+
+@pytest.mark.parametrize("include", ["data", "time+units"])
+def test_an_archive_that_mdsplus_wrote_reads_alike_in_every_mode(mdsplus, host, tmp_path, include):
+    script = Path(__file__).with_name("write_archive.py")
+    subprocess.run(
+        ["env", *map("=".join, mdsplus.environment().items()), sys.executable, script, ".", "12"],
+        check=True,
+    )
+    expected = json.loads(Path("expected.json").read_text())
+    before = {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in Path().iterdir()}
+    server = listen(host, mdsplus, tmp_path, {"default_tree_path": str(tmp_path)})
+    options = {
+        "server": server,
+        "signals": "signals.csv",
+        "shots": "1000-1011",
+        "include": include,
+        **SITE,
+    }
+
+    rows = measure(
+        **options,
+        mode="thin,distributed,getmany,local",
+        local_path=tmp_path,
+        engine="mdsplus",
+        clients=2,
+    ).rows
+    rows += measure(**options, mode="thin,getmany", engine="builtin").rows
+    for row in rows:
+        figures = row.figures
+        assert (figures.status, figures.errors, figures.reads) == ("ok", 0, expected["reads"])
+        assert (figures.missing_shots, figures.missing_reads) == (
+            len(expected["absent"]),
+            expected["empty"],
+        )
+    tallies = [total_tally(row.record) for row in rows]
+    assert (
+        len(
+            {
+                tuple(entry.fingerprint for _, entry in sorted(t.ledger.signals.items()))
+                for t in tallies
+            }
+        )
+        == 1
+    )
+    assert (tallies[0].all_bytes == expected["bytes"]) == (include == "data")
+    assert {
+        path: (path.read_bytes(), path.stat().st_mtime_ns) for path in Path().iterdir()
+    } == before
