@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from mdsbench.analysis.stats import estimate
+from mdsbench.engines.modes import MODES
 from mdsbench.hosts.sockets import Traffic
 from mdsbench.result.model import CaseResult, Result, Round
 from mdsbench.result.tally import Tally, merged
