@@ -7,7 +7,15 @@ import numpy as np
 import mdsbench
 from mdsbench.hosts.machine import Facts, Load
 from mdsbench.hosts.sockets import Traffic
-from mdsbench.result.model import FORMAT, CaseResult, HostRound, Result, Round, ServerRound
+from mdsbench.result.model import (
+    FORMAT,
+    CaseResult,
+    HostRound,
+    Result,
+    Round,
+    ServerRound,
+    Software,
+)
 from mdsbench.result.tally import Tally
 
 SYSCTLS = {"net.ipv4.tcp_rmem": "4096 131072 6291456", "net.ipv4.tcp_wmem": "4096 16384 4194304"}
@@ -35,6 +43,7 @@ def result_with(rates, plan=None, **options):
         CaseResult(
             case,
             [round_at(rate, case.clients) for rate in rates(case)],
+            software={"client": Software("0.1.0", "2.0", {})},
             data_bytes=SIZE,
             stored_bytes=5_000_000 if case.compression == "on" else SIZE,
         )

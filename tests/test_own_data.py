@@ -68,7 +68,7 @@ def test_every_kind_of_value_and_every_gap_is_counted_exactly(own, engine):
         assert total_tally(row.record).all_bytes == 9 * (4000 + 1200 + 5 + 4) + 4 * 8
         assert not any(remark.short == "values disagree" for remark in row.remarks)
     if engine == "builtin":
-        assert "needs real MDSplus" in summary.rows[1].figures.reason
+        assert "needs real MDSplus" in summary.rows[2].figures.reason
 
 
 def test_the_report_splits_the_time_and_lists_the_slow_and_the_missing(own):

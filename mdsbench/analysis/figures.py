@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from mdsbench.analysis.stats import estimate
+from mdsbench.engines.address import parse_address
 from mdsbench.engines.modes import MODES
 from mdsbench.hosts.sockets import Traffic
+from mdsbench.plan.link import PAYLOAD_SHARE, Link
 from mdsbench.result.model import CaseResult, Result, Round
 from mdsbench.result.tally import Tally, merged
 
@@ -98,12 +100,31 @@ def figures_of(result: Result, record: CaseResult) -> Figures:
         if MODES[record.case.mode].batches:
             figures.round_trips_per_read = None
         _add_tcp(figures, tally, server_traffic(record))
-        if ceiling := result.ceilings.get(record.case.link):
-            figures.link_ceiling_mb_s = ceiling.bytes_per_s / MB
+        figures.link_ceiling_mb_s = _ceiling_mb_s(result, record)
         # PTDATA's counts are half the size of its values, which is no compression.
         if record.data_bytes and record.stored_bytes and record.case.workload != "ptdata":
             figures.stored_ratio = record.data_bytes / record.stored_bytes
     return figures
+
+
+def _ceiling_mb_s(result: Result, record: CaseResult) -> float | None:
+    if ceiling := result.ceilings.get(record.case.link):
+        # On a link that is not shaped, that transfer measured the CPU.
+        return ceiling.bytes_per_s / MB if Link.parse(record.case.link).bits_per_s else None
+    # At a site, nothing passes faster than the fastest network card at either end.
+    clients = [result.hosts[host] for host in record.software]
+    server = result.hosts.get(result.server_host or "")
+    if not record.case.server or parse_address(record.case.server).is_loopback:
+        return None
+    if server and any(each.machine == server.machine for each in clients):
+        return None
+    ends = [
+        sum(each.fastest_card_bits_per_s for each in clients)
+        if all(each.fastest_card_bits_per_s for each in clients)
+        else 0,
+        server.fastest_card_bits_per_s if server else 0,
+    ]
+    return min(filter(None, ends), default=0) / 8 * PAYLOAD_SHARE / MB or None
 
 
 def _add_rates(figures: Figures, rounds: list[Round], clients: int) -> None:

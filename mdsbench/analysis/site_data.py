@@ -6,6 +6,7 @@ from mdsbench.analysis.figures import Figures
 from mdsbench.analysis.remark import Remark
 from mdsbench.result.model import CaseResult, Result, Round
 
+DISAGREE = "values disagree"
 _MOST_NAMED = 5
 
 
@@ -34,7 +35,7 @@ def remarks(result: Result, record: CaseResult, figures: Figures) -> Iterator[Re
     if names := disagreements(result, record):
         more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
         yield Remark(
-            "values disagree",
+            DISAGREE,
             f"the modes or passes disagree on {', '.join(names[:_MOST_NAMED])}{more}. Check that "
             "the tree paths lead to the same data, and that it is not being written",
             blocks_verdict=True,

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from mdsbench.analysis.bottleneck import Diagnosis, diagnose
 from mdsbench.analysis.figures import Figures, figures_of
 from mdsbench.analysis.hosts import HostFigures, figures_by_host
 from mdsbench.analysis.remark import Remark
 from mdsbench.analysis.remarks import remarks_on
+from mdsbench.analysis.site_data import DISAGREE
 from mdsbench.analysis.stats import Estimate, holm, paired_ratio
 from mdsbench.plan.axes import AXES, Case
 from mdsbench.result.model import CaseResult, Result
@@ -25,6 +27,7 @@ class Row:
     figures: Figures
     remarks: list[Remark]
     hosts: list[HostFigures]
+    diagnosis: Diagnosis
     columns: dict[str, Any]
     """The case's row of the CSV."""
 
@@ -66,10 +69,19 @@ def summarize(result: Result) -> Summary:
     return Summary(result, rows, comparisons)
 
 
+def judge_pair(axis: str, base: Row, other: Row) -> Comparison:
+    """A comparison that stands alone, and so needs no correction."""
+    ratio = paired_ratio(_rates(other), _rates(base))
+    return _judge(axis, base, other, ratio, *holm([ratio.p]))
+
+
 def setting(axis: str, case: Case) -> str:
     """One axis of a case, in words."""
     value = getattr(case, axis)
-    if axis in ("mode", "workload"):
+    if axis in ("mode", "workload", "profile", "link", "habit") and value not in (
+        "default",
+        "none",
+    ):
         return str(value)
     if axis == "clients":
         return f"{value} client{'s' * (value != 1)}"
@@ -87,6 +99,7 @@ def setting(axis: str, case: Case) -> str:
 def _row(result: Result, record: CaseResult) -> Row:
     figures = figures_of(result, record)
     remarks = remarks_on(result, record, figures)
+    diagnosis = diagnose(result, record, figures, remarks)
     columns = {
         "experiment": record.case.experiment,
         "engine": result.engine,
@@ -94,11 +107,14 @@ def _row(result: Result, record: CaseResult) -> Row:
         "testbed": result.testbed,
         **{axis: getattr(record.case, axis) for axis in AXES},
         **asdict(figures),
+        "bottleneck": diagnosis.bottleneck,
+        "evidence": diagnosis.evidence,
+        "ceiling_share": diagnosis.ceiling_share,
         "remarks": "; ".join(each.detail for each in remarks if each.detail)
         if figures.status == "ok"
         else "",
     }
-    return Row(record, figures, remarks, figures_by_host(record), columns)
+    return Row(record, figures, remarks, figures_by_host(record), diagnosis, columns)
 
 
 def _pairs(result: Result, rows: list[Row]) -> Iterator[tuple[str, Row, Row]]:
@@ -106,7 +122,8 @@ def _pairs(result: Result, rows: list[Row]) -> Iterator[tuple[str, Row, Row]]:
     by_case = {row.case: row for row in rows}
     experiments = {each.name: each for each in result.plan.experiments}
     for row in rows:
-        experiment = experiments[row.case.experiment]
+        if (experiment := experiments.get(row.case.experiment)) is None:
+            continue  # `advise` adds cases of its own
         for axis, values in experiment.axes.items():
             if axis in _CIRCUMSTANCES and experiment.varies_more_than(_CIRCUMSTANCES):
                 continue
@@ -132,7 +149,7 @@ def _judge(axis: str, base: Row, other: Row, ratio: Estimate, clear: bool) -> Co
     elif base.case.rate and base.case.rate == other.case.rate:
         verdict = "same offered rate; compare latency"
     elif limits := [remark.short for remark in remarks if remark.blocks_verdict]:
-        verdict = limits[0]
+        verdict = DISAGREE if DISAGREE in limits else limits[0]
     elif ratio.p is None:
         verdict = ONE_ROUND
     elif not clear:

@@ -9,7 +9,7 @@ from mdsbench import __version__
 from mdsbench.cli import tuning_parser
 from mdsbench.errors import MdsbenchError, unknown
 from mdsbench.plan.axes import AXES
-from mdsbench.plan.options import Option, whole
+from mdsbench.plan.options import Option, seconds, whole, zero_or_more
 from mdsbench.plan.settings import SETTINGS
 
 FORMATS = ("table", "csv", "json", "markdown")
@@ -22,6 +22,9 @@ _FOR_DOCTOR = (
     *("remote_python", "remote_setup", "signals", "shots", "tree", "local_path"),
 )
 _port = Option("ptdata_port", 0, whole(0, 65_535), "PORT", "").parse
+
+
+_budget = Option("budget", 0, seconds, "TIME", "").parse
 
 
 class _Parser(argparse.ArgumentParser):
@@ -59,20 +62,38 @@ def build_parser() -> argparse.ArgumentParser:
 
     run = command("run", "measure a plan, print its table and save the result")
     run.add_argument("plan", nargs="?", help="a shipped plan's name, or a file (default: study)")
-    _add(
-        run.add_argument_group("axes", "Each takes a comma list, and overrides the plan."),
-        AXES.values(),
-    )
-    _add(run.add_argument_group("settings"), SETTINGS.values())
+    _add_targets(run, "Each takes a comma list, and overrides the plan.")
     run.add_argument("--dry-run", action="store_true", help="list the cases, and start nothing")
-    run.add_argument(
-        "--output", type=Path, metavar="FILE", help="the result (default: in ./results/)"
-    )
+
     _add_format(run)
 
     show = command("show", "print a saved result again")
     show.add_argument("result", type=Path)
     _add_format(show)
+
+    compare = command("compare", "compare two results, and exit 1 on a regression")
+    compare.add_argument("old", type=Path)
+    compare.add_argument("new", type=Path)
+    compare.add_argument(
+        "--threshold",
+        type=_percent,
+        default="5%",
+        metavar="PERCENT",
+        help="the slowdown that counts (default: 5%%)",
+    )
+    _add_format(compare)
+
+    report = command("report", "write a result as one HTML file")
+    report.add_argument("result", type=Path)
+    report.add_argument("--output", type=Path, metavar="FILE", help="default: beside the result")
+
+    advise = command("advise", "search for a faster set-up, or predict another link")
+    advise.add_argument("--budget", type=_budget, default="3m", metavar="TIME", help="default: 3m")
+    advise.add_argument(
+        "--from", dest="source", type=Path, metavar="RESULT", help="predict --link from this result"
+    )
+    _add_targets(advise, "The first value is your current set-up; a list names those to try.")
+    _add_format(advise, ("table", "json", "markdown"))
 
     trees = command("trees", "build or verify fixture trees")
     actions = trees.add_subparsers(dest="action", required=True, metavar="ACTION")
@@ -128,6 +149,25 @@ def _add(parser: Any, options: Iterable[Option]) -> None:
         else:
             default = f" (default: {each.default})" if each.default else ""
             parser.add_argument(each.flag, metavar=each.metavar, help=each.help + default)
+
+
+def _add_targets(parser: argparse.ArgumentParser, about_axes: str) -> None:
+    _add(parser.add_argument_group("axes", about_axes), AXES.values())
+    _add(parser.add_argument_group("settings"), SETTINGS.values())
+    parser.add_argument(
+        "--output", type=Path, metavar="FILE", help="the result (default: in ./results/)"
+    )
+
+
+def _percent(text: str) -> float:
+    percent = float(Option("threshold", 0, zero_or_more, "", "").parse(text.removesuffix("%")))
+    if 0 < percent < 1 and not text.endswith("%"):
+        raise MdsbenchError(
+            f"threshold: {text} could be {text}% or {100 * percent:g}%. Add the % sign"
+        )
+    if percent >= 100:
+        raise MdsbenchError(f"threshold: nothing can be {text} slower. Give a percentage under 100")
+    return percent / 100
 
 
 def _add_format(parser: argparse.ArgumentParser, formats: Sequence[str] = FORMATS) -> None:

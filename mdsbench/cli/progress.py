@@ -4,10 +4,11 @@ import sys
 import time
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+from rich.progress import BarColumn, Progress, TextColumn
 
 from mdsbench.result.model import Result
 from mdsbench.runner.observer import Observer
+from mdsbench.testbeds.courtesy import expected_seconds
 
 _LOG_EVERY_SECONDS = 30
 
@@ -20,7 +21,6 @@ class ProgressBar(Observer):
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._bar = Progress(
             BarColumn(bar_width=24),
-            MofNCompleteColumn(),
             TextColumn("{task.description}", markup=False),
             console=self._console,
             transient=True,
@@ -45,15 +45,38 @@ class ProgressBar(Observer):
         if self.result is None:
             self.result, self._began = result, now
             self._bar.start()
-        each = (now - self._began) / done if done else result.plan.settings.duration + 1.5
-        left = "about {}:{:02} left".format(*divmod(round(each * (total - done)), 60))
+        seconds = self._seconds_left(result, done, total)
+        left = "about {}:{:02} left".format(*divmod(round(seconds), 60))
+        spent = now - self._began
         self._bar.update(
-            self._task, completed=done, total=total, description=f"{left}  {upcoming}", refresh=True
+            self._task,
+            completed=spent,
+            total=spent + seconds,
+            description=f"{left}  {upcoming}",
+            refresh=True,
         )
         if self._bar.disable and now - self._logged > _LOG_EVERY_SECONDS:
             self._logged = now
-            self.notice(f"Round {done + 1} of {total}, {left}")
+            self.notice(f"Measuring: {left}")
+
+    def _seconds_left(self, result: Result, done: int, total: int) -> float:
+        if not done:
+            return expected_seconds(
+                result.plan, [each.case for each in result.cases if not each.skipped]
+            )
+        return (time.monotonic() - self._began) / done * (total - done)
 
     def close(self) -> None:
         if not self._bar.disable:
             self._bar.stop()
+
+
+class Countdown(ProgressBar):
+    """For work that ends at a deadline, not after a number of rounds."""
+
+    def __init__(self, deadline: float) -> None:
+        super().__init__()
+        self._deadline = deadline
+
+    def _seconds_left(self, result: Result, done: int, total: int) -> float:
+        return max(0, self._deadline - time.monotonic())

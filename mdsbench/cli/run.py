@@ -25,8 +25,7 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.dry_run:
         _preview(plan, arguments.format)
         return 0
-    stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
-    output = arguments.output or Path("results", f"{plan.name}-{stamp}.json")
+    output = output_path(arguments, plan)
     progress = ProgressBar()
     try:
         with closing(progress):
@@ -41,6 +40,11 @@ def main(arguments: argparse.Namespace) -> int:
         return print_result(result, arguments.format)
     finally:
         print(f"Saved to {output}", file=sys.stderr)
+
+
+def output_path(arguments: argparse.Namespace, plan: Plan) -> Path:
+    stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+    return Path(arguments.output or f"results/{plan.name}-{stamp}.json")
 
 
 def _preview(plan: Plan, format: str) -> None:

@@ -33,6 +33,8 @@ class Facts:
     sysctls: dict[str, str]
     available_bytes: int = 0
     descriptor_limit: int = 0
+    fastest_card_bits_per_s: int = 0
+    """0 if any network card's speed is unknown."""
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,15 @@ class Load:
     memory_bytes: int = 0
     sent_bytes_per_s: float = 0
     received_bytes_per_s: float = 0
+    disk_waits: float = 0
+    """How many CPUs, on average, stood idle waiting for a disk."""
 
 
 @dataclass(frozen=True)
 class Counters:
     clock: float
     cpu_idle_s: float
+    disk_wait_s: float
     cpus: int
     quota_used_s: float | None
     """CPU time that a container has used, divided by the CPUs that its quota allows."""
@@ -66,6 +71,7 @@ class Counters:
         return Load(
             cpu_busy=min(1.0, max(0.0, busy)),
             memory_bytes=self.memory_bytes,
+            disk_waits=max(0, self.disk_wait_s - before.disk_wait_s) / elapsed,
             sent_bytes_per_s=(self.sent_bytes - before.sent_bytes) / elapsed,
             received_bytes_per_s=(self.received_bytes - before.received_bytes) / elapsed,
         )
@@ -86,6 +92,7 @@ def facts() -> Facts:
         memory_bytes=psutil.virtual_memory().total,
         available_bytes=min(psutil.virtual_memory().available, _memory_quota()),
         descriptor_limit=resource.getrlimit(resource.RLIMIT_NOFILE)[1],
+        fastest_card_bits_per_s=_fastest_card(),
         python=platform.python_version(),
         mdsbench=__version__,
         sysctls=Sysctls().read(KEYS),
@@ -104,9 +111,19 @@ def counters() -> Counters:
         received_bytes=network.bytes_recv if network else 0,
         clock=time.monotonic(),
         cpu_idle_s=sum(idle) / os.sysconf("SC_CLK_TCK"),
+        disk_wait_s=sum(int(waiting) for _, _, waiting in rows) / os.sysconf("SC_CLK_TCK"),
         cpus=max(1, len(idle)),
         quota_used_s=quota[1] / quota[0] if quota else None,
     )
+
+
+def _fastest_card() -> int:
+    with suppress(OSError):
+        speeds = [
+            card.speed for name, card in psutil.net_if_stats().items() if card.isup and name != "lo"
+        ]
+        return max(speeds) * 10**6 if speeds and all(speeds) else 0
+    return 0
 
 
 def _cpu_quota() -> tuple[float, float] | None:

@@ -47,6 +47,13 @@ def write_layout(layout: Layout, format: str, out: TextIO) -> None:
         console.print(Padding(notes, (1, 0, 0, 0), expand=False))
 
 
+def write_lines(lines: list[str], format: str, out: TextIO) -> None:
+    """Lines to copy, so never wrapped."""
+    indent = "    " if format == "markdown" else ""
+    if lines:
+        print("\nTo adopt it:\n", *(indent + _plain(line) for line in lines), sep="\n", file=out)
+
+
 def write_json(document: object, out: TextIO) -> None:
     print(json.dumps(document, indent=2), file=out)
 
@@ -82,7 +89,7 @@ def _document(summary: Summary) -> dict[str, Any]:
 
 
 def _case(row: Row, result: Result) -> dict[str, Any]:
-    case = row.columns | {"hosts": list(map(asdict, row.hosts))}
+    case = row.columns | {"time_ms": row.diagnosis.time_ms, "hosts": list(map(asdict, row.hosts))}
     if result.plan.signals and row.record.rounds:
         ledger = row.record.rounds[0].tally.ledger
         case["missing"] = {tree: asdict(shots) for tree, shots in ledger.missing_shots.items()}

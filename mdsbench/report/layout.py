@@ -11,6 +11,7 @@ from mdsbench.report import host_tables, load_tables, site_tables
 from mdsbench.report.findings import findings
 from mdsbench.report.table import Layout, Table
 from mdsbench.report.words import BLANK, Labels, count, number, with_interval
+from mdsbench.result.model import Result
 
 _PAIR = ("thin", "distributed")
 
@@ -32,6 +33,7 @@ def lay_out(summary: Summary) -> Layout:
         *load_tables.further_tables(summary, labels),
         host_tables.matrix(summary) if several_servers else host_tables.by_host(summary, labels),
         _costs(summary, labels),
+        _bottlenecks(summary, labels),
         _tcp(summary, labels),
         _links(summary),
     ]
@@ -39,11 +41,16 @@ def lay_out(summary: Summary) -> Layout:
     return Layout(_heading(summary), [table.trimmed() for table in tables if table.rows], notes)
 
 
+def engine_line(result: Result) -> str:
+    engine = f"{result.engine} {result.engine_version}"
+    return f"{result.plan.name}: engine {engine}, testbed {result.testbed}"
+
+
 def _heading(summary: Summary) -> list[str]:
     result, first = summary.result, summary.rows[0].case
     settings = result.plan.settings
     shared = [
-        setting(axis, first)
+        f"link {first.link}" if axis == "link" else setting(axis, first)
         for axis in AXES
         if all(getattr(row.case, axis) == getattr(first, axis) for row in summary.rows)
         and (
@@ -57,8 +64,7 @@ def _heading(summary: Summary) -> list[str]:
     elif not all(row.case.requests for row in summary.rows):
         rounds += f" of {settings.duration:g} s"
     lines = [
-        f"{result.plan.name}: engine {result.engine} {result.engine_version}, "
-        f"testbed {result.testbed}",
+        engine_line(result),
         ", ".join([*shared, rounds]),
     ]
     lines += [
@@ -145,6 +151,15 @@ def _costs(summary: Summary, labels: Labels) -> Table:
         "Stored\nratio",
     ]
     return Table("The cost of one read", headers, "lrrrrr", rows)
+
+
+def _bottlenecks(summary: Summary, labels: Labels) -> Table:
+    rows = [
+        [labels.of(row.case), found.bottleneck, found.evidence or ""]
+        for row in summary.rows
+        if (found := row.diagnosis).bottleneck
+    ]
+    return Table("What limited each case", ["Case", "Bottleneck", "Evidence"], "lll", rows)
 
 
 def _tcp(summary: Summary, labels: Labels) -> Table:

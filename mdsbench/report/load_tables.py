@@ -92,13 +92,13 @@ def _starting(rows: list[Row], labels: Labels) -> Table:
     cells = []
     for row in rows:
         steps, handshake_ms = total_tally(row.record).steps, row.figures.rtt_ms
-        if handshake_ms is None or MODES[row.case.mode].batches:
+        if handshake_ms is None or "open" not in steps or MODES[row.case.mode].batches:
             continue
         # The libraries connect and log in with one call, and a distributed client opens with it.
         login, opening = ("connect", "open") if "connect" in steps else ("open", None)
         cells.append(
             [
-                labels.of(row.case).replace(", habit reconnect", ""),
+                labels.of(row.case).replace(", reconnect", ""),
                 f"{number(handshake_ms)} (1)",
                 _step(steps[login], less_ms=handshake_ms) if opening else "in open",
                 _step(steps["open"], less_ms=0 if opening else handshake_ms),

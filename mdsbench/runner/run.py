@@ -1,16 +1,17 @@
 """The one function behind both fronts: it takes a plan and returns a result."""
 
 import os
-import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from mdsbench.engines.choice import choose_engine
 from mdsbench.plan.model import Plan
 from mdsbench.result.model import Result
-from mdsbench.result.store import check_output, save_result
+from mdsbench.result.store import check_output
 from mdsbench.runner.observer import Observer
 from mdsbench.runner.runner import Runner
+from mdsbench.runner.turns import turns_of
 from mdsbench.testbeds.base import Context
 from mdsbench.testbeds.choice import open_testbed
 
@@ -20,10 +21,28 @@ def run(
 ) -> Result:
     """Measure every case of `plan`. With `output`, the result is saved there after each round."""
     observer = Observer() if observer is None else observer
-    path = Path(output) if output else None
-    if path:
-        check_output(path)
-    began = time.monotonic()
+    with open_runner(plan, Path(output) if output else None, observer) as runner:
+        result = runner.result
+        cases = [each for each in result.cases if not each.skipped]
+        turns = turns_of(plan, cases)
+        for done, turn in enumerate(turns):
+            observer.progress(result, done, len(turns), str(turn))
+            runner.play(turn)
+            if runner.gave_up:
+                observer.notice(runner.gave_up.capitalize())
+                for case in cases:
+                    case.skipped = None if case.rounds else runner.gave_up
+                break
+        else:
+            result.finished = True
+        runner.save()
+    return result
+
+
+@contextmanager
+def open_runner(plan: Plan, output: Path | None, observer: Observer) -> Iterator[Runner]:
+    if output:
+        check_output(output)
     notices: list[str] = []
 
     def notice(text: str) -> None:
@@ -35,11 +54,6 @@ def run(
     engine = choose_engine(plan.settings.engine, plan.settings.mdsplus_dir)
     context = Context(plan, engine, notice, observer.confirm)
     with closing(open_testbed(context)) as testbed:
-        runner = Runner(context, testbed)
-        result = runner.result
-        result.notices = notices
-        for _ in runner.rounds(observer):
-            result.elapsed_s = time.monotonic() - began
-            if path:
-                save_result(result, path)
-    return result
+        runner = Runner(context, testbed, output)
+        runner.result.notices = notices
+        yield runner

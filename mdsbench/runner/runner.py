@@ -1,8 +1,9 @@
 """Runs a plan's cases on a testbed, round by round."""
 
 import subprocess
-from collections.abc import Iterator
+import time
 from datetime import UTC, datetime
+from pathlib import Path
 
 from mdsbench import __version__
 from mdsbench.clients.pool import ClientPool
@@ -10,12 +11,12 @@ from mdsbench.errors import MdsbenchError
 from mdsbench.hosts.agent import Agent
 from mdsbench.hosts.host import in_parallel
 from mdsbench.result.model import FORMAT, CaseResult, Result, Round
+from mdsbench.result.store import save_result
 from mdsbench.runner.capacity import why_too_big
 from mdsbench.runner.jobs import Jobs
-from mdsbench.runner.observer import Observer
 from mdsbench.runner.pools import Pools
 from mdsbench.runner.round import NO_GOOD_READ, RoundRunner, Team
-from mdsbench.runner.turns import Turn, turns_of
+from mdsbench.runner.turns import Turn
 from mdsbench.testbeds.base import Arrangement, Context, Testbed
 from mdsbench.tuning.sysctl import RECEIVE_BUFFERS, SEND_BUFFERS
 
@@ -23,7 +24,8 @@ _BEFORE_ROUND_SECONDS = 600
 
 
 class Runner:
-    def __init__(self, context: Context, testbed: Testbed) -> None:
+    def __init__(self, context: Context, testbed: Testbed, output: Path | None) -> None:
+        self._began, self._output, self._notice = time.monotonic(), output, context.notice
         plan, engine = context.plan, context.engine
         self._plan, self._testbed = plan, testbed
         self._pools = Pools(context, testbed.clients)
@@ -56,34 +58,31 @@ class Runner:
             ceilings=testbed.ceilings,
         )
 
-    def rounds(self, observer: Observer) -> Iterator[None]:
-        """Yields whenever the result has grown."""
-        cases = [each for each in self.result.cases if not each.skipped]
-        turns = turns_of(self._plan, cases)
-        for done, turn in enumerate(turns):
-            record = turn.record
-            if record.failure:
-                continue
-            observer.progress(self.result, done, len(turns), str(turn))
-            self._before_round()
-            measured = self._measure(turn)
-            if turn.is_first_pass and not measured.failure:
-                record.first_pass, record.first_pass_shots = measured, len(turn.shots)
-            elif not (turn.is_first_pass and measured.failure == NO_GOOD_READ):  # all were missing
-                record.rounds.append(measured)
-            yield
-            if record.failure:
-                observer.notice(f"Failed: {turn}: {record.failure}")
-                self._pools.recover()
-            self._testbed.round_ended(failed=bool(record.failure))
-            if reason := self._testbed.gave_up:
-                observer.notice(reason.capitalize())
-                for case in cases:
-                    case.skipped = None if case.rounds else reason
-                break
-        else:
-            self.result.finished = True
-        yield
+    @property
+    def gave_up(self) -> str | None:
+        return self._testbed.gave_up
+
+    def play(self, turn: Turn) -> None:
+        """Add a round to the turn's case, unless that has failed already."""
+        record = turn.record
+        if record.failure or record.skipped:
+            return
+        self._before_round()
+        measured = self._measure(turn)
+        if turn.is_first_pass and not measured.failure:
+            record.first_pass, record.first_pass_shots = measured, len(turn.shots)
+        elif not (turn.is_first_pass and measured.failure == NO_GOOD_READ):  # all were missing
+            record.rounds.append(measured)
+        self.save()
+        if record.failure:
+            self._notice(f"Failed: {turn}: {record.failure}")
+            self._pools.recover()
+        self._testbed.round_ended(failed=bool(record.failure))
+
+    def save(self) -> None:
+        self.result.elapsed_s = time.monotonic() - self._began
+        if self._output:
+            save_result(self.result, self._output)
 
     def _before_round(self) -> None:
         if command := self._plan.settings.before_round:

@@ -1,8 +1,8 @@
 """What a testbed provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,6 +14,7 @@ from mdsbench.hosts.usage import Usage
 from mdsbench.plan.axes import Case
 from mdsbench.plan.model import Plan
 from mdsbench.result.model import Ceiling, Tuning
+from mdsbench.tuning.sysctl import KEYS
 from mdsbench.tuning.warnings import warnings_for
 
 
@@ -24,8 +25,11 @@ class Context:
     notice: Callable[[str], None]
     confirm: Callable[[str], bool] = lambda question: False
 
-    def warn_about_profiles(self, host: Host) -> None:
-        for name, profile in self.plan.profiles.items():
+    def warn_about_profiles(self, host: Host, only: Container[str] = KEYS) -> None:
+        for name, whole in self.plan.profiles.items():
+            profile = replace(
+                whole, settings={k: v for k, v in whole.settings.items() if k in only}
+            )
             for warning in warnings_for(profile, host.facts.sysctls, host.facts.memory_bytes):
                 self.notice(f"Profile {name} on {host.name}: {warning}")
 

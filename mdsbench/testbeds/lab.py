@@ -49,7 +49,7 @@ class Lab(OwnServers):
             if not KEYS[key].host_wide and key != NO_METRICS_SAVE
         }
         self._set = self._found
-        context.warn_about_profiles(server)
+        context.warn_about_profiles(server, only=self._found)
         if context.plan.settings.tune_hosts:
             context.notice("The lab has sysctls of its own, so --tune-hosts changes no real host")
 

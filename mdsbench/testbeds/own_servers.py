@@ -9,6 +9,7 @@ from mdsbench.fixtures import store
 from mdsbench.fixtures.definition import PTDATA_SERVER_VARIABLE, Recipe
 from mdsbench.hosts.agent import Agent
 from mdsbench.hosts.host import Host, Service
+from mdsbench.hosts.sockets import Snapshot
 from mdsbench.plan.axes import Case
 from mdsbench.serving.admission import Admission
 from mdsbench.serving.relay import Relay
@@ -54,6 +55,7 @@ class OwnServers(Testbed):
     def arrange(self, case: Case) -> Arrangement:
         fixture = self._fixture(case)
         self._serve(case)
+        self._left_over = set(self._connections())  # the last round's, still closing
         if case.cache == "cold":
             fixture.flush()
         server = self._address(self._front)
@@ -69,15 +71,18 @@ class OwnServers(Testbed):
 
     def server_state(self) -> ServerState:
         crashes = [service.call(Server.crash) for service, _ in self._running.values()]
-        senders = (self._running[role] for role in (self._front, "ptdata"))
-        ends = [service.host.call(Agent.connections, port) for service, port in senders]
-        connections = {inode: state for end in ends for inode, state in (end or {}).items()}
+        connections = {k: v for k, v in self._connections().items() if k not in self._left_over}
         usage = self._running["server"][0].call(Server.usage)
         return ServerState(usage, connections, crash=next(filter(None, crashes), None))
 
     def round_ended(self, failed: bool) -> None:
         if failed:
             self._stop_servers()
+
+    def _connections(self) -> Snapshot:
+        senders = (self._running[role] for role in (self._front, "ptdata"))
+        ends = [service.host.call(Agent.connections, port) for service, port in senders]
+        return {inode: state for end in ends for inode, state in (end or {}).items()}
 
     def _stop_servers(self) -> None:
         for service, _ in self._running.values():

@@ -1,0 +1,1 @@
+"""Looks for a better configuration, and says how to adopt it."""

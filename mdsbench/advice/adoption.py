@@ -1,0 +1,71 @@
+"""The exact lines that make a case's settings a site's own."""
+
+from collections.abc import Iterator
+
+from mdsbench.advice.search import changes
+from mdsbench.analysis.summary import Row
+from mdsbench.fixtures.definition import TREE
+from mdsbench.plan.axes import MALLOC, WINDOW_VARIABLE, Case
+from mdsbench.result.model import Result
+
+_NODE_FLAGS = {
+    "on": "/compress_on_put /nodo_not_compress",
+    "off": "/nocompress_on_put /do_not_compress",
+}
+
+
+def adoption_lines(result: Result, current: Case, winner: Row) -> list[str]:
+    return [line for axis in changes(current, winner.case) for line in _lines(axis, result, winner)]
+
+
+def _lines(axis: str, result: Result, winner: Row) -> Iterator[str]:
+    case = winner.case
+    if axis == "mode":
+        yield from _mode(result, case)
+    elif axis == "batch" and case.batch:
+        yield f"# Put {case.batch} signals in each getMany."
+    elif axis == "compression":
+        yield "# In mdstcl, with the model tree open. It holds for the shots written from then on:"
+        yield f"set node *** {_NODE_FLAGS[case.compression]}"
+    elif axis == "wire_compression" and case.mode == "distributed":
+        yield "# In each client, before it opens a tree. Real MDSplus does not do this reliably:"
+        yield f'MDSplus.Data.execute("MdsSetCompression({case.wire_compression})")'
+    elif axis == "wire_compression":
+        yield "# Where the server is started, such as in mdsipd:"
+        yield f"mdsip -c {case.wire_compression}"
+    elif axis == "malloc":
+        yield f"# In the environment of the clients{'' if case.server else ' and of mdsip'}:"
+        for name, value in MALLOC["retain"].items():
+            yield f"export {name}={value}" if case.malloc == "retain" else f"unset {name}"
+    elif axis == "tcp_window":
+        yield "# In the clients' environment:"
+        yield (
+            f"export {WINDOW_VARIABLE}={case.tcp_window}"
+            if case.tcp_window
+            else f"unset {WINDOW_VARIABLE}"
+        )
+    elif axis == "profile":
+        yield from _profile(result, winner)
+
+
+def _mode(result: Result, case: Case) -> Iterator[str]:
+    server, settings = case.server or "SERVER", result.plan.settings
+    trees = sorted({each.tree for each in result.plan.signals if each.tree}) or [TREE]
+    if case.mode in ("thin", "getmany"):
+        method = "getMany" if case.mode == "getmany" else "get"
+        yield f"# In your scripts, with its {method}() for the reads:"
+        yield f'connection = MDSplus.Connection("{server}")'
+        return
+    path = settings.local_path if case.mode == "local" else settings.tree_path or f"{server}::"
+    yield "# In the clients' environment, for each tree, and read with MDSplus.Tree:"
+    yield from (f"export {tree}_path='{path or '/the/trees/folder'}'" for tree in trees)
+
+
+def _profile(result: Result, winner: Row) -> Iterator[str]:
+    tuned = winner.record.tuning.sysctls
+    if not tuned:
+        yield "# Return the TCP sysctls to what the hosts had."
+        return
+    where = ", ".join(tuned) if winner.case.server else "the server and the clients"
+    yield f"# In /etc/sysctl.d/90-mdsbench.conf on {where}, then `sysctl --system`:"
+    yield from (f"{key} = {value}" for key, value in next(iter(tuned.values())).items())

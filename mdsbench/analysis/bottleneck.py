@@ -1,0 +1,131 @@
+"""What limited a case, from what was measured. Where the evidence is thin, it is `unclear`."""
+
+from dataclasses import dataclass, field
+
+from mdsbench.analysis.figures import MB, Figures
+from mdsbench.analysis.host_remarks import SATURATED, cpu_busy, shares_cpus_with_server
+from mdsbench.analysis.remark import Remark
+from mdsbench.analysis.time_spent import TimeSpent, time_spent
+from mdsbench.engines.modes import MODES
+from mdsbench.result.model import CaseResult, Result
+
+UNCLEAR = "unclear"
+_FULL_LINK = 0.85
+_MOSTLY_OURS = 0.6
+"""Of a machine's CPUs, for their being used up to be our doing."""
+_DOMINANT_SHARE, _DOMINANT_LEAD = 0.5, 1.5
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    bottleneck: str | None = None
+    evidence: str | None = None
+    ceiling_share: float | None = None
+    """Wire bytes a second, over what plain TCP carried on the same link."""
+    time_ms: dict[str, float] = field(default_factory=dict)
+    """Where a read's time went. The parts add up to the time between a client's reads."""
+
+
+def diagnose(
+    result: Result, record: CaseResult, figures: Figures, remarks: list[Remark]
+) -> Diagnosis:
+    if figures.status != "ok":
+        return Diagnosis()
+    share = None
+    if figures.wire_mb_per_read and figures.reads_per_s and figures.link_ceiling_mb_s:
+        share = figures.wire_mb_per_read * figures.reads_per_s / figures.link_ceiling_mb_s
+    if record.case.rate or any(remark.short.startswith("held back") for remark in remarks):
+        return Diagnosis(UNCLEAR, "the clients were paced, so no limit was sought", share)
+    spent = time_spent(record, figures, link_is_full=(share or 0) >= _FULL_LINK)
+    found = (
+        _full_link(share, figures)
+        or _busy_hosts(result, record, figures)
+        or _busy_process(record, figures)
+        or _dominant_part(record, figures, spent)
+    )
+    return Diagnosis(*found, share, spent.parts)
+
+
+def _full_link(share: float | None, figures: Figures) -> tuple[str, str] | None:
+    if share is None or share < _FULL_LINK:
+        return None
+    return (
+        "network",
+        f"the wire carried {share:.0%} of the link's {figures.link_ceiling_mb_s:.3g} MB/s",
+    )
+
+
+def _busy_hosts(result: Result, record: CaseResult, figures: Figures) -> tuple[str, str] | None:
+    server_ms, client_ms = figures.server_cpu_ms_per_read, figures.client_cpu_ms_per_read or 0
+    busy = {host: cpu_busy(record, host) for host in record.rounds[0].load}
+    clients = [host for host in record.software if busy[host] >= SATURATED]
+    shared = [host for host in clients if shares_cpus_with_server(result, record, host)]
+    if shared and MODES[record.case.mode].uses_server:
+        host = shared[0]
+        if server_ms is not None:
+            ours = (
+                (server_ms + client_ms)
+                * (figures.reads_per_s or 0)
+                / 1000
+                / result.hosts[host].cpus
+            )
+            if ours < _MOSTLY_OURS:
+                return (
+                    UNCLEAR,
+                    f"the CPUs were {busy[host]:.0%} busy, but only {ours:.0%} with these reads",
+                )
+        on_server = "" if server_ms is None else f"{server_ms:.3g} ms on the server and "
+        return "shared-cpu", (
+            f"the CPUs that server and clients share were {busy[host]:.0%} busy, "
+            f"at {on_server}{client_ms:.3g} ms on the client for each read"
+        )
+    if result.server_host and busy[result.server_host] >= SATURATED and not clients:
+        return "server-cpu", f"the server's CPUs were {busy[result.server_host]:.0%} busy"
+    if len(clients) == len(record.software):
+        return "client-cpu", f"the clients' CPUs were {busy[clients[0]]:.0%} busy"
+    return None
+
+
+def _busy_process(record: CaseResult, figures: Figures) -> tuple[str, str] | None:
+    """Work that cannot spread over CPUs is full at one of them."""
+    case = record.case
+    busiest = min(each.tally.busiest_process for each in record.rounds)
+    if case.workers == "thread" and case.clients > 1 and busiest >= SATURATED:
+        return "client-cpu", f"a process of client threads kept {busiest:.0%} of one CPU busy"
+    server = (figures.server_cpu_ms_per_read or 0) * (figures.reads_per_s or 0) / 1000
+    if case.server_model == "serial" and server >= SATURATED:
+        return (
+            "server-cpu",
+            f"the server answers one at a time, and kept {server:.0%} of a CPU busy",
+        )
+    return None
+
+
+def _dominant_part(record: CaseResult, figures: Figures, spent: TimeSpent) -> tuple[str, str]:
+    (first, first_ms), (second, second_ms) = sorted(spent.parts.items(), key=lambda p: -p[1])[:2]
+    share = f"{first_ms / spent.total_ms:.0%} of each read"
+    if first == "other":
+        return UNCLEAR, f"what was measured does not account for {share}"
+    if first_ms < _DOMINANT_SHARE * spent.total_ms or first_ms < _DOMINANT_LEAD * second_ms:
+        return UNCLEAR, f"{first} is {share} and {second} {second_ms / spent.total_ms:.0%}"
+    if first == "round-trips":
+        count = f"{spent.round_trips:.3g} round trips at {figures.rtt_ms:.3g} ms are"
+        if spent.round_trips <= 1:
+            count = f"the round trip of {figures.rtt_ms:.3g} ms is"
+        return first, f"{count} {share}" + "; a thin client needs 1" * MODES[
+            record.case.mode
+        ].reads_files
+    if first == "tcp-window":
+        send, receive = (
+            size and size / MB
+            for size in (figures.server_send_buffer, figures.client_receive_buffer)
+        )
+        buffers = f"{receive:.2g} MB to receive" + (f" and {send:.2g} MB to send" if send else "")
+        return first, f"waiting on buffers of {buffers}, at {figures.rtt_ms:.3g} ms, is {share}"
+    what = {
+        "network": f"sending {figures.wire_mb_per_read or 0:.3g} MB at the link's rate",
+        "disk": f"waiting for {figures.disk_mb_per_read or 0:.3g} MB from the disk",
+        "server-cpu": f"the server's {figures.server_cpu_ms_per_read or 0:.3g} ms of CPU",
+        "client-cpu": f"the client's {figures.client_cpu_ms_per_read or 0:.3g} ms of CPU",
+    }
+    return first, f"{what[first]} is {share}"

@@ -1,0 +1,79 @@
+"""Where the time between one client's reads went."""
+
+from dataclasses import dataclass
+from statistics import fmean
+
+from mdsbench.analysis.figures import MB, Figures
+from mdsbench.engines.modes import MODES
+from mdsbench.result.model import CaseResult
+
+PARTS = ("round-trips", "network", "tcp-window", "server-cpu", "client-cpu", "disk", "other")
+_USABLE_SHARE_OF_A_BUFFER = 0.35
+"""A connection that moves this much of its buffer in each round trip is held back by it."""
+
+
+@dataclass(frozen=True)
+class TimeSpent:
+    total_ms: float
+    round_trips: float
+    parts: dict[str, float]
+
+
+def round_trips_of(record: CaseResult, figures: Figures) -> float:
+    """For each read. A getMany's are not counted, but it has one for each request and each open."""
+    if not MODES[record.case.mode].batches:
+        return figures.round_trips_per_read or 0
+    tally = record.rounds[0].tally
+    opens = tally.steps["open"].count if "open" in tally.steps else 0
+    batch = record.case.batch_size if record.case.node else record.case.batch
+    return opens / tally.all_reads + (1 / batch if batch else opens / tally.all_reads)
+
+
+def time_spent(record: CaseResult, figures: Figures, link_is_full: bool) -> TimeSpent:
+    """The parts overlap in fact, so each takes no more than those before it have left."""
+    total = 1000 * record.case.clients / (figures.reads_per_s or 1)
+    round_trips = round_trips_of(record, figures)
+    parts = dict.fromkeys(PARTS, 0.0)
+
+    def take(**wanted: float) -> None:
+        left = max(0, total - sum(parts.values()))
+        scale = min(1, left / (sum(wanted.values()) or 1))
+        for name, ms in wanted.items():
+            parts[name.replace("_", "-")] = ms * scale
+
+    take(round_trips=round_trips * (figures.rtt_ms or 0))
+    if figures.wire_mb_per_read and figures.link_ceiling_mb_s:
+        sharing = record.case.clients if link_is_full else 1
+        take(network=1000 * sharing * figures.wire_mb_per_read / figures.link_ceiling_mb_s)
+    take(
+        server_cpu=figures.server_cpu_ms_per_read or 0,
+        client_cpu=figures.client_cpu_ms_per_read or 0,
+    )
+    take(tcp_window=_window_ms(figures, total))
+    take(disk=_disk_ms(record, figures))
+    take(other=total)
+    return TimeSpent(total, round_trips, parts)
+
+
+def _window_ms(figures: Figures, total_ms: float) -> float:
+    if figures.window_limited_ms_per_read is not None:
+        waited = figures.window_limited_ms_per_read + (figures.buffer_limited_ms_per_read or 0)
+        if waited > total_ms / 2:
+            return waited
+    else:
+        waited = 0
+    # The kernel misses some of these waits, and a site's server may not be seen at all.
+    buffers = list(filter(None, (figures.client_receive_buffer, figures.server_send_buffer)))
+    if buffers and figures.rtt_ms and figures.wire_mb_per_read:
+        per_round_trip = figures.wire_mb_per_read * MB * figures.rtt_ms / total_ms
+        if per_round_trip >= _USABLE_SHARE_OF_A_BUFFER * min(buffers):
+            return total_ms
+    return waited
+
+
+def _disk_ms(record: CaseResult, figures: Figures) -> float:
+    """The time that CPUs stood idle for a disk, if these reads went to one."""
+    if not figures.disk_mb_per_read:
+        return 0
+    waiting = fmean(max(load.disk_waits for load in each.load.values()) for each in record.rounds)
+    return 1000 * waiting / (figures.reads_per_s or 1)

@@ -1,0 +1,79 @@
+"""`mdsbench advise`"""
+
+import argparse
+import sys
+import time
+from contextlib import closing
+from dataclasses import asdict
+
+from mdsbench.advice.adoption import adoption_lines
+from mdsbench.advice.search import Search, changes, plan_to_search
+from mdsbench.analysis.summary import summarize
+from mdsbench.cli.parser import given
+from mdsbench.cli.progress import Countdown
+from mdsbench.cli.run import output_path
+from mdsbench.errors import MdsbenchError
+from mdsbench.plan.axes import AXES
+from mdsbench.plan.link import Link
+from mdsbench.report.advice import lay_out_advice, lay_out_prediction, models_of, recommendation
+from mdsbench.report.formats import write_json, write_layout, write_lines
+from mdsbench.result.store import load_result
+from mdsbench.runner.run import open_runner
+
+
+def main(arguments: argparse.Namespace) -> int:
+    (_predict if arguments.source else _search)(arguments)
+    return 0
+
+
+def _search(arguments: argparse.Namespace) -> None:
+    plan = plan_to_search(given(arguments))
+    output, deadline = output_path(arguments, plan), time.monotonic() + arguments.budget
+    with closing(Countdown(deadline)) as progress, open_runner(plan, output, progress) as runner:
+        advice = Search(runner, progress, deadline).run()
+        runner.save()
+    winner, current = advice.winner, advice.current.case
+    lines = adoption_lines(advice.tried.result, current, winner) if winner else []
+    if arguments.format == "json":
+        document = {
+            "engine": runner.result.engine,
+            "engine_version": runner.result.engine_version,
+            "recommendation": recommendation(advice),
+            "changes": {axis: getattr(winner.case, axis) for axis in changes(current, winner.case)}
+            if winner
+            else {},
+            "ratio": asdict(advice.confirmation.ratio) if advice.confirmation else None,
+            "adopt": lines,
+        }
+        write_json(document, sys.stdout)
+    else:
+        write_layout(lay_out_advice(advice), arguments.format, sys.stdout)
+        write_lines(lines, arguments.format, sys.stdout)
+    print(f"Saved to {output}", file=sys.stderr)
+
+
+def _predict(arguments: argparse.Namespace) -> None:
+    if set(given(arguments)) != {"link"}:
+        raise MdsbenchError(
+            "--from takes --link, such as 10gbit@80ms, and no other axis or setting"
+        )
+    links = [Link.parse(text) for text in AXES["link"].parse_list(arguments.link)]
+    summary = summarize(load_result(arguments.source))
+    if arguments.format != "json":
+        write_layout(lay_out_prediction(summary, links), arguments.format, sys.stdout)
+        return
+    predictions = [
+        asdict(row.case)
+        | {"link": str(link), "predicted_mb_s_per_client": model.mb_s_per_client(link)}
+        for row, model in models_of(summary).items()
+        for link in links
+    ]
+    result = summary.result
+    write_json(
+        {
+            "engine": result.engine,
+            "engine_version": result.engine_version,
+            "predictions": predictions,
+        },
+        sys.stdout,
+    )

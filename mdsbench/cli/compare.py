@@ -1,0 +1,46 @@
+"""`mdsbench compare`"""
+
+import argparse
+import sys
+from typing import Any
+
+from mdsbench.analysis.compare import Change, compare
+from mdsbench.analysis.summary import summarize
+from mdsbench.plan.axes import AXES
+from mdsbench.report.advice import lay_out_changes
+from mdsbench.report.formats import write_csv, write_json, write_layout
+from mdsbench.result.store import load_result
+
+
+def main(arguments: argparse.Namespace) -> int:
+    old, new = (summarize(load_result(path)) for path in (arguments.old, arguments.new))
+    found = compare(old, new, arguments.threshold)
+    if arguments.format == "csv":
+        write_csv(map(_columns, found.changes), sys.stdout)
+    elif arguments.format == "json":
+        document = {
+            "cases": list(map(_columns, found.changes)),
+            "only_old": [row.columns for row in found.only_old],
+            "only_new": [row.columns for row in found.only_new],
+            "differences": {name: {"old": a, "new": b} for name, a, b in found.differences},
+        }
+        write_json(document, sys.stdout)
+    else:
+        write_layout(lay_out_changes(found, old, new), arguments.format, sys.stdout)
+    return int(found.regressed)
+
+
+def _columns(change: Change) -> dict[str, Any]:
+    ratio = change.ratio
+    return {
+        **{
+            name: change.new.columns[name]
+            for name in ("experiment", "engine", "engine_version", *AXES)
+        },
+        "old_mb_s_total": change.old.figures.mb_s_total,
+        "new_mb_s_total": change.new.figures.mb_s_total,
+        "ratio": ratio and ratio.value,
+        "ci_low": ratio and ratio.low,
+        "ci_high": ratio and ratio.high,
+        "verdict": change.verdict,
+    }
