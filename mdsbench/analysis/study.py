@@ -4,13 +4,14 @@ import functools
 import tomllib
 
 from mdsbench.files import shipped
-from mdsbench.fixtures.definition import STUDY_SAMPLES
-from mdsbench.plan.axes import Case
+from mdsbench.plan.axes import AXES, Case
+
+_NOT_IN_THE_STUDY = ("samples", "wire_compression", "habit", "cache", "relay", "rate")
 
 
 def study_figure(case: Case) -> str | None:
     """What the study reported for a case like this one, in MB/s per client or in words."""
-    if case.samples != STUDY_SAMPLES or case.wire_compression:
+    if any(getattr(case, axis) != AXES[axis].default for axis in _NOT_IN_THE_STUDY):
         return None
     for like, by_mode in _figures():
         if all(getattr(case, axis) == value for axis, value in like.items()):

@@ -28,7 +28,7 @@ _MOST_SHOTS_TRIED = 10
 def load_site_plan(options: dict[str, Any]) -> Plan:
     """The plan that `run` would make of these options, except that hosts need no server."""
     if "tree" in options:  # opening it is the whole check, so any signal will do
-        options = {"signals": "1"} | options
+        options = {"signals": "\\TOP"} | options
     if "server" in options:
         return load_plan(**options)
     settings = {

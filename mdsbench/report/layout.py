@@ -19,7 +19,7 @@ _PAIR = ("thin", "distributed")
 def lay_out(summary: Summary) -> Layout:
     labels = Labels([row.case for row in summary.rows])
     latency = load_tables.latency(summary, labels)
-    paired = {row.case.mode for row in summary.rows} == set(_PAIR) and not latency.rows
+    paired = _all_in_pairs(summary) and not latency.rows
     others = [each for each in summary.comparisons if not (paired and each.axis == "mode")]
     several_servers = len({row.case.server for row in summary.rows}) > 1
     tables = [
@@ -39,6 +39,11 @@ def lay_out(summary: Summary) -> Layout:
     ]
     notes = findings(summary, labels) + _notes(summary, labels)
     return Layout(_heading(summary), [table.trimmed() for table in tables if table.rows], notes)
+
+
+def _all_in_pairs(summary: Summary) -> bool:
+    cases = {row.case for row in summary.rows}
+    return cases == {replace(case, mode=mode) for case in cases for mode in _PAIR}
 
 
 def engine_line(result: Result) -> str:
@@ -82,15 +87,14 @@ def _thin_against_distributed(summary: Summary, labels: Labels) -> Table:
     compared = {replace(c.base.case, mode=""): c for c in summary.comparisons if c.axis == "mode"}
     rows = []
     for case, modes in groups.items():
-        pair = [modes.get(mode) for mode in _PAIR]
-        present = list(filter(None, pair))
-        study = dict.fromkeys(filter(None, (study_figure(row.case) for row in present)))
+        pair = [modes[mode] for mode in _PAIR]
+        study = dict.fromkeys(filter(None, (study_figure(row.case) for row in pair)))
         rows.append(
             [
                 labels.without_mode(case),
                 *(_rate(row) for row in pair),
                 _mode_ratio(compared.get(case)),
-                _verdict(compared.get(case), present),
+                _verdict(compared.get(case), pair),
                 " / ".join(study),
             ]
         )
@@ -211,9 +215,7 @@ def _notes(summary: Summary, labels: Labels) -> list[str]:
     return [f"{labels.of_all(cases)}: {detail}." for detail, cases in concerned.items()]
 
 
-def _rate(row: Row | None) -> str:
-    if row is None:
-        return BLANK
+def _rate(row: Row) -> str:
     figures = row.figures
     if figures.mb_s_per_client is None:
         return figures.status
