@@ -47,3 +47,11 @@ def lab():
 def host():
     with closing(local_host()) as local:
         yield local
+
+
+@pytest.fixture
+def long_wire(lab):
+    try:
+        os.close(os.open("/dev/net/tun", os.O_RDWR))
+    except OSError as error:
+        pytest.skip(f"the lab cannot delay packets: {error}")

@@ -1,21 +1,11 @@
 """The lab's long wire, and the settings that matter on it."""
 
-import os
 
-import pytest
 
 from tests.support import cli, flags, measure, rows_of
 
 NO_TUN = ("unshare", "--user", "--map-root-user", "--mount", "sh", "-c")
 HIDE_TUN = 'mount -t tmpfs none /dev/net && exec "$@"'
-
-
-@pytest.fixture
-def long_wire(lab):
-    try:
-        os.close(os.open("/dev/net/tun", os.O_RDWR))
-    except OSError as error:
-        pytest.skip(f"the lab cannot delay packets: {error}")
 
 
 def test_packets_are_delayed_below_tcp_so_that_small_buffers_limit(long_wire, engine):

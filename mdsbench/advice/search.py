@@ -41,7 +41,7 @@ def changes(current: Case, other: Case) -> list[str]:
 
 
 def plan_to_search(options: dict[str, object]) -> Plan:
-    """The first value on each axis is the current set-up. A list names the ones to try."""
+    """The first value on each axis is the current set-up. A comma list names all to try."""
     own = "signals" in options
     may_tune = "tune_hosts" in options or not ("server" in options or own)
     others: dict[str, list[object]] = {
@@ -58,7 +58,7 @@ def plan_to_search(options: dict[str, object]) -> Plan:
             raise MdsbenchError(
                 f"advice is for one situation at a time. Give {declared.flag} one value"
             )
-        if len(given) <= 1 and axis in others:
+        if axis in others and len(given) <= 1 and "," not in str(options.get(axis)):
             options[axis] = [*given, *others[axis]]
     return replace(load_plan(**options), name="advice")
 

@@ -22,7 +22,8 @@ class TimeSpent:
 def round_trips_of(record: CaseResult, figures: Figures) -> float:
     """For each read. A getMany's are not counted, but it has one for each request and each open."""
     if not MODES[record.case.mode].batches:
-        return figures.round_trips_per_read or 0
+        handshake = record.case.habit == "reconnect" and MODES[record.case.mode].uses_server
+        return (figures.round_trips_per_read or 0) + handshake
     tally = record.rounds[0].tally
     opens = tally.steps["open"].count if "open" in tally.steps else 0
     batch = record.case.batch_size if record.case.node else record.case.batch

@@ -1,0 +1,69 @@
+"""The lab's links, and our figures on them, against iperf3."""
+
+import json
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from common import main, measure
+
+import mdsbench
+from mdsbench.engines.builtin import BuiltinEngine
+from mdsbench.plan.link import Link
+from mdsbench.testbeds.base import Context
+from mdsbench.testbeds.lab import Lab
+from mdsbench.testbeds.network import address_of
+
+
+@contextmanager
+def lab_with(link: str) -> Iterator[Lab]:
+    plan = mdsbench.load_plan(workload="small", mode="thin", link=link, profile="large-buffers")
+    with closing(Lab(Context(plan, BuiltinEngine(), print))) as lab:
+        if reason := lab.unsupported(plan.cases()[0]):
+            raise SystemExit(reason)
+        lab.arrange(plan.cases()[0])
+        yield lab
+
+
+def iperf3_mb_s(link: str) -> float:
+    """From the server to a client."""
+    with lab_with(link) as lab:
+        lab.server.start({}, subprocess.Popen, ["iperf3", "--server", "--one-off"])
+        time.sleep(0.3)
+        command = [
+            "iperf3",
+            "--client",
+            address_of(0),
+            "--reverse",
+            "--time=3",
+            "--omit=1",
+            "--json",
+        ]
+        client = lab.clients[0].start({}, subprocess.Popen, command, stdout=subprocess.PIPE)
+        output, _ = client.call(subprocess.Popen.communicate)
+    return float(json.loads(output)["end"]["sum_received"]["bits_per_second"]) / 8e6
+
+
+def totals() -> None:
+    """uncompressed total MB/s over iperf3's on the same link"""
+    for link, clients in (("100mbit", "1,6"), ("1gbit", "6")):
+        ceiling = iperf3_mb_s(link)
+        summary = measure(workload="raw", compression="off", link=link, clients=clients, quick=True)
+        for row in summary.rows:
+            rate = row.figures.mb_s_total or 0
+            case = f"{summary.result.engine}, {link}, {row.case.clients} {row.case.mode}"
+            print(f"  {case}: {rate:.2f} / {ceiling:.2f} = {rate / ceiling:.3f}")
+
+
+def delay() -> None:
+    """the round trip over that asked for, and iperf3 at a distance"""
+    links = [f"1gbit@{ms}ms" for ms in (5, 20, 80, 150)]
+    result = measure(workload="small", mode="thin", link=links, quick=True, duration=0.1).result
+    for link, ceiling in result.ceilings.items():
+        print(f"  {link}: {ceiling.round_trip_s / Link.parse(link).round_trip_s:.3f}")
+    print(f"  iperf3 at 1gbit@20ms: {8 * iperf3_mb_s('1gbit@20ms'):.0f} Mbit/s")
+
+
+if __name__ == "__main__":
+    main(totals, delay)
