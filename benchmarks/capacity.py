@@ -31,9 +31,7 @@ def crowd() -> None:
         [row] = measure(workload="small", mode="thin", clients=1500, **options).rows
     finally:
         done.set()
-    print(
-        f"  {row.figures.status}, {row.figures.errors} errors, {row.figures.reads_per_s:.0f} reads/s"
-    )
+    print(f"  {row.figures.status}, {row.figures.errors} errors, {row.figures.reads:,} reads")
     print(f"  {peak['connections']} server threads at once, {peak['bytes'] / 1e9:.2f} GB in all")
 
 
@@ -49,9 +47,7 @@ def recorder() -> None:
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         stored = len(msgspec.json.encode(record.tally))
-        print(
-            f"  {record.tally.all_reads:,} reads: {peak / 1e3:.0f} KB at most, {stored / 1e3:.0f} KB stored"
-        )
+        print(f"  {record.tally.all_reads:,} reads: {peak:,} bytes at most, {stored:,} stored")
 
 
 if __name__ == "__main__":

@@ -82,9 +82,11 @@ def engines() -> None:
     for theirs, ours in zip(real.rows, measure(engine="builtin", quick=True).rows, strict=True):
         a, b = ours.figures, theirs.figures
         print(
-            f"  {ours.case.experiment}, {ours.case.mode}: bytes {a.wire_mb_per_read / b.wire_mb_per_read:.4f}, "
+            f"  {ours.case.experiment}, {ours.case.mode}: "
+            f"bytes {a.wire_mb_per_read / b.wire_mb_per_read:.4f}, "
             f"round trips {a.round_trips_per_read:g} and {b.round_trips_per_read:g}, "
-            f"MB/s {a.mb_s_total / b.mb_s_total:.3f} at {theirs.diagnosis.ceiling_share:.0%} of the link"
+            f"MB/s {a.mb_s_total / b.mb_s_total:.3f} "
+            f"at {theirs.diagnosis.ceiling_share:.0%} of the link"
         )
     tallies = [each.tally for row in real.rows for each in row.record.rounds]
     reading_s = sum(
@@ -94,9 +96,9 @@ def engines() -> None:
 
 
 def growth() -> None:
-    """time and the largest process at ten times the size, over the usual size"""
+    """time and memory at ten times the size, over the usual size"""
     with closing(local_host()) as host:
-        own = f"--server {serve(host, 'builtin')} --tree mdsbench --signals NODES001 --workload signals"
+        own = f"--server {serve(host, 'builtin')} --tree mdsbench --signals NODES001"
         sizes = {
             "array": ("--workload raw --samples {}", 2_000_000, 20_000_000),
             "clients": ("--workload raw --clients {}", 6, 60),

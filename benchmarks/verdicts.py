@@ -61,9 +61,7 @@ def bottlenecks() -> None:
     rows = measure_each(list(itertools.chain(*CONSTRUCTED.values())), quick=True).rows
     found = [row.diagnosis.bottleneck for row in rows]
     for wanted, row in zip(built_for, rows, strict=True):
-        print(
-            f"  {wanted}: {row.diagnosis.bottleneck}: {row.diagnosis.evidence or row.figures.reason}"
-        )
+        print(f"  {wanted}: {row.diagnosis.bottleneck}: {row.diagnosis.evidence}")
     right = sum(a == b for a, b in zip(built_for, found, strict=True))
     print(f"  right {right}, unclear {found.count('unclear')}, of {len(rows)}")
 
@@ -115,7 +113,7 @@ def drift() -> None:
         within = statistics.fmean(statistics.variance(run) / len(run) for run in logs)
         hidden = math.sqrt(2 * max(0, between - within))
         print(
-            f"  {case}: {hidden:.1%} of {math.sqrt(2 * between):.1%}; the floor is {drift_of(rows[0]):.1%}"
+            f"  {case}: {hidden:.1%} of {math.sqrt(2 * between):.1%}; floor {drift_of(rows[0]):.1%}"
         )
 
 

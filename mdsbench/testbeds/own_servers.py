@@ -47,8 +47,13 @@ class OwnServers(Testbed):
         return None
 
     def prepare(self, cases: list[Case]) -> None:
-        for case in cases:
-            self._fixture(case)
+        given = self._context.plan.settings.trees
+        for fixture in {each.folder: each for each in map(self._fixture, cases)}.values():
+            if given and (damaged := fixture.damaged_files()):
+                self._context.notice(
+                    f"{damaged[0]} has changed since it was built. "
+                    f"Build it again with `mdsbench trees build {given}`"
+                )
         if cases:
             self._serve(cases[0])
 
