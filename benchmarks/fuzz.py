@@ -8,24 +8,23 @@ import io
 import os
 import sys
 import tempfile
+from argparse import Namespace
 from collections.abc import Callable, Iterable
-from contextlib import closing, suppress
+from contextlib import closing, redirect_stdout, suppress
 from pathlib import Path
 
 import atheris
 import numpy as np
 
 with atheris.instrument_imports(include=["mdsbench"]):
-    from mdsbench.analysis.summary import summarize
     from mdsbench.builtin import BuiltinError, Tree, codec, framing, serial
     from mdsbench.builtin.parser import parse
+    from mdsbench.cli import show as show_command
     from mdsbench.cluster.hostlist import expand_hosts
     from mdsbench.errors import MdsbenchError
     from mdsbench.inputs.shots import read_shots
     from mdsbench.inputs.signals import read_signals
     from mdsbench.plan.loading import load_plan
-    from mdsbench.report.formats import write_summary
-    from mdsbench.result.store import load_result
     from mdsbench.tuning.profile import load_profile
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -92,7 +91,8 @@ def file_target(read: Callable[[str], object]) -> Callable[[bytes], None]:
 
 
 def show(path: str) -> None:
-    write_summary(summarize(load_result(path)), "markdown", io.StringIO())
+    with redirect_stdout(io.StringIO()):
+        show_command.main(Namespace(result=Path(path), format="markdown"))
 
 
 def contents(pattern: str) -> list[bytes]:

@@ -24,8 +24,9 @@ def read_text(path: Path, limit: int = 1_000_000) -> str:
     try:
         with path.open("rb") as file:
             raw = file.read(limit + 1)
-    except OSError as error:
-        raise MdsbenchError(f"cannot read {path}: {error.strerror}. Check the path") from None
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise MdsbenchError(f"cannot read {path}: {cause}. Check the path") from None
     if len(raw) > limit:
         raise MdsbenchError(
             f"{path} is over the limit of {limit // 10**6} MB. Is it the right file?"

@@ -1,7 +1,7 @@
 """Plans, host lists and results that are not what they should be give our own error, or work."""
 
-import io
 import json
+from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,10 +9,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import mdsbench
+from mdsbench.cli import show
 from mdsbench.cluster.hostlist import expand_hosts
 from mdsbench.plan.axes import AXES
 from mdsbench.plan.settings import SETTINGS
-from mdsbench.report.formats import write_summary
 
 seeded = settings(
     derandomize=True,
@@ -62,6 +62,4 @@ def test_any_damage_to_a_result(data):
     parent[key] = data.draw(st.sampled_from([0, -1, "", "x", [], {}, None]))
     Path("result.json").write_text(json.dumps(document))
     with suppress(mdsbench.MdsbenchError):
-        out = io.StringIO()
-        write_summary(mdsbench.summarize(mdsbench.load_result("result.json")), "markdown", out)
-        assert out.getvalue()
+        assert show.main(Namespace(result=Path("result.json"), format="markdown")) in (0, 1)

@@ -50,7 +50,7 @@ class Figures:
     """In a round, on average: CPU time is that of all clients together."""
     client_memory_mb: float | None = None
     server_memory_mb: float | None = None
-    """Resident and not shared with files, summed over processes, at its largest."""
+    """The most that was seen, with each shared page counted once."""
     first_pass_mb_s: float | None = None
     missing_shots: int | None = None
     missing_reads: int | None = None

@@ -17,12 +17,16 @@ from mdsbench.plan.axes import AXES
 from mdsbench.plan.link import Link
 from mdsbench.report.advice import lay_out_advice, lay_out_prediction, models_of, recommendation
 from mdsbench.report.formats import write_json, write_layout, write_lines
-from mdsbench.result.store import load_result
+from mdsbench.result.store import load_result, suspecting_damage
 from mdsbench.runner.run import open_runner
 
 
 def main(arguments: argparse.Namespace) -> int:
-    (_predict if arguments.source else _search)(arguments)
+    if arguments.source:
+        with suspecting_damage(arguments.source):
+            _predict(arguments)
+    else:
+        _search(arguments)
     return 0
 
 

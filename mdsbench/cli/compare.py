@@ -9,12 +9,13 @@ from mdsbench.analysis.summary import summarize
 from mdsbench.plan.axes import AXES
 from mdsbench.report.advice import lay_out_changes
 from mdsbench.report.formats import write_csv, write_json, write_layout
-from mdsbench.result.store import load_result
+from mdsbench.result.store import load_result, suspecting_damage
 
 
 def main(arguments: argparse.Namespace) -> int:
-    old, new = (summarize(load_result(path)) for path in (arguments.old, arguments.new))
-    found = compare(old, new, arguments.threshold)
+    with suspecting_damage(arguments.old, arguments.new):
+        old, new = (summarize(load_result(path)) for path in (arguments.old, arguments.new))
+        found = compare(old, new, arguments.threshold)
     if arguments.format == "csv":
         write_csv(map(_columns, found.changes), sys.stdout)
     elif arguments.format == "json":

@@ -22,7 +22,7 @@ def expand_hosts(text: str) -> list[str]:
         text = os.environ.get("SLURM_JOB_NODELIST", "")
         if not text:
             raise MdsbenchError("--hosts slurm needs an allocation. Run it under sbatch or salloc")
-    elif "/" in text or (len(text) < 256 and Path(text).is_file()):
+    elif "/" in text or os.path.isfile(text):  # noqa: PTH113 (Path raises for a very long list)
         source = text
         text = _MPI_SLOTS.sub("", re.sub(r"#.*|[\"']", "", read_text(Path(text))))
     hosts: dict[str, None] = {}

@@ -1,6 +1,7 @@
 """What a server's processes have used."""
 
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import astuple, dataclass
@@ -30,11 +31,16 @@ def usage_of(processes: Iterable[psutil.Process]) -> Usage:
         with suppress(OSError, psutil.Error), process.oneshot():
             ended = process.cpu_times()
             cpu_s += cpu_seconds(process.pid) + ended.children_user + ended.children_system
-            memory = process.memory_info()
-            memory_bytes += memory.rss - memory.shared
+            memory_bytes += _proportional_bytes(process.pid)
             descriptors += process.num_fds()
             disk_bytes += process.io_counters().read_bytes
     return Usage(cpu_s, disk_bytes, memory_bytes, descriptors)
+
+
+def _proportional_bytes(pid: int) -> int:
+    """Forked processes share pages, which a sum of resident sizes would count many times."""
+    found = re.search(r"^Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.MULTILINE)
+    return 1024 * int(found[1]) if found else 0
 
 
 def usage_of_owners(inodes: set[int]) -> Usage | None:

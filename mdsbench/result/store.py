@@ -1,6 +1,8 @@
 """Result files: one JSON document, replaced whole after every round."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,6 +36,18 @@ def load_result(path: str | os.PathLike[str]) -> Result:
         raise MdsbenchError(
             f"{path} is not a whole mdsbench result ({error}). "
             "Give the file that `mdsbench run` saved, or copy it again"
+        ) from None
+
+
+@contextmanager
+def suspecting_damage(*paths: Path) -> Iterator[None]:
+    """A result can be well formed and still make no sense, as with a window of no length."""
+    try:
+        yield
+    except (ArithmeticError, LookupError, TypeError, ValueError, StopIteration) as error:
+        raise MdsbenchError(
+            f"{' or '.join(map(str, paths))} holds figures that do not add up ({error!r}). "
+            "If it was edited, use the original; if not, please report this"
         ) from None
 
 
