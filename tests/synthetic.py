@@ -25,7 +25,9 @@ SIZE = 8_000_000
 
 def round_at(mb_s, clients=1, cpu_busy=0.3, wire_bytes=SIZE):
     reads = 10
-    tally = Tally(window_reads=reads, window_bytes=reads * SIZE, all_reads=reads, user_s=0.1)
+    tally = Tally(
+        window_reads=reads, window_bytes=reads * SIZE, all_reads=reads, user_s=0.1, wall_s=1
+    )
     tally.latency.add(np.full(reads, clients * SIZE / 1e6 / mb_s))
     tally.traffic = Traffic(bytes_received=reads * wire_bytes, segments_sent=reads, min_rtt_s=1e-5)
     return Round(
@@ -44,6 +46,7 @@ def result_with(rates, plan=None, **options):
             case,
             [round_at(rate, case.clients) for rate in rates(case)],
             software={"client": Software("0.1.0", "2.0", {})},
+            server_host="server",
             data_bytes=SIZE,
             stored_bytes=5_000_000 if case.compression == "on" else SIZE,
         )

@@ -6,8 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 import mdsbench
 from tests.support import flags, rows_of
 from tests.test_garbage import FORMAT_1

@@ -1,7 +1,5 @@
 """The lab's long wire, and the settings that matter on it."""
 
-
-
 from tests.support import cli, flags, measure, rows_of
 
 NO_TUN = ("unshare", "--user", "--map-root-user", "--mount", "sh", "-c")

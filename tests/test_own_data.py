@@ -22,6 +22,7 @@ from mdsbench.result.tally import Tally
 from mdsbench.runner.turns import turns_of
 from tests.support import cli, flags, measure, words
 from tests.test_interoperability import listen
+from tests.test_site import relay
 
 SITE = {"samples": None, "connect_rate": 10_000}
 
@@ -230,3 +231,50 @@ def test_an_archive_that_mdsplus_wrote_reads_alike_in_every_mode(mdsplus, host, 
     assert {
         path: (path.read_bytes(), path.stat().st_mtime_ns) for path in Path().iterdir()
     } == before
+
+
+def test_a_server_that_a_distributed_client_loses_is_no_missing_shot(own, mdsplus):
+    with relay(own["server"], admit=lambda count: count <= 3, cut_after=20_000) as (
+        address,
+        arrivals,
+    ):
+        [row] = measure(
+            **own | {"server": address, "shots": "10-400", "connect_rate": 200},
+            mode="distributed",
+            engine="mdsplus",
+        ).rows
+    assert row.figures.errors or row.figures.status == "failed"
+    assert len(arrivals) / (arrivals[-1] - arrivals[0]) < 250
+
+
+def test_an_expression_that_would_crash_mdsip_is_kept_out_of_getmany(mdsplus, host, tmp_path):
+    server = listen(
+        host, mdsplus, tmp_path, {"default_tree_path": str(write_shots(tmp_path / "own"))}
+    )
+    thin, getmany = measure(
+        server=server,
+        tree="own",
+        signals="WAVE,data(*)",
+        shots="10",
+        mode="thin,getmany",
+        engine="mdsplus",
+        **SITE,
+    ).rows
+    assert (thin.figures.status, thin.figures.missing_reads) == ("ok", 1)
+    assert "crashes mdsip" in getmany.figures.reason
+
+
+def test_a_finite_job_pays_for_its_last_read_under_a_cap(own):
+    [row] = measure(**own | {"shots": "11"}, mode="getmany", max_mb_s=0.02).rows
+    assert row.figures.mb_s_total <= 0.02
+
+
+def test_the_forecast_counts_what_will_be_read():
+    options = [
+        "--server=mds.example.org",
+        "--workload=raw",
+        "--mode=thin",
+        "--requests=1000",
+        "--quick",
+    ]
+    assert "It reads 8 GB" in words(cli("run", *options, "--dry-run").stdout)

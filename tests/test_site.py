@@ -30,13 +30,14 @@ def server():
 
 
 @contextmanager
-def relay(server, admit=lambda count: True):
+def relay(server, admit=lambda count: True, cut_after=10**12):
     """Stands before the server, and notes when each connection arrives."""
     arrivals = []
 
     def pump(source, sink):
+        passed = 0
         with suppress(OSError):
-            while chunk := source.recv(65536):
+            while (chunk := source.recv(65536)) and (passed := passed + len(chunk)) < cut_after:
                 sink.sendall(chunk)
             sink.shutdown(socket.SHUT_WR)
 

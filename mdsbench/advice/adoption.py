@@ -21,7 +21,7 @@ def adoption_lines(result: Result, current: Case, winner: Row) -> list[str]:
 def _lines(axis: str, result: Result, winner: Row) -> Iterator[str]:
     case = winner.case
     if axis == "mode":
-        yield from _mode(result, case)
+        yield from _mode(result, winner)
     elif axis == "batch" and case.batch:
         yield f"# Put {case.batch} signals in each getMany."
     elif axis == "compression":
@@ -48,17 +48,21 @@ def _lines(axis: str, result: Result, winner: Row) -> Iterator[str]:
         yield from _profile(result, winner)
 
 
-def _mode(result: Result, case: Case) -> Iterator[str]:
-    server, settings = case.server or "SERVER", result.plan.settings
+def _mode(result: Result, winner: Row) -> Iterator[str]:
+    case, paths = winner.case, winner.record.tree_paths
+    server = case.server or "SERVER"
     trees = sorted({each.tree for each in result.plan.signals if each.tree}) or [TREE]
     if case.mode in ("thin", "getmany"):
         method = "getMany" if case.mode == "getmany" else "get"
         yield f"# In your scripts, with its {method}() for the reads:"
         yield f'connection = MDSplus.Connection("{server}")'
         return
-    path = settings.local_path if case.mode == "local" else settings.tree_path or f"{server}::"
+    if len(paths) > 1:
+        yield "# Read with MDSplus.Tree, and keep the <tree>_path variables that you have."
+        return
+    path = paths[0] if paths else "/the/trees/folder" if case.mode == "local" else f"{server}::"
     yield "# In the clients' environment, for each tree, and read with MDSplus.Tree:"
-    yield from (f"export {tree}_path='{path or '/the/trees/folder'}'" for tree in trees)
+    yield from (f"export {tree}_path='{path}'" for tree in trees)
 
 
 def _profile(result: Result, winner: Row) -> Iterator[str]:

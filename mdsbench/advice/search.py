@@ -19,6 +19,7 @@ WORTH_IT = 1.05
 """The least gain for which a change is advised."""
 _CLEAR_LOSER = 0.8
 _MOST_PASSES = 4
+_FEW_SHOTS = 3
 _LEAST_ROUNDS_TO_CONFIRM = 3
 
 
@@ -72,14 +73,28 @@ class Search:
         self._round_s: dict[Case, float] = {}
 
     def run(self) -> Advice:
-        if self._plan.shots:  # or the first case to be tried would meet the only cold cache
-            self._play(CaseResult(self._current.case))
+        if self._plan.shots:
+            self._choose_shots()
         self._play(self._current)
         best = self._best()
         tried = summarize(self._runner.result)
         confirmation = self._confirm(best.case) if best is not self._current else None
         self._runner.result.finished = True
         return Advice(tried, tried.rows[0], confirmation)
+
+    def _choose_shots(self) -> None:
+        """As many as the budget has room for, read once so that no case meets a cold cache."""
+        shots = self._chance.sample(self._plan.shots, len(self._plan.shots))
+        few, case = _FEW_SHOTS * self._current.case.clients, self._current.case
+        self._plan = replace(self._plan, shots=sorted(shots[:few]))
+        self._play(CaseResult(case))
+        passes = 2 * len(self._runner.result.cases) + 2 * self._plan.settings.rounds
+        room = int(few * (self._deadline - time.monotonic()) / passes / self._round_s[case])
+        self._plan = self._runner.result.plan = replace(
+            self._plan, shots=sorted(shots[: max(few, room)])
+        )
+        if room > few < len(shots):
+            self._play(CaseResult(case))
 
     def _best(self) -> CaseResult:
         """Drops the clear losers after each pass, and the slower half of the rest."""
@@ -124,7 +139,7 @@ class Search:
             & {*changes(self._current.case, row.case)}
         }
 
-    def _confirm(self, best: Case) -> Comparison | None:
+    def _confirm(self, best: Case) -> Comparison:
         """On fresh rounds, since whatever won the search won partly by luck."""
         pair = [
             CaseResult(replace(case, experiment="confirmation"))
@@ -137,11 +152,11 @@ class Search:
             for record in self._chance.sample(pair, 2):
                 self._play(record)
         old, new = summarize(replace(self._runner.result, cases=pair)).rows
-        return (
-            judge_pair(changes(old.case, new.case)[0], old, new)
-            if new.figures.status == "ok"
-            else None
-        )
+        if new.figures.status != "ok":
+            raise MdsbenchError(
+                f"keep what you have: the best candidate then failed ({new.figures.reason})"
+            )
+        return judge_pair(changes(old.case, new.case)[0], old, new)
 
     def _has_time_to_search(self) -> bool:
         to_confirm = 2 * self._plan.settings.rounds * self._round_s[self._current.case]

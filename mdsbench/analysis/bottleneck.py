@@ -79,8 +79,8 @@ def _busy_hosts(result: Result, record: CaseResult, figures: Figures) -> tuple[s
             f"the CPUs that server and clients share were {busy[host]:.0%} busy, "
             f"at {on_server}{client_ms:.3g} ms on the client for each read"
         )
-    if result.server_host and busy[result.server_host] >= SATURATED and not clients:
-        return "server-cpu", f"the server's CPUs were {busy[result.server_host]:.0%} busy"
+    if record.server_host and busy[record.server_host] >= SATURATED and not clients:
+        return "server-cpu", f"the server's CPUs were {busy[record.server_host]:.0%} busy"
     if len(clients) == len(record.software):
         return "client-cpu", f"the clients' CPUs were {busy[clients[0]]:.0%} busy"
     return None
@@ -115,6 +115,8 @@ def _dominant_part(record: CaseResult, figures: Figures, spent: TimeSpent) -> tu
         return first, f"{count} {share}" + "; a thin client needs 1" * MODES[
             record.case.mode
         ].reads_files
+    if first == "tcp-window" and not (figures.rtt_ms and figures.client_receive_buffer):
+        return first, f"the server's waiting on TCP buffers is {share}"
     if first == "tcp-window":
         send, receive = (
             size and size / MB

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from mdsbench.analysis.site_data import DISAGREE
 from mdsbench.analysis.stats import Estimate, from_log_scale, holm
 from mdsbench.analysis.summary import NO_DIFFERENCE, ONE_ROUND, Row, Summary
 from mdsbench.errors import MdsbenchError
@@ -52,11 +53,15 @@ def compare(old: Summary, new: Summary, threshold: float) -> Changes:
             "the results have no measured case in common. Run the same plan for both"
         )
     ratios = [_ratio(a, b) if b.figures.status == "ok" else None for a, b in pairs]
+    same_work = (old.result.plan.signals, old.result.plan.shots) == (
+        new.result.plan.signals,
+        new.result.plan.shots,
+    )
     clear = holm([ratio.p if ratio else None for ratio in ratios])
     matched = {row for pair in pairs for row in pair}
     return Changes(
         [
-            Change(*pair, r, _verdict(r, c, threshold))
+            Change(*pair, r, _unlike(pair, same_work) or _verdict(r, c, threshold))
             for pair, r, c in zip(pairs, ratios, clear, strict=True)
         ],
         only_old=[row for row in old.rows if row not in matched],
@@ -98,6 +103,16 @@ def _ratio(old: Row, new: Row) -> Estimate:
     total = sum(variances) + max(drift_of(old), drift_of(new)) ** 2
     spread = sum(v**2 / (len(logs) - 1) for v, logs in zip(variances, sides, strict=True))
     return from_log_scale(mean, math.sqrt(total), min(1000, total**2 / max(spread, 1e-30)))
+
+
+def _unlike(pair: tuple[Row, Row], same_work: bool) -> str | None:
+    """Why the ratio says nothing about the server or the network, if it does not."""
+    if pair[1].figures.status != "ok":
+        return None
+    if not same_work:
+        return "other signals or shots"
+    shorts = (remark.short for row in pair for remark in row.remarks)
+    return next((short for short in shorts if short.startswith(("held back", DISAGREE))), None)
 
 
 def _verdict(ratio: Estimate | None, clear: bool, threshold: float) -> str:

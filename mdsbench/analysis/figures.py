@@ -113,7 +113,7 @@ def _ceiling_mb_s(result: Result, record: CaseResult) -> float | None:
         return ceiling.bytes_per_s / MB if Link.parse(record.case.link).bits_per_s else None
     # At a site, nothing passes faster than the fastest network card at either end.
     clients = [result.hosts[host] for host in record.software]
-    server = result.hosts.get(result.server_host or "")
+    server = result.hosts.get(record.server_host or "")
     if not record.case.server or parse_address(record.case.server).is_loopback:
         return None
     if server and any(each.machine == server.machine for each in clients):

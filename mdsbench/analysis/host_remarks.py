@@ -20,8 +20,8 @@ def cpu_busy(record: CaseResult, host: str) -> float:
 
 
 def shares_cpus_with_server(result: Result, record: CaseResult, host: str) -> bool:
-    if result.server_host:
-        return result.hosts[host].machine == result.hosts[result.server_host].machine
+    if record.server_host:
+        return result.hosts[host].machine == result.hosts[record.server_host].machine
     return bool(record.case.server) and parse_address(record.case.server).is_loopback
 
 
@@ -91,9 +91,13 @@ def _server(result: Result, record: CaseResult, figures: Figures) -> Iterator[Re
         return
     if record.case.malloc != "default":
         yield Remark("", "malloc was set for the clients only")
+    if elsewhere := [
+        path for path in record.tree_paths if "::" in path and f"{record.case.server}::" not in path
+    ]:
+        yield Remark("other tree path", f"the trees were read through {', '.join(elsewhere)}")
     seen = [each.server for each in record.rounds if each.server]
     if not seen:
-        hint = "" if result.server_host else "; --server-host would show it"
+        hint = "" if result.server_host is not None else "; --server-host would show it"
         yield Remark("", f"the server's side is unknown and untuned{hint}")
     elif (others := sum(each.other_bytes or 0 for each in seen)) > _NOTICEABLE * total_tally(
         record

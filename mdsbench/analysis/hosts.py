@@ -23,16 +23,26 @@ class HostFigures:
 def figures_by_host(record: CaseResult) -> list[HostFigures]:
     if record.failure or not record.rounds:
         return []
+    # In a finite job, each host has its own share of the work and its own time for it.
+    is_finite = record.case.requests or record.case.node is None
     rates = [
-        [host.tally.window_bytes / host.window_s / host.clients / MB for host in each.hosts]
+        [
+            host.tally.window_bytes
+            / (host.tally.wall_s if is_finite else host.window_s)
+            / host.clients
+            / MB
+            for host in each.hosts
+        ]
         for each in record.rounds
     ]
     figures = []
     for n, host in enumerate(record.rounds[0].hosts):
         traffic = merged(each.hosts[n].tally for each in record.rounds).traffic
         rtt_ms = traffic.min_rtt_s * 1000 if traffic and traffic.min_rtt_s else None
-        slow = len(rates[0]) > 1 and all(
-            each[n] < _SLOW * statistics.median(each[:n] + each[n + 1 :]) for each in rates
+        slow = (
+            len(rates[0]) > 1
+            and rates[0][n] > 0
+            and all(each[n] < _SLOW * statistics.median(each[:n] + each[n + 1 :]) for each in rates)
         )
         rate = statistics.fmean(each[n] for each in rates)
         figures.append(HostFigures(host.host, host.clients, rate, rtt_ms, slow))

@@ -97,7 +97,7 @@ def _window_bytes(result: Result, row: Row) -> float:
     if row.case.tcp_window and row.figures.client_receive_buffer:
         return row.figures.client_receive_buffer * _USABLE_SHARE
     seen = row.record.rounds[0].sysctls
-    ends = {SEND_BUFFERS: result.server_host, RECEIVE_BUFFERS: row.hosts[0].host}
+    ends = {SEND_BUFFERS: row.record.server_host, RECEIVE_BUFFERS: row.hosts[0].host}
     maxima = {
         key: seen.get(host or "", {}).get(key, f"{_STOCK_MAXIMUM[key]}")
         for key, host in ends.items()
@@ -110,5 +110,5 @@ def _most_reads_per_s(result: Result, row: Row, server_s: float, client_s: float
     client_cpus = sum(machines.values())
     if shares_cpus_with_server(result, row.record, row.hosts[0].host):
         return client_cpus / (server_s + client_s)
-    server_cpus = result.hosts[result.server_host].cpus if result.server_host else math.inf
+    server_cpus = result.hosts[row.record.server_host].cpus if row.record.server_host else math.inf
     return min(client_cpus / client_s, server_cpus / server_s if server_s else math.inf)

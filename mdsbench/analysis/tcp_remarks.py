@@ -9,6 +9,7 @@ from mdsbench.result.model import CaseResult, Result
 from mdsbench.tuning.profile import DEFAULT
 from mdsbench.tuning.sysctl import RECEIVE_BUFFERS, SEND_BUFFERS
 
+_CAPS = ("net.core.rmem_max", "net.core.wmem_max")
 _AMPLE_WINDOW = 4
 """Buffers are no limit when they allow this many times the rate that was reached."""
 
@@ -23,6 +24,8 @@ def _profile(result: Result, record: CaseResult, figures: Figures) -> Iterator[R
         yield Remark("partly tuned", f"left untuned: {', '.join(tuning.untuned)}")
     if reason := _not_in_effect(result, record):
         yield Remark("profile not tested", f"{name} is not tested: {reason}", untested="profile")
+    elif _window_variable(record):
+        return  # the sysctls then say nothing about the clients' buffers
     elif evidence := _ample_buffers(result, record, figures):
         yield Remark("buffers were not the limit", f"buffers were not the limit: {evidence}")
 
@@ -35,7 +38,7 @@ def _window(result: Result, record: CaseResult, figures: Figures) -> Iterator[Re
             yield Remark("", detail, untested="tcp_window")
         return
     # The kernel caps the request at rmem_max, and then doubles it.
-    caps = [int(result.hosts[h].sysctls.get("net.core.rmem_max", asked)) for h in record.software]
+    caps = [int(result.hosts[h].sysctls.get(_CAPS[0], asked)) for h in record.software]
     if seen == 2 * asked:
         return
     if seen and seen in [2 * cap for cap in caps]:
@@ -65,7 +68,14 @@ def _not_in_effect(result: Result, record: CaseResult) -> str | None:
     }
     if not changed:
         return "it changed nothing on these hosts"
-    if _window_variable(record) and changed <= {RECEIVE_BUFFERS, SEND_BUFFERS}:
+    is_capped = record.case.tcp_window > min(
+        int(result.hosts[host].sysctls.get(_CAPS[0], 0)) for host in record.software
+    )
+    if _window_variable(record) and changed <= {
+        RECEIVE_BUFFERS,
+        SEND_BUFFERS,
+        *(() if is_capped else _CAPS),
+    }:
         return f"{WINDOW_VARIABLE} fixes the clients' buffers, whatever the sysctls say"
     return None
 

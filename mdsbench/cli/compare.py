@@ -6,6 +6,7 @@ from typing import Any
 
 from mdsbench.analysis.compare import Change, compare
 from mdsbench.analysis.summary import summarize
+from mdsbench.errors import MdsbenchError
 from mdsbench.plan.axes import AXES
 from mdsbench.report.advice import lay_out_changes
 from mdsbench.report.formats import write_csv, write_json, write_layout
@@ -28,6 +29,11 @@ def main(arguments: argparse.Namespace) -> int:
         write_json(document, sys.stdout)
     else:
         write_layout(lay_out_changes(found, old, new), arguments.format, sys.stdout)
+    untested = [each.ratio for each in found.changes if each.ratio and each.ratio.p is None]
+    if not found.regressed and any(ratio.value < 1 - arguments.threshold for ratio in untested):
+        raise MdsbenchError(
+            "a case looks slower, but one round cannot tell. Run both without --quick"
+        )
     return int(found.regressed)
 
 

@@ -37,6 +37,7 @@ class Client:
         self._job, self._seat, self._watch, self._tally = job, seat, watch, self.recorder.tally
         self._connection = Connection(engine, job, seat, watch, self._tally, meter)
         self._reader = Reader(job, self._connection, watch, self._tally, meter)
+        self._meter = meter
         self._stage = Stage.READY
         self._warm_up_bytes = 0
 
@@ -75,13 +76,16 @@ class Client:
         )
         due_times = self._job.pacing.due_times(start, self._seat, self._bytes_read)
         inside = False
-        for request, due in zip(requests, due_times, strict=False):
+        # The last turn has no request, so that a finite job pays for its last read too.
+        for request, due in zip(itertools.chain(requests, [None]), due_times, strict=False):
             # A read's share of the window includes the wait before it, so a paced rate is exact.
             began = time.monotonic()
             if due > began:
                 self._tally.paced_s += due - began
                 if not self._watch.wait_until(due):
                     break
+            if request is None:
+                break
             ended, sizes = read(request)
             if inside and ended <= window_end[0] and len(sizes) == 1 and sizes[0]:
                 count(due, ended, sizes[0])  # nearly every read, so kept short
@@ -115,4 +119,6 @@ class Client:
             crew.reach(self._stage)
 
     def _bytes_read(self) -> int:
-        return self._warm_up_bytes + self.recorder.tally.all_bytes
+        # An expression can make a distributed client fetch far more than it hands over.
+        fetched = self._meter.bytes_received() if self._meter else 0
+        return self._warm_up_bytes + max(self.recorder.tally.all_bytes, fetched)

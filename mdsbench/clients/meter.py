@@ -24,6 +24,10 @@ class Meter:
             self._total = self._total + change if self._total else change
         return change
 
+    def bytes_received(self) -> int:
+        self.read()
+        return self._total.bytes_received if self._total else 0
+
     def take_total(self) -> Traffic | None:
         """The traffic since this was last called, unless some of it went uncounted."""
         self.read(rescan=True)

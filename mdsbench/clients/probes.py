@@ -1,15 +1,18 @@
 """Untimed looks at a server, each made in a process of its own by `ClientPool.aside`."""
 
 import getpass
+import re
 import socket
 import struct
 import time
 from contextlib import closing, suppress
+from itertools import filterfalse
 
 from mdsbench.builtin import framing
 from mdsbench.builtin.descriptors import Dtype
 from mdsbench.clients.bookkeeper import is_missing_shot
 from mdsbench.clients.checks import as_array, digest
+from mdsbench.clients.requests import Request
 from mdsbench.engines.address import parse_address
 from mdsbench.engines.base import Engine, Session, Target
 from mdsbench.engines.modes import MODES
@@ -28,6 +31,8 @@ from mdsbench.fixtures.values import within_tolerance
 _LOGIN_SECONDS = 6
 _HEADER_BYTES = 48
 _MODEL = -1
+_VETTING_SECONDS = 10
+_BARE_NODE = re.compile(r"[\\\w.:]+")
 _PAUSE_SECONDS = 0.05
 
 
@@ -91,6 +96,19 @@ def open_some_shot(mode: str, target: Target, tree: str, shots: list[int], engin
     raise MdsbenchError(
         f"no such tree: {tree} has no model and none of these shots. Check {tree}_path"
     )
+
+
+def valueless(target: Target, requests: list[Request], engine: Engine) -> str | None:
+    """An expression that gives no value and no error, which inside a getMany crashes mdsip."""
+    deadline = time.monotonic() + _VETTING_SECONDS
+    with closing(engine.thin(target)) as session:
+        for request in requests:
+            if request.tree is None or _opens(session, request.tree, request.shot):
+                for expression in filterfalse(_BARE_NODE.fullmatch, request.expressions):
+                    with suppress(Exception):
+                        if time.monotonic() < deadline and session.read(expression) is None:
+                            return expression
+    return None
 
 
 def _opens(session: Session, tree: str, shot: int) -> bool:

@@ -39,6 +39,7 @@ class Reader:
                 return 0
             with self._connection.step("warm-up"):
                 answers = self._fetch(session, request)
+            self._successes += 1
             return sum(self._job.checker.judge(request, answers, 0, None, self._tally))
         except (GaveUpError, CalledOffError):
             raise
@@ -100,6 +101,9 @@ class Reader:
         kind, text = failures.kind_of(error), failures.describe(error)
         self._errors += 1
         self._errors_in_a_row += 1
+        if self._job.checker.itemises and MODES[self._job.mode].batches:
+            # A batch that crashed mdsip would crash it again.
+            raise GaveUpError(kind, f"a getMany failed as a whole, and was not tried again: {text}")
         if self._errors_in_a_row == _MOST_ERRORS_IN_A_ROW:
             raise GaveUpError(
                 kind, f"gave up after {_MOST_ERRORS_IN_A_ROW} errors in a row: {text}"

@@ -21,6 +21,7 @@ from mdsbench.engines.tree_paths import use_for_every_tree
 from mdsbench.errors import MdsbenchError
 from mdsbench.files import shipped
 from mdsbench.fixtures.definition import PTDATA_TREE, TREE
+from mdsbench.hosts import sockets
 
 if TYPE_CHECKING:
     from mdsbench.plan.axes import Case
@@ -165,6 +166,7 @@ class MdsplusEngine(Engine):
 class _TreeSession(Session):
     def __init__(self) -> None:
         self._tree: Any = None
+        self._connections: set[int] = set()
 
     @property
     def connects_to_open(self) -> bool:
@@ -174,8 +176,17 @@ class _TreeSession(Session):
         import MDSplus
 
         # The old tree closes last: closing a thread's only tree would drop its connection.
-        opened = MDSplus.Tree(tree, shot, "READONLY")
+        try:
+            opened = MDSplus.Tree(tree, shot, "READONLY")
+        except MDSplus.MDSplusException:
+            # MDSplus reports a lost server just as it does a missing shot.
+            if self._tree is not None and not self._connections <= sockets.established():
+                raise ConnectionError("the connection to the server was lost") from None
+            raise
+        is_first = self._tree is None
         self.close()
+        if is_first:
+            self._connections = sockets.established()
         self._tree = opened
 
     def read(self, expression: str) -> Any:

@@ -95,6 +95,16 @@ def descriptors_of_this_process() -> list[int]:
     return [n for n in map(int, os.listdir("/proc/self/fd")) if held_as([n])]  # noqa: PTH208
 
 
+def established() -> set[int]:
+    """The inodes of this process's connections that neither end has closed."""
+    inodes = set()
+    for descriptor in descriptors_of_this_process():
+        with suppress(OSError), socket.socket(fileno=os.dup(descriptor)) as copy:
+            if copy.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 1)[0] == _ESTABLISHED:
+                inodes.add(os.fstat(copy.fileno()).st_ino)
+    return inodes
+
+
 def held_as(descriptors: Iterable[int]) -> Snapshot:
     snapshot = {}
     for descriptor in descriptors:

@@ -22,7 +22,7 @@ _FOR_A_SITE = ("signals", "hosts", "server_host", "tree_path", "local_path")
 # These run commands, change hosts or waive a safeguard.
 _ONLY_AS_FLAGS = (
     *("before_round", "launcher", "remote_setup", "remote_python", "mdsplus_dir"),
-    *("tune_hosts", "yes"),
+    *("tune_hosts", "yes", "connect_rate"),
 )
 _BOTH_MODES = {"mode": ["thin", "distributed"]}
 

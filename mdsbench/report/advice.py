@@ -50,6 +50,8 @@ def lay_out_advice(advice: Advice) -> Layout:
 
 def recommendation(advice: Advice) -> str:
     check = advice.confirmation
+    if not any(row.figures.status == "ok" for row in advice.tried.rows[1:]):
+        return "No advice: nothing but the current set-up could be tried. See the notes."
     if check is None:
         return f"Keep what you have: nothing tried was {WORTH_IT - 1:.0%} faster."
     ratio, change = check.ratio, _changed(advice.current, check.other)

@@ -105,6 +105,10 @@ class CaseResult:
     first_pass_shots: int = 0
     skipped: str | None = None
     """The reason, if it was."""
+    server_host: str | None = None
+    """Its name among the result's hosts, if we could see this case's server."""
+    tree_paths: list[str] = field(default_factory=list)
+    """Where a distributed or local client found a site's trees."""
     data_bytes: int | None = None
     stored_bytes: int | None = None
     """Of the fixture node that was read."""

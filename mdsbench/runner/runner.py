@@ -7,7 +7,10 @@ from pathlib import Path
 
 from mdsbench import __version__
 from mdsbench.clients.pool import ClientPool
+from mdsbench.engines.modes import MODES
+from mdsbench.engines.tree_paths import path_of
 from mdsbench.errors import MdsbenchError
+from mdsbench.fixtures.definition import TREE
 from mdsbench.hosts.agent import Agent
 from mdsbench.hosts.host import in_parallel
 from mdsbench.result.model import FORMAT, CaseResult, Result, Round
@@ -99,7 +102,7 @@ class Runner:
             arrangement = self._testbed.arrange(case)
             teams = self._pools.teams(case)
             if not record.software:
-                _describe(record, arrangement, teams)
+                self._describe(record, arrangement, teams)
             job = self._jobs.for_case(case, arrangement, teams, turn.shots)
             measured = RoundRunner(self._testbed, teams, job).run()
             if not measured.failure:
@@ -108,17 +111,24 @@ class Runner:
         except (MdsbenchError, OSError) as error:
             return Round([], failure=str(error))
 
+    def _describe(self, record: CaseResult, arrangement: Arrangement, teams: list[Team]) -> None:
+        case, mode, target = record.case, MODES[record.case.mode], arrangement.target
+        record.tuning = arrangement.tuning
+        record.software = {
+            team.pool.host.name: team.pool.call(ClientPool.software) for team in teams
+        }
+        record.server_host = self.result.server_host if arrangement.server_is_seen else None
+        if mode.reads_files and self._plan.settings.testbed == "site":
+            given = target.tree_path if mode.uses_server else target.local_path
+            trees = {signal.tree for signal in self._plan.signals if signal.tree} or {TREE}
+            record.tree_paths = sorted({given or path_of(tree) for tree in trees})
+        if arrangement.manifest and case.node:
+            node = arrangement.manifest.workloads[case.workload]
+            record.data_bytes = node.data_bytes
+            record.stored_bytes = node.stored_bytes[case.compression]
+
     def _read_back(self, record: CaseResult, names: set[str]) -> dict[str, dict[str, str]]:
         hosts = [host for host in self._testbed.hosts if host.name in names]
         keys = {RECEIVE_BUFFERS, SEND_BUFFERS}.union(*record.tuning.sysctls.values())
         values = in_parallel(lambda host: host.call(Agent.read_sysctls, sorted(keys)), hosts)
         return {host.name: read for host, read in zip(hosts, values, strict=True)}
-
-
-def _describe(record: CaseResult, arrangement: Arrangement, teams: list[Team]) -> None:
-    record.tuning = arrangement.tuning
-    record.software = {team.pool.host.name: team.pool.call(ClientPool.software) for team in teams}
-    if arrangement.manifest and record.case.node:
-        node = arrangement.manifest.workloads[record.case.workload]
-        record.data_bytes = node.data_bytes
-        record.stored_bytes = node.stored_bytes[record.case.compression]

@@ -41,6 +41,7 @@ class Arrangement:
     target: Target
     manifest: Manifest | None
     tuning: Tuning = field(default_factory=Tuning)
+    server_is_seen: bool = True
     folder: Path | None = None
     """Of the fixtures, if we serve them."""
 

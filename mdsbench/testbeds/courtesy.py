@@ -9,6 +9,8 @@ MOST_CLIENTS_UNASKED = 32
 MOST_FAILURES_IN_A_ROW = 3
 _GB_PER_GBIT_SECOND = 0.125
 _GUESSED_READ_MS = 10
+_LEAST_READS_IN_A_ROUND = 5
+"""For each client: warm-up, lead-in, one in the window, one across its end, and one more."""
 
 
 def announce(context: Context, cases: list[Case]) -> None:
@@ -27,7 +29,16 @@ def forecast(plan: Plan, cases: list[Case]) -> str:
     settings, peak = plan.settings, max(case.clients for case in cases)
     seconds = expected_seconds(plan, cases)
     seconds += settings.rounds * sum(case.clients for case in cases) / settings.connect_rate
-    if settings.max_mb_s:
+    least_bytes = settings.rounds * sum(
+        (case.request_bytes or 0) * (case.requests or _LEAST_READS_IN_A_ROUND * case.clients)
+        for case in cases
+    )
+    seconds = max(
+        seconds, least_bytes / (settings.max_mb_s * 1e6 if settings.max_mb_s else 1e9 / 8)
+    )
+    if all(case.requests for case in cases):
+        volume = f"{least_bytes / 1e9:,.3g} GB"
+    elif settings.max_mb_s:
         volume = f"about {settings.max_mb_s * seconds / 1000:.2g} GB at {settings.max_mb_s:g} MB/s"
     else:
         volume = (
@@ -64,4 +75,8 @@ def expected_seconds(plan: Plan, cases: list[Case]) -> float:
             for case in cases
         )
     # Each round also has its warm-up, its lead-in and its last reads.
-    return len(cases) * settings.rounds * (settings.duration + 1.5)
+    each = [
+        case.requests * _GUESSED_READ_MS / 1000 / case.clients or settings.duration
+        for case in cases
+    ]
+    return settings.rounds * sum(seconds + 1.5 for seconds in each)

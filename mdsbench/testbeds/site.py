@@ -70,7 +70,9 @@ class Site(Testbed):
         # Connections that come and go take their counts with them.
         self._expected = case.clients if case.habit != "reconnect" else -1
         target = replace(found.targets[case.mode], wire_level=case.wire_compression)
-        return Arrangement(target, found.manifest, tuning)
+        if self.server and not watched and tuning.sysctls:
+            tuning = replace(tuning, untuned=[case.server, *tuning.untuned])
+        return Arrangement(target, found.manifest, tuning, server_is_seen=watched)
 
     def server_state(self) -> ServerState | None:
         connections = self._connections()

@@ -5,6 +5,7 @@ from functools import partial
 
 from mdsbench.clients import probes
 from mdsbench.clients.pool import ClientPool
+from mdsbench.clients.requests import EveryShot, Seat
 from mdsbench.clients.starting import aside
 from mdsbench.engines.address import parse_address
 from mdsbench.engines.base import Engine, Target
@@ -50,6 +51,8 @@ def survey(pool: Service[ClientPool], plan: Plan, engine: Engine, server: str) -
             aimed = _with_paths(target, plan, mode)
             if not plan.signals:
                 found.manifest = _manifest(pool, mode, aimed, timeout)
+            elif MODES[mode].batches:
+                _vet_for_batches(pool, plan, aimed)
             found.targets[mode] = aimed
         except MdsbenchError as error:
             found.unusable[mode] = str(error)
@@ -76,11 +79,26 @@ def _with_paths(target: Target, plan: Plan, mode: str) -> Target:
     is_ours = plan.signals and len({case.server for case in plan.cases()}) == 1
     if all(map(is_remote, places)) and (settings.tree_path or is_ours):
         return replace(target, tree_path=settings.tree_path or "")
+    if settings.tree_path:
+        raise MdsbenchError(
+            "--tree-path has a local folder in it, so this would not be a distributed client. "
+            "Write it as HOST::/dir, and give a folder for mode local as --local-path"
+        )
     if not target.server:
         raise MdsbenchError(
             "a distributed client needs --server, or a --tree-path such as HOST::/dir"
         )
     return replace(target, tree_path=f"{target.server}::")
+
+
+def _vet_for_batches(pool: Service[ClientPool], plan: Plan, target: Target) -> None:
+    one_shot = EveryShot(plan.signals, plan.shots[:1], len(plan.signals)).dealt_to(Seat(0, 1))
+    if expression := aside(
+        pool, partial(probes.valueless, target, list(one_shot)), 4 * PROBE_SECONDS
+    ):
+        raise MdsbenchError(
+            f"{expression} gives no value, which crashes mdsip in a getMany. Drop it"
+        )
 
 
 def _manifest(pool: Service[ClientPool], mode: str, target: Target, timeout: float) -> Manifest:
