@@ -1,0 +1,169 @@
+"""What the charts share: a canvas measured in points, and SVG that is safe to put in a page."""
+
+import io
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from xml.etree import ElementTree
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+T = TypeVar("T")
+
+WIDTH = 360
+"""In points. It suits a phone, and a wide page sets two charts side by side."""
+MARGIN = 12
+INK, MUTED, RULE = "#1c2430", "#5b6675", "#dde2e8"
+# After Okabe and Ito, so that colour-blind readers can tell them apart.
+BLUE, SKY, ORANGE, GREEN = "#0072b2", "#56b4e9", "#e69f00", "#009e73"
+PURPLE, RED, GREY = "#cc79a7", "#c2410c", "#a8b0ba"
+MODE_COLOURS = {"thin": BLUE, "distributed": ORANGE, "getmany": GREEN, "local": PURPLE}
+
+_STYLE: dict[str, Any] = {
+    "text.parse_math": False,  # $SHOT is a name
+    "svg.fonttype": "none",
+    "svg.hashsalt": "mdsbench",
+    "font.size": 10,
+    "font.sans-serif": ["Arial", "Liberation Sans", "DejaVu Sans"],
+    "text.color": INK,
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": MUTED,
+    "axes.axisbelow": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": RULE,
+    "grid.linewidth": 0.6,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": MUTED,
+    "ytick.labelcolor": MUTED,
+    "legend.frameon": False,
+}
+_REFERENCE = re.compile(r"^(url\()?#([\w-]+)\)?$")
+
+
+@dataclass(frozen=True)
+class Chart:
+    """It is drawn only if the page has room for it."""
+
+    title: str
+    draw: Callable[[], "Canvas"]
+
+
+class Canvas:
+    """Places things in points from the top left, so that rows are as high in every chart."""
+
+    def __init__(self, height: float, width: float = WIDTH) -> None:
+        self.width, self.height = width, height
+        self.figure = Figure(figsize=(width / 72, height / 72), dpi=72, facecolor="white")
+
+    def panel(self, left: float, top: float, width: float, height: float) -> Axes:
+        bottom = 1 - (top + height) / self.height
+        box = (left / self.width, bottom, width / self.width, height / self.height)
+        return self.figure.add_axes(box)
+
+    def rows(self, left: float, top: float, width: float, height: float) -> Axes:
+        """A panel whose y is the canvas's own."""
+        axes = self.panel(left, top, width, height)
+        axes.set_ylim(top + height, top)
+        axes.set_yticks([])
+        axes.spines["left"].set_visible(False)
+        return axes
+
+    def text(self, left: float, middle: float, text: str, **style: Any) -> None:
+        self.figure.text(left / self.width, 1 - middle / self.height, text, va="center", **style)
+
+    def heading(self, middle: float, name: str, aside: str = "") -> None:
+        """Above its row and not beside it, where a long name would leave no room for the bars."""
+        room = int((self.width - 2 * MARGIN) / 5) - len(aside) - 2 * bool(aside)
+        self.text(MARGIN, middle, shortened(name, room))
+        self.text(self.width - MARGIN, middle, aside, ha="right", color=MUTED, size=9)
+
+    def key(self, colours: dict[str, str], columns: int = 4) -> None:
+        self.figure.legend(
+            [Patch(color=colour) for colour in colours.values()],
+            list(colours),
+            loc="upper left",
+            bbox_to_anchor=(MARGIN / self.width, 1 - 6 / self.height),
+            ncols=columns,
+            borderpad=0,
+            borderaxespad=0,
+            handlelength=0.9,
+            handletextpad=0.5,
+            columnspacing=1.4,
+        )
+
+
+def pages(items: Sequence[T], most: int) -> list[Sequence[T]]:
+    """As few as will do, and of like size."""
+    count = -(-len(items) // most)
+    size = -(-len(items) // max(count, 1))
+    return [items[n * size : (n + 1) * size] for n in range(count)]
+
+
+def printable(text: str) -> str:
+    """XML forbids most control characters, and others reorder the text around them."""
+    return "".join(each if each.isprintable() else " " for each in text)
+
+
+def shortened(text: str, most: int) -> str:
+    """The middle goes, as names that are alike differ at their ends."""
+    half = max(most, 9) // 2
+    return printable(text if len(text) <= 2 * half + 1 else f"{text[:half]}…{text[-half:]}")
+
+
+def plain_ticks(axis: Any, most: int = 5) -> None:
+    """In full figures: matplotlib's own are powers of ten, in mathtext."""
+    if axis.get_scale() == "log":
+        low, high = sorted(axis.get_view_interval())
+        axis.set_major_locator(
+            MaxNLocator(most)
+            if high < 5 * low
+            else LogLocator(subs=(1, 2, 5), numticks=99)
+            if high < 200 * low
+            else LogLocator(numticks=most + 1)
+        )
+    else:
+        axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10]))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(
+        FuncFormatter(lambda value, _: f"{value:,.9f}".rstrip("0").rstrip("."))
+    )
+
+
+def svg_of(chart: Chart, name: str) -> str:
+    """`name` starts every id, so it must be the chart's own within a page."""
+    out = io.BytesIO()
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the reader's fonts draw the text
+        metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        chart.draw().figure.savefig(out, format="svg", metadata=metadata)
+    root = ElementTree.fromstring(out.getvalue())
+    _make_inline(root, name)
+    root.attrib |= {
+        "xmlns": "http://www.w3.org/2000/svg",
+        "role": "img",
+        "aria-label": printable(chart.title),
+    }
+    return ElementTree.tostring(root, encoding="unicode")
+
+
+def _make_inline(root: ElementTree.Element, name: str) -> None:
+    """On the tree and not on the text, where a user's words could pass for an attribute."""
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]
+        element.attrib = {key.rpartition("}")[2]: value for key, value in element.items()}
+        if "id" in element.attrib:
+            element.set("id", f"{name}-{element.get('id')}")
+        for key in ("href", "clip-path"):
+            if _REFERENCE.match(value := element.get(key, "")):
+                element.set(key, value.replace("#", f"#{name}-"))
+    for definitions in root.findall("defs"):
+        for style in definitions.findall("style"):  # it would apply to the whole page
+            definitions.remove(style)

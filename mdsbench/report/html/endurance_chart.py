@@ -1,0 +1,57 @@
+"""Throughput and memory through a long round."""
+
+from functools import partial
+
+from mdsbench.analysis import endurance
+from mdsbench.analysis.figures import MB
+from mdsbench.analysis.summary import Summary
+from mdsbench.report.html.drawing import BLUE, GREEN, PURPLE, WIDTH, Canvas, Chart, plain_ticks
+from mdsbench.report.words import Labels
+from mdsbench.result.model import Round
+
+_LEFT = 62
+_UNITS = (("Hours", 3600), ("Minutes", 60), ("Seconds", 1))
+
+
+def charts(summary: Summary, labels: Labels) -> list[Chart]:
+    return [
+        Chart(
+            labels.of(row.case) + f", round {n}" * (len(row.record.rounds) > 1), partial(_draw, one)
+        )
+        for row in summary.rows
+        if row.figures.status == "ok"
+        for n, one in enumerate(row.record.rounds, 1)
+        if endurance.is_long(one) and endurance.whole_buckets(one)[1]
+    ]
+
+
+def _draw(one: Round) -> Canvas:
+    width_s, buckets = endurance.whole_buckets(one)
+    length_s = width_s * len(buckets)
+    unit, unit_s = next((each for each in _UNITS if length_s >= 5 * each[1]), _UNITS[-1])
+    canvas = Canvas(270)
+    rates = canvas.panel(_LEFT, 28, WIDTH - _LEFT - 16, 115)
+    memory = canvas.panel(_LEFT, 157, WIDTH - _LEFT - 16, 73)
+    times = [(n + 0.5) * width_s / unit_s for n in range(len(buckets))]
+    rates.plot(times, [each.data_bytes / width_s / MB for each in buckets], color=BLUE)
+    key = {"throughput": BLUE}
+    samples = endurance.samples_under_load(one)
+    for name, colour, usages in (
+        ("server's memory", GREEN, {s.after_s: s.server for s in samples if s.server}),
+        ("clients' memory", PURPLE, {s.after_s: s.clients for s in samples}),
+    ):
+        if usages:
+            sizes = [usage.memory_bytes / MB for usage in usages.values()]
+            memory.plot([after_s / unit_s for after_s in usages], sizes, color=colour)
+            key[name] = colour
+    canvas.key(key)
+    rates.set_ylabel("MB/s in all")
+    rates.tick_params(labelbottom=False)
+    memory.set(ylabel="MB", xlabel=unit)
+    for axes in (rates, memory):
+        # From zero, so that noise does not look like drift.
+        axes.set(xlim=(0, length_s / unit_s), ylim=(0, 1.15 * axes.dataLim.ymax or 1))
+        axes.grid(axis="y")
+        plain_ticks(axes.xaxis)
+        plain_ticks(axes.yaxis, 4)
+    return canvas

@@ -1,0 +1,184 @@
+"""The findings that open the page, for a reader who did not make the run."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from mdsbench.analysis.bottleneck import UNCLEAR
+from mdsbench.analysis.site_data import DISAGREE
+from mdsbench.analysis.summary import (
+    NO_DIFFERENCE,
+    NOT_TESTED,
+    ONE_ROUND,
+    Comparison,
+    Row,
+    Summary,
+    setting,
+)
+from mdsbench.report.findings import findings
+from mdsbench.report.words import Labels, number
+
+_MOST_DETAILS, _MOST_NAMED = 6, 3
+_ALARMS = ("with errors", "drift", "leak", "fell behind", DISAGREE)
+_LIMITS = {
+    "network": "The network",
+    "tcp-window": "TCP's buffers",
+    "round-trips": "Round trips",
+    "server-cpu": "The server's CPU",
+    "client-cpu": "The clients' CPU",
+    "shared-cpu": "The CPUs that server and clients share",
+    "disk": "The disk",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    claim: str
+    details: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Topic:
+    title: str
+    findings: list[Finding]
+    alarming: bool = False
+
+
+def topics(summary: Summary, labels: Labels) -> list[Topic]:
+    modes = [each for each in summary.comparisons if each.axis == "mode"]
+    settings = [each for each in summary.comparisons if each.axis != "mode"]
+    every = [
+        Topic("What went wrong", list(_problems(summary, labels)), alarming=True),
+        Topic("Which mode is faster", list(_verdicts(modes, labels))),
+        Topic("Which settings mattered", list(_verdicts(settings, labels))),
+        Topic("What was measured", [] if summary.comparisons else _rates(summary, labels)),
+        Topic("Across the cases", [Finding(text) for text in findings(summary, labels)]),
+        Topic("What set the limit", list(_bottlenecks(summary, labels))),
+    ]
+    return [topic for topic in every if topic.findings]
+
+
+def _problems(summary: Summary, labels: Labels) -> Iterator[Finding]:
+    if not summary.result.finished:
+        yield Finding("This run was cut short. The figures are from the rounds that it finished.")
+    kinds: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for row in summary.rows:
+        if row.figures.status != "ok":
+            kinds[row.figures.status][row.figures.reason or ""].append(row)
+        for remark in row.remarks:
+            if remark.short in _ALARMS or remark.short.endswith(" is slow"):
+                kinds[remark.short][remark.detail].append(row)
+    for kind, reasons in sorted(kinds.items(), key=lambda each: each[0] != "failed"):
+        cases = _counted(len({row for rows in reasons.values() for row in rows}), "case")
+        claim = {
+            "failed": f"{cases} failed, and a failed case has no rates.",
+            "skipped": f"{cases} did not run.",
+            "with errors": f"Some reads failed in {cases}.",
+            "drift": f"{cases} slowed as time went on.",
+            "leak": f"Memory or descriptors kept growing in {cases}.",
+            "fell behind": f"{cases} fell behind the offered rate.",
+        }.get(kind, f"In {cases}, {kind}.")
+        lines = [f"{_named(rows, labels)}: {why.rstrip('.')}." for why, rows in reasons.items()]
+        yield Finding(claim, _few(lines))
+
+
+def _verdicts(comparisons: list[Comparison], labels: Labels) -> Iterator[Finding]:
+    """One finding for each pair of values and each way that it came out, winners first."""
+    contests: dict[frozenset[str], list[Comparison]] = defaultdict(list)
+    for each in comparisons:
+        contests[frozenset(_sides(each))].append(each)
+    for contest in contests.values():
+        outcomes: dict[str, list[Comparison]] = defaultdict(list)
+        for each in sorted(contest, key=lambda each: each.winner is None):
+            outcomes[each.verdict].append(each)
+        for alike in outcomes.values():
+            alike.sort(key=lambda each: -_ratio(each)[0])
+            where = f" in {len(alike)} of {len(contest)} comparisons" * (len(contest) > 1)
+            yield Finding(_claim(alike, where), _few([_detail(each, labels) for each in alike]))
+
+
+def _sides(comparison: Comparison) -> tuple[str, str]:
+    first, second = (setting(comparison.axis, row.case) for row in _ordered(comparison))
+    return first, second
+
+
+def _ordered(comparison: Comparison) -> tuple[Row, Row]:
+    """The winner first, or else the case that was tried."""
+    if comparison.winner is comparison.base:
+        return comparison.base, comparison.other
+    return comparison.other, comparison.base
+
+
+def _ratio(comparison: Comparison) -> list[float]:
+    """The first side's over the second's, and then the interval's ends if it has any."""
+    ratio = comparison.ratio
+    power = -1 if comparison.winner is comparison.base else 1
+    return [ratio.value**power, *sorted(end**power for end in (ratio.low, ratio.high) if end)]
+
+
+def _claim(alike: list[Comparison], where: str) -> str:
+    (first, second), verdict = _sides(alike[0]), alike[0].verdict
+    if alike[0].winner:
+        gains = dict.fromkeys(number(_ratio(each)[0]) for each in (alike[-1], alike[0]))
+        return f"{first} was {' to '.join(gains)} times as fast as {second}{where}."
+    if verdict == NO_DIFFERENCE:
+        return f"{first} and {second} showed no clear difference{where}."
+    if verdict == NOT_TESTED:
+        return f"{first} against {second} was not tested{where}."
+    why = "one round cannot tell a difference from noise" if verdict == ONE_ROUND else verdict
+    return f"{first} against {second} has no verdict{where}: {why}."
+
+
+def _detail(comparison: Comparison, labels: Labels) -> str:
+    rows, case = _ordered(comparison), comparison.other.case
+    name = labels.without_mode(case) if comparison.axis == "mode" else labels.of(case)
+    if comparison.verdict == NOT_TESTED:
+        reasons = (r.detail for row in rows for r in row.remarks if r.untested == comparison.axis)
+        return f"{name}: {next(filter(None, reasons), 'the setting was not seen in effect')}."
+    ratio, *ends = map(number, _ratio(comparison))
+    rates = " against ".join(number(row.figures.mb_s_total) for row in rows)
+    interval = f" (95% interval {' to '.join(ends)})" if ends else ""
+    return f"{name}: {rates} MB/s in all, a ratio of {ratio}{interval}."
+
+
+def _rates(summary: Summary, labels: Labels) -> list[Finding]:
+    """For a run that compares nothing."""
+    rows = [row for row in summary.rows if row.figures.mb_s_total]
+    rows.sort(key=lambda row: -(row.figures.mb_s_total or 0))
+    lines = [
+        f"{labels.of(row.case)}: {number(row.figures.mb_s_total)} MB/s in all, "
+        f"at {number(row.figures.reads_per_s)} reads/s."
+        for row in rows
+    ]
+    return [Finding(f"{_counted(len(rows), 'case')} gave figures.", _few(lines))] if rows else []
+
+
+def _bottlenecks(summary: Summary, labels: Labels) -> Iterator[Finding]:
+    limited: dict[str, list[Row]] = defaultdict(list)
+    for row in summary.rows:
+        if row.diagnosis.bottleneck:
+            limited[row.diagnosis.bottleneck].append(row)
+    for name, rows in sorted(limited.items(), key=lambda p: (p[0] == UNCLEAR, -len(p[1]))):
+        cases = _counted(len(rows), "case")
+        claim = (
+            f"No single limit was clear in {cases}."
+            if name == UNCLEAR
+            else f"{_LIMITS.get(name, name)} limited {cases}."
+        )
+        lines = [f"{labels.of(row.case)}: {row.diagnosis.evidence}." for row in rows]
+        yield Finding(claim, _few(lines, _MOST_NAMED))
+
+
+def _named(rows: list[Row], labels: Labels) -> str:
+    more = f" and {len(rows) - _MOST_NAMED} more" * (len(rows) > _MOST_NAMED)
+    return "; ".join(labels.of(row.case) for row in rows[:_MOST_NAMED]) + more
+
+
+def _few(lines: list[str], most: int = _MOST_DETAILS) -> list[str]:
+    if len(lines) <= most + 1:
+        return lines
+    return [*lines[:most], f"{len(lines) - most} more are in the tables and notes below."]
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
