@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import mdsbench
 from tests.support import flags, rows_of
 from tests.test_garbage import FORMAT_1
@@ -62,4 +64,7 @@ def test_a_result_of_format_1_opens_whole():
         (row.case.mode, row.figures.round_trips_per_read, row.figures.mb_s_total)
         for row in summary.rows
     ]
-    assert figures == FIGURES
+    assert figures == [
+        ("thin", 1, pytest.approx(86.134309)),
+        ("distributed", 5, pytest.approx(113.336365)),
+    ]

@@ -83,6 +83,8 @@ def setting(axis: str, case: Case) -> str:
         "none",
     ):
         return str(value)
+    if axis in ("cache", "server_model"):
+        return f"{value} {axis.removesuffix('_model')}"
     if axis == "clients":
         return f"{value} client{'s' * (value != 1)}"
     if axis == "samples":

@@ -99,7 +99,7 @@ class Engine(ABC):
     def write_tree(
         self, folder: Path, tree: str, shot: int, records: Records, *, compress: bool
     ) -> dict[str, int]:
-        """Write one shot, and return the stored size of each node."""
+        """Write one shot, and return the stored size of each node, or 0 where it is unknown."""
 
     @abstractmethod
     def load_server(self) -> None:

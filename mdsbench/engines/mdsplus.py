@@ -127,7 +127,8 @@ class MdsplusEngine(Engine):
                         _put_segments(node, arguments, compress)
                     else:
                         node.putData(pulse.tdiCompile(tdi, *arguments))
-                    sizes[name] = int(node.rlength)
+                    # Of a segmented node, MDSplus gives the size before compression.
+                    sizes[name] = 0 if tdi == SEGMENTS else int(node.rlength)
         except MDSplus.MDSplusException as error:
             raise OSError(f"MDSplus could not write tree {tree}: {error}") from None
         return sizes

@@ -11,7 +11,7 @@ from mdsbench.engines.modes import MODES
 from mdsbench.plan.axes import AXES, Case
 
 BLANK = "-"
-_MOST_NAMED = 6
+_MOST_NAMED = 4
 
 
 def number(value: float | None) -> str:
@@ -57,7 +57,7 @@ class Labels:
         self._one_experiment = len({case.experiment for case in cases}) == 1
         self._modes = Counter(replace(case, mode="") for case in cases)
         self._one_mode = len({case.mode for case in cases}) == 1 < len(cases)
-        self._cases = len(cases)
+        self._cases = cases
 
     def without_mode(self, case: Case) -> str:
         axes = [a for a in AXES if a != "mode" and (case.experiment, a) in self._varying]
@@ -77,14 +77,16 @@ class Labels:
         )
 
     def of_all(self, cases: Sequence[Case]) -> str:
-        if len(cases) == self._cases > 1:
+        if len(cases) == len(self._cases) > 1:
             return "every case"
+        for axis in AXES if len(cases) > _MOST_NAMED else ():
+            alike = [case for case in self._cases if getattr(case, axis) == getattr(cases[0], axis)]
+            if alike == list(cases):
+                return setting(axis, cases[0])
         counts = Counter(replace(case, mode="") for case in cases)
         whole = {key for key, count in counts.items() if count == self._modes[key]}
         names = [
             self.without_mode(c) if replace(c, mode="") in whole else self.of(c) for c in cases
         ]
         names = list(dict.fromkeys(names))
-        return (
-            "; ".join(names) if len(names) <= _MOST_NAMED else f"{len(cases)} cases, marked above"
-        )
+        return "; ".join(names) if len(names) <= _MOST_NAMED else f"{len(cases)} cases"

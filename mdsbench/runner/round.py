@@ -63,7 +63,7 @@ class RoundRunner:
         if not isinstance(self._job.stop, Window):
             for host in self._round.hosts:
                 host.window_s = tally.wall_s
-        self._round.failure = self._round.failure or tally.failure
+        self._round.failure = self._round.failure or tally.failure or self._crash()
         if not self._round.failure and not tally.window_reads:
             self._round.failure = NO_GOOD_READ
         return self._round
@@ -154,7 +154,7 @@ class RoundRunner:
         self._round.server = server
 
     def _crash(self) -> str | None:
-        """A server's crash explains whatever its clients then saw."""
+        """It explains whatever the clients then saw. mdsip -m may also crash as they leave."""
         with suppress(MdsbenchError):
             state = self._testbed.server_state()
             return state.crash if state else None

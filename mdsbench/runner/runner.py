@@ -125,7 +125,7 @@ class Runner:
         if arrangement.manifest and case.node:
             node = arrangement.manifest.workloads[case.workload]
             record.data_bytes = node.data_bytes
-            record.stored_bytes = node.stored_bytes[case.compression]
+            record.stored_bytes = node.stored_bytes[case.compression] or None
 
     def _read_back(self, record: CaseResult, names: set[str]) -> dict[str, dict[str, str]]:
         hosts = [host for host in self._testbed.hosts if host.name in names]

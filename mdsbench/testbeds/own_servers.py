@@ -106,7 +106,7 @@ class OwnServers(Testbed):
             case.server_model,
             case.relay,
         )
-        if wanted != self._running_for:
+        if wanted != self._running_for or self._crashed_while_idle():
             self._stop_servers()
             engine, spec = self._context.engine, ServerSpec(folder, "", self._admission)
             variables = engine.environment() | variables
@@ -119,6 +119,12 @@ class OwnServers(Testbed):
                     "relay", Relay(self._places["server"][1], self._running["server"][1]), spec, {}
                 )
             self._running_for = wanted
+
+    def _crashed_while_idle(self) -> bool:
+        """That is no fault of the case that comes next."""
+        if crash := self._running["server"][0].call(Server.crash):
+            self._context.notice(f"Restarting the server: between rounds, {crash}")
+        return bool(crash)
 
     @property
     def _front(self) -> str:
