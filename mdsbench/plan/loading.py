@@ -18,6 +18,7 @@ from mdsbench.plan.settings import SETTINGS, Settings
 from mdsbench.tuning.profile import DEFAULT, load_profile
 
 MAX_CASES = 10_000
+_QUICK_SECONDS = 0.5
 _FOR_A_SITE = ("signals", "hosts", "server_host", "tree_path", "local_path")
 # These run commands, change hosts or waive a safeguard.
 _ONLY_AS_FLAGS = (
@@ -53,7 +54,7 @@ def load_plan(source: str | os.PathLike[str] | None = None, /, **options: object
     if chosen.quick:
         if settings.get("rounds", 1) != 1:
             raise MdsbenchError("--quick means one round. Drop either it or --rounds")
-        chosen = replace(chosen, rounds=1)
+        chosen = replace(chosen, rounds=1, duration=settings.get("duration", _QUICK_SECONDS))
     if chosen.signals:
         own = {"workload": [SIGNALS]}
         experiments = [replace(each, axes=each.axes | own) for each in experiments]

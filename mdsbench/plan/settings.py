@@ -48,7 +48,7 @@ class Settings:
     )
     rounds: int = option(5, whole(1, 1000), "N", "timed windows for each case")
     duration: float = option(1.0, seconds, "SECONDS", "length of a round")
-    quick: bool = option(False, switch, "", "one round, so no intervals and no winners")
+    quick: bool = option(False, switch, "", "one round of 0.5 s, so no intervals and no winners")
     timeout: float | None = option(
         None, seconds, "SECONDS", "limit on one connect, open or read; by default it suits the link"
     )
