@@ -114,7 +114,7 @@ def test_nothing_is_fetched_and_every_reference_has_one_target(pair):
 def test_a_win_for_the_base_case_is_turned_the_right_way_up():
     text, _ = outline(result_with(rates, workload="raw", mode="distributed,thin"))
     assert "distributed was 1.50 times as fast as thin." in text
-    assert "150 against 100 MB/s in all, a ratio of 1.50 (95% interval 1.49 to 1.51)" in text
+    assert "raw: 150 against 100 MB/s, ratio 1.50 (95% interval 1.49 to 1.51)" in text
 
 
 def test_one_round_names_no_winner():

@@ -123,7 +123,7 @@ def plain_ticks(axis: Any, most: int = 5) -> None:
     if axis.get_scale() == "log":
         low, high = sorted(axis.get_view_interval())
         axis.set_major_locator(
-            MaxNLocator(most)
+            MaxNLocator(most, steps=[1, 2, 5, 10])
             if high < 5 * low
             else LogLocator(subs=(1, 2, 5), numticks=99)
             if high < 200 * low

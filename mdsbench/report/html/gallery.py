@@ -56,7 +56,8 @@ def sections(summary: Summary, labels: Labels) -> list[Section]:
         Section(
             "settings",
             "What each setting did",
-            "The upright mark is no change, and right of it is faster. Grey has no winner.",
+            "The upright mark is no change, and right of it is faster. Grey has no winner. "
+            "Each chart has its own scale.",
             setting_chart.charts(summary, labels),
         ),
         Section(
@@ -71,7 +72,7 @@ def sections(summary: Summary, labels: Labels) -> list[Section]:
             "latency",
             "Latency",
             "How many reads took how long, each case scaled to its own peak. "
-            "Cases with few reads are left out.",
+            "Each chart has its own scale, and cases with few reads are left out.",
             latency_chart.charts(summary, labels),
         ),
         Section(

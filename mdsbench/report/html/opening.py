@@ -94,7 +94,9 @@ def _verdicts(comparisons: list[Comparison], labels: Labels) -> Iterator[Finding
         for alike in outcomes.values():
             alike.sort(key=lambda each: -_ratio(each)[0])
             where = f" in {len(alike)} of {len(contest)} comparisons" * (len(contest) > 1)
-            yield Finding(_claim(alike, where), _few([_detail(each, labels) for each in alike]))
+            details = [_detail(each, labels) for each in alike]
+            most = _MOST_DETAILS if alike[0].winner else _MOST_NAMED
+            yield Finding(_claim(alike, where), _few(details, most))
 
 
 def _sides(comparison: Comparison) -> tuple[str, str]:
@@ -131,14 +133,16 @@ def _claim(alike: list[Comparison], where: str) -> str:
 
 def _detail(comparison: Comparison, labels: Labels) -> str:
     rows, case = _ordered(comparison), comparison.other.case
-    name = labels.without_mode(case) if comparison.axis == "mode" else labels.of(case)
+    # The claim has named both values, so this names only what the two cases have in common.
+    common = [w for w in labels.of(case).split(", ") if w != setting(comparison.axis, case)]
+    name = ", ".join(common) or case.workload
     if comparison.verdict == NOT_TESTED:
         reasons = (r.detail for row in rows for r in row.remarks if r.untested == comparison.axis)
         return f"{name}: {next(filter(None, reasons), 'the setting was not seen in effect')}."
     ratio, *ends = map(number, _ratio(comparison))
     rates = " against ".join(number(row.figures.mb_s_total) for row in rows)
     interval = f" (95% interval {' to '.join(ends)})" if ends else ""
-    return f"{name}: {rates} MB/s in all, a ratio of {ratio}{interval}."
+    return f"{name}: {rates} MB/s, ratio {ratio}{interval}."
 
 
 def _rates(summary: Summary, labels: Labels) -> list[Finding]:
