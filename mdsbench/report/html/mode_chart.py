@@ -30,18 +30,25 @@ _WIDEST_LINEAR = 50
 
 
 def charts(summary: Summary, labels: Labels, width: float = WIDTH) -> list[Chart]:
+    return [
+        Chart("MB/s per client, by mode", partial(_draw, summary, page, labels, width))
+        for page in pages(_pairs(summary), 8)
+    ]
+
+
+def quotes_the_study(summary: Summary) -> bool:
+    return any(study_figure(row.case) for rows in _pairs(summary) for row in rows)
+
+
+def _pairs(summary: Summary) -> list[list[Row]]:
     groups: dict[Case, list[Row]] = defaultdict(list)
     for row in summary.rows:
         if not row.case.rate:  # paced clients get what they ask for, in either mode
             groups[replace(row.case, mode="")].append(row)
-    pairs = [
+    return [
         rows
         for rows in groups.values()
         if {row.case.mode for row in rows} >= _PAIR and any(row.figures.mb_s_total for row in rows)
-    ]
-    return [
-        Chart("MB/s per client, by mode", partial(_draw, summary, page, labels, width))
-        for page in pages(pairs, 8)
     ]
 
 
@@ -52,7 +59,7 @@ def _draw(summary: Summary, groups: Sequence[list[Row]], labels: Labels, width: 
     places: dict[Row, float] = {}
     top = _TOP
     for rows in groups:
-        canvas.heading(top + _HEADING - 8, labels.without_mode(rows[0].case))
+        canvas.heading(top + _HEADING - 8, labels.without_mode(rows[0].case) + _caveats(rows))
         places |= {row: top + _HEADING + _BAR * (n + 0.5) for n, row in enumerate(rows)}
         top += _HEADING + _BAR * len(rows)
 
@@ -66,6 +73,13 @@ def _draw(summary: Summary, groups: Sequence[list[Row]], labels: Labels, width: 
         canvas.text(left, 35, "The DIII-D study", weight="bold", color=MUTED)
         _study(canvas.rows(left, _TOP, inner * 0.32, height), places, quoted)
     return canvas
+
+
+def _caveats(rows: list[Row]) -> str:
+    """A chart is often copied without the notes that go with it."""
+    remarks = (remark for row in rows for remark in row.remarks)
+    words = dict.fromkeys(r.short for r in remarks if r.blocks_verdict or r.short == "stand-in")
+    return f" ({'; '.join(words)})" if words else ""
 
 
 def _ours(axes: Axes, places: dict[Row, float]) -> None:

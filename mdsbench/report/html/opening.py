@@ -16,6 +16,7 @@ from mdsbench.analysis.summary import (
     setting,
 )
 from mdsbench.report.findings import findings
+from mdsbench.report.html.setting_chart import settings_compared
 from mdsbench.report.words import Labels, number
 
 _MOST_DETAILS, _MOST_NAMED = 6, 3
@@ -46,7 +47,7 @@ class Topic:
 
 def topics(summary: Summary, labels: Labels) -> list[Topic]:
     modes = [each for each in summary.comparisons if each.axis == "mode"]
-    settings = [each for each in summary.comparisons if each.axis != "mode"]
+    settings = settings_compared(summary)
     every = [
         Topic("What went wrong", list(_problems(summary, labels)), alarming=True),
         Topic("Which mode is faster", list(_verdicts(modes, labels))),
@@ -136,6 +137,7 @@ def _detail(comparison: Comparison, labels: Labels) -> str:
     # The claim has named both values, so this names only what the two cases have in common.
     common = [w for w in labels.of(case).split(", ") if w != setting(comparison.axis, case)]
     name = ", ".join(common) or case.workload
+    name += " (a stand-in)" * (case.workload == "ptdata")
     if comparison.verdict == NOT_TESTED:
         reasons = (r.detail for row in rows for r in row.remarks if r.untested == comparison.axis)
         return f"{name}: {next(filter(None, reasons), 'the setting was not seen in effect')}."

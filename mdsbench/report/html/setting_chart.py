@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from mdsbench.analysis.scaling import curves
 from mdsbench.analysis.summary import Comparison, Summary, setting
 from mdsbench.report.html.drawing import (
     BLUE,
@@ -21,8 +22,18 @@ from mdsbench.report.words import Labels, number
 _ROW, _FOOT = 46, 42
 
 
+def settings_compared(summary: Summary) -> list[Comparison]:
+    """Not the modes or the levels of a scaling curve, which are told in their own way."""
+    on_curves = {row for curve in curves(summary) for row in curve.rows}
+    return [
+        each
+        for each in summary.comparisons
+        if each.axis != "mode" and not (each.axis == "clients" and each.other in on_curves)
+    ]
+
+
 def charts(summary: Summary, labels: Labels) -> list[Chart]:
-    found = [each for each in summary.comparisons if each.axis != "mode" and each.ratio.high]
+    found = [each for each in settings_compared(summary) if each.ratio.high]
     return [Chart("Settings compared", partial(_draw, page, labels)) for page in pages(found, 8)]
 
 
