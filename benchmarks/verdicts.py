@@ -3,6 +3,10 @@
 import itertools
 import math
 import statistics
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from common import main, measure, measure_each
@@ -11,6 +15,7 @@ from mdsbench.analysis.compare import compare, drift_of
 from mdsbench.analysis.prediction import model_of
 from mdsbench.analysis.stats import holm, paired_ratio
 from mdsbench.analysis.summary import judge_pair
+from mdsbench.fixtures.store import cache_folder
 from mdsbench.plan.link import Link
 
 THIN, DISTRIBUTED = {"mode": "thin"}, {"mode": "distributed"}
@@ -42,23 +47,34 @@ CONSTRUCTED = {
         {**THIN, "workload": "math", "clients": 4},
         {**THIN, "clients": 6, "link": "none"},
     ],
-    "disk": [
-        {"mode": "local", "cache": "cold", "compression": "off", "malloc": "retain"},
-        {
-            "mode": "local",
-            "cache": "cold",
-            "compression": "off",
-            "malloc": "retain",
-            "samples": 25_000,
-        },
-    ],
 }
+COLD = {"cache": "cold", "compression": "off", "samples": 25_000}
+ON_A_BUSY_DISK = [{**COLD, "mode": "local"}, {**COLD, **THIN}]
+
+
+@contextmanager
+def busy_disk() -> Iterator[None]:
+    """A fast disk is no bottleneck by itself, so other users queue writes on it."""
+    write = "dd if=/dev/zero of=$0 bs=32M count=4 oflag=direct conv=notrunc,fsync status=none"
+    loop = ["timeout", "60", "sh", "-c", f"while {write}; do :; done"]
+    with tempfile.TemporaryDirectory(dir=cache_folder()) as folder:
+        writers = [subprocess.Popen([*loop, f"{folder}/{n}"]) for n in range(2)]
+        try:
+            yield
+        finally:
+            for writer in writers:
+                writer.terminate()
+                writer.wait()
 
 
 def bottlenecks() -> None:
     """cases built to have each bottleneck"""
     built_for = [name for name, cases in CONSTRUCTED.items() for _ in cases]
     rows = measure_each(list(itertools.chain(*CONSTRUCTED.values())), quick=True).rows
+    built_for += ["disk"] * len(ON_A_BUSY_DISK)
+    measure_each(ON_A_BUSY_DISK, quick=True)  # builds their fixtures
+    with busy_disk():
+        rows += measure_each(ON_A_BUSY_DISK, quick=True, duration=2).rows
     found = [row.diagnosis.bottleneck for row in rows]
     for wanted, row in zip(built_for, rows, strict=True):
         print(f"  {wanted}: {row.diagnosis.bottleneck}: {row.diagnosis.evidence}")

@@ -61,29 +61,22 @@ def _busy_hosts(result: Result, record: CaseResult, figures: Figures) -> tuple[s
     clients = [host for host in record.software if busy[host] >= SATURATED]
     shared = [host for host in clients if shares_cpus_with_server(result, record, host)]
     if shared and MODES[record.case.mode].uses_server:
-        host = shared[0]
-        if server_ms is not None:
-            ours = (
-                (server_ms + client_ms)
-                * (figures.reads_per_s or 0)
-                / 1000
-                / result.hosts[host].cpus
-            )
-            if ours < _MOSTLY_OURS:
-                return (
-                    UNCLEAR,
-                    f"the CPUs were {busy[host]:.0%} busy, but only {ours:.0%} with these reads",
-                )
-        on_server = "" if server_ms is None else f"{server_ms:.3g} ms on the server and "
-        return "shared-cpu", (
-            f"the CPUs that server and clients share were {busy[host]:.0%} busy, "
-            f"at {on_server}{client_ms:.3g} ms on the client for each read"
-        )
-    if record.server_host and busy[record.server_host] >= SATURATED and not clients:
-        return "server-cpu", f"the server's CPUs were {busy[record.server_host]:.0%} busy"
-    if len(clients) == len(record.software):
-        return "client-cpu", f"the clients' CPUs were {busy[clients[0]]:.0%} busy"
-    return None
+        name, whose, hosts = "shared-cpu", "the shared", shared
+        cpu_ms = None if server_ms is None else server_ms + client_ms
+    elif len(clients) == len(record.software):
+        name, whose, hosts, cpu_ms = "client-cpu", "the clients'", clients, client_ms
+    elif record.server_host and busy[record.server_host] >= SATURATED and not clients:
+        name, whose, hosts, cpu_ms = "server-cpu", "the server's", [record.server_host], server_ms
+    else:
+        return None
+    evidence = f"{whose} CPUs were {busy[hosts[0]]:.0%} busy"
+    if cpu_ms is None:
+        return name, evidence
+    cpus = sum({result.hosts[host].machine: result.hosts[host].cpus for host in hosts}.values())
+    ours = cpu_ms * (figures.reads_per_s or 0) / 1000 / cpus
+    if ours < _MOSTLY_OURS:
+        return UNCLEAR, f"{evidence}, but only {ours:.0%} with these reads"
+    return name, f"{evidence}, at {cpu_ms:.3g} ms a read"
 
 
 def _busy_process(record: CaseResult, figures: Figures) -> tuple[str, str] | None:

@@ -15,7 +15,7 @@ from mdsbench.result.model import Result
 REGRESSION = "regression"
 NOW_FAILS = "now fails"
 
-DRIFT_WHEN_WAITING, DRIFT_WHEN_COMPUTING = 0.005, 0.08
+DRIFT_WHEN_WAITING, DRIFT_WHEN_COMPUTING = 0.005, 0.13
 """The standard deviation of the ratio of two runs that their rounds do not show, for time that the
 network sets and for the rest. `benchmarks/verdicts.py` measures it."""
 _WAITING = ("round-trips", "network", "tcp-window")

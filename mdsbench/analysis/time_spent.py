@@ -73,8 +73,5 @@ def _window_ms(figures: Figures, total_ms: float) -> float:
 
 
 def _disk_ms(record: CaseResult, figures: Figures) -> float:
-    """The time that CPUs stood idle for a disk, if these reads went to one."""
-    if not figures.disk_mb_per_read:
-        return 0
-    waiting = fmean(max(load.disk_waits for load in each.load.values()) for each in record.rounds)
-    return 1000 * waiting / (figures.reads_per_s or 1)
+    pace = fmean(max(load.disk_s_per_byte for load in each.load.values()) for each in record.rounds)
+    return 1000 * pace * (figures.disk_mb_per_read or 0) * MB

@@ -46,15 +46,16 @@ class Load:
     memory_bytes: int = 0
     sent_bytes_per_s: float = 0
     received_bytes_per_s: float = 0
-    disk_waits: float = 0
-    """How many CPUs, on average, stood idle waiting for a disk."""
+    disk_s_per_byte: float = 0
+    """How long the host's disks took over what was read from them."""
 
 
 @dataclass(frozen=True)
 class Counters:
     clock: float
     cpu_idle_s: float
-    disk_wait_s: float
+    disk_read_s: float
+    disk_read_bytes: int
     cpus: int
     quota_used_s: float | None
     """CPU time that a container has used, divided by the CPUs that its quota allows."""
@@ -71,7 +72,8 @@ class Counters:
         return Load(
             cpu_busy=min(1.0, max(0.0, busy)),
             memory_bytes=self.memory_bytes,
-            disk_waits=max(0, self.disk_wait_s - before.disk_wait_s) / elapsed,
+            disk_s_per_byte=(self.disk_read_s - before.disk_read_s)
+            / max(1, self.disk_read_bytes - before.disk_read_bytes),
             sent_bytes_per_s=(self.sent_bytes - before.sent_bytes) / elapsed,
             received_bytes_per_s=(self.received_bytes - before.received_bytes) / elapsed,
         )
@@ -105,13 +107,15 @@ def counters() -> Counters:
     idle = [int(idle) + int(waiting) for cpu, idle, waiting in rows if int(cpu) in ours]
     quota = _cpu_quota()
     memory, network = psutil.virtual_memory(), psutil.net_io_counters()
+    disks = psutil.disk_io_counters() if Path("/proc/diskstats").exists() else None
     return Counters(
         memory_bytes=memory.total - memory.available,
         sent_bytes=network.bytes_sent if network else 0,
         received_bytes=network.bytes_recv if network else 0,
         clock=time.monotonic(),
         cpu_idle_s=sum(idle) / os.sysconf("SC_CLK_TCK"),
-        disk_wait_s=sum(int(waiting) for _, _, waiting in rows) / os.sysconf("SC_CLK_TCK"),
+        disk_read_s=disks.read_time / 1000 if disks else 0,
+        disk_read_bytes=disks.read_bytes if disks else 0,
         cpus=max(1, len(idle)),
         quota_used_s=quota[1] / quota[0] if quota else None,
     )
