@@ -162,6 +162,7 @@ def test_a_curve_shows_its_knee_and_its_first_failure():
     page = Page(result)
     assert "the knee is at 4 clients" in page.sections["findings"]
     assert {"knee", "first failures"} <= set(page.drawn)
+    assert "settings" not in page.sections
 
 
 def test_a_long_round_shows_its_drift():

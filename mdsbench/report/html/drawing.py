@@ -104,7 +104,8 @@ def pages(items: Sequence[T], most: int) -> list[Sequence[T]]:
     """As few as will do, and of like size."""
     count = -(-len(items) // most)
     size = -(-len(items) // max(count, 1))
-    return [items[n * size : (n + 1) * size] for n in range(count)]
+    size = min(size + size % 2, most)  # so that thin and distributed stay together
+    return [items[start : start + size] for start in range(0, len(items), size or 1)]
 
 
 def printable(text: str) -> str:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from mdsbench.analysis.study import study_figure
 from mdsbench.analysis.summary import Summary
 from mdsbench.report.html import (
     endurance_chart,
@@ -42,7 +41,7 @@ class Section:
 
 
 def sections(summary: Summary, labels: Labels) -> list[Section]:
-    quoted = any(study_figure(row.case) for row in summary.rows)
+    quoted = mode_chart.quotes_the_study(summary)
     every = [
         Section(
             "modes",

@@ -70,5 +70,5 @@ def _rates(axes: Axes, curve: Curve) -> None:
     if (knee := curve.knee) and knee is not curve.measured[-1]:
         place = knee.case.clients, rates[knee]
         axes.plot(*place, "o", markersize=10, fillstyle="none", color=INK)
-        axes.annotate("knee", place, (7, -14), textcoords="offset points", size=9)
+        axes.annotate("knee", place, (7, 6), textcoords="offset points", size=9)
     axes.set(ylim=(0, 1.25 * curve.peak), ylabel="Reads/s in all")
