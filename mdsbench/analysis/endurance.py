@@ -21,7 +21,8 @@ _LEAKS: dict[str, tuple[Callable[[Usage], float], float]] = {
     "MB of memory": (lambda usage: usage.memory_bytes / MB, 2),
     "descriptors": (lambda usage: usage.descriptors, 4),
 }
-"""What can leak, and the least growth that counts."""
+"""What can leak, and the least growth that counts. It must also be a tenth of the start, since a
+forked process grows a little as it touches the pages that it inherited."""
 
 
 def is_long(one: Round) -> bool:
@@ -67,7 +68,7 @@ def _leaks(who: str, usages: Sequence[Usage]) -> Iterator[Remark]:
     for unit, (measure, least) in _LEAKS.items():
         # Reads in flight come and go; what is never given back raises the floor, time after time.
         first, middle, last = (min(map(measure, third)) for third in _thirds(usages))
-        if min(middle - first, last - middle) >= least / 2:
+        if min(middle - first, last - middle) >= max(least, _DRIFT * first) / 2:
             yield Remark("leak", f"{who} kept growing, from {first:.0f} to {last:.0f} {unit}")
 
 
