@@ -5,13 +5,16 @@ import tomllib
 
 from mdsbench.files import shipped
 from mdsbench.plan.axes import AXES, Case
+from mdsbench.plan.link import Link
 
 _NOT_IN_THE_STUDY = ("samples", "wire_compression", "habit", "cache", "relay", "rate")
 
 
 def study_figure(case: Case) -> str | None:
     """What the study reported for a case like this one, in MB/s per client or in words."""
-    if any(getattr(case, axis) != AXES[axis].default for axis in _NOT_IN_THE_STUDY):
+    if Link.parse(case.link).round_trip_s or any(
+        getattr(case, axis) != AXES[axis].default for axis in _NOT_IN_THE_STUDY
+    ):
         return None
     for like, by_mode in _figures():
         if all(getattr(case, axis) == value for axis, value in like.items()):

@@ -83,7 +83,7 @@ def setting(axis: str, case: Case) -> str:
         "none",
     ):
         return str(value)
-    if axis in ("cache", "server_model"):
+    if axis in ("cache", "server_model") or value == "default":
         return f"{value} {axis.removesuffix('_model')}"
     if axis == "clients":
         return f"{value} client{'s' * (value != 1)}"

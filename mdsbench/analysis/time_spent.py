@@ -50,24 +50,22 @@ def time_spent(record: CaseResult, figures: Figures, link_is_full: bool) -> Time
         server_cpu=figures.server_cpu_ms_per_read or 0,
         client_cpu=figures.client_cpu_ms_per_read or 0,
     )
-    take(tcp_window=_window_ms(figures, total))
+    take(tcp_window=_window_ms(figures, total, record.case.batch_size))
     take(disk=_disk_ms(record, figures))
     take(other=total)
     return TimeSpent(total, round_trips, parts)
 
 
-def _window_ms(figures: Figures, total_ms: float) -> float:
-    if figures.window_limited_ms_per_read is not None:
-        waited = figures.window_limited_ms_per_read + (figures.buffer_limited_ms_per_read or 0)
-        if waited > total_ms / 2:
-            return waited
-    else:
-        waited = 0
+def _window_ms(figures: Figures, total_ms: float, batch: int) -> float:
+    waited = (figures.window_limited_ms_per_read or 0) + (figures.buffer_limited_ms_per_read or 0)
+    if waited > total_ms / 2:
+        return waited
     # The kernel misses some of these waits, and a site's server may not be seen at all.
     buffers = list(filter(None, (figures.client_receive_buffer, figures.server_send_buffer)))
     if buffers and figures.rtt_ms and figures.wire_mb_per_read:
         per_round_trip = figures.wire_mb_per_read * MB * figures.rtt_ms / total_ms
-        if per_round_trip >= _USABLE_SHARE_OF_A_BUFFER * min(buffers):
+        overflows = figures.wire_mb_per_read * MB * batch > min(buffers)
+        if overflows and per_round_trip >= _USABLE_SHARE_OF_A_BUFFER * min(buffers):
             return total_ms
     return waited
 
