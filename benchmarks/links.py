@@ -49,7 +49,7 @@ def totals() -> None:
     """uncompressed total MB/s over iperf3's on the same link"""
     for link, clients in (("100mbit", "1,6"), ("1gbit", "6")):
         ceiling = iperf3_mb_s(link)
-        summary = measure(workload="raw", compression="off", link=link, clients=clients, quick=True)
+        summary = measure(workload="raw", compression="off", link=link, clients=clients, rounds=3)
         for row in summary.rows:
             rate = row.figures.mb_s_total or 0
             case = f"{summary.result.engine}, {link}, {row.case.clients} {row.case.mode}"

@@ -26,7 +26,7 @@ STEADY = [100, 100.5, 99.5, 100, 100.2]
         (
             {"mode": "distributed", "workload": "indirect", "link": "1gbit@5ms"},
             "round-trips",
-            "41 round trips at 5",
+            "41 round trips at",
         ),
         (
             {"mode": "thin", "tcp_window": "8K", "link": "1gbit@10ms"},

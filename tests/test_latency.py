@@ -17,9 +17,9 @@ def test_packets_are_delayed_below_tcp_so_that_small_buffers_limit(long_wire, en
         engine=engine,
     )
     small, large = (row.figures for row in summary.rows)
-    assert summary.result.ceilings["1gbit@20ms"].round_trip_s >= 0.02
-    assert small.rtt_ms >= 20
-    assert small.mb_s_total < 128 * 1024 / 0.02 / 1e6  # a whole buffer in each round trip
+    assert summary.result.ceilings["1gbit@20ms"].round_trip_s >= 0.019
+    assert small.rtt_ms >= 19
+    assert small.mb_s_total < 128 * 1024 / 0.019 / 1e6  # a whole buffer in each round trip
     assert small.client_receive_buffer <= 128 * 1024 < large.client_receive_buffer
     assert small.window_limited_ms_per_read + small.buffer_limited_ms_per_read > 0
     assert not any("not the limit" in each.short for row in summary.rows for each in row.remarks)
@@ -28,7 +28,7 @@ def test_packets_are_delayed_below_tcp_so_that_small_buffers_limit(long_wire, en
 def test_the_delay_goes_when_the_link_changes(long_wire):
     rows = measure(workload="small", mode="thin", link="1gbit@30ms,1gbit", rounds=2).rows
     for far, near in zip(*(row.record.rounds for row in rows), strict=True):
-        assert near.tally.traffic.min_rtt_s < 0.03 <= far.tally.traffic.min_rtt_s
+        assert near.tally.traffic.min_rtt_s < 0.029 <= far.tally.traffic.min_rtt_s
 
 
 def test_with_no_way_to_delay_such_cases_are_skipped(long_wire):

@@ -7,18 +7,19 @@ from mdsbench.analysis.summary import summarize
 from mdsbench.errors import MdsbenchError
 from mdsbench.files import clear_partial_files, write_atomically
 from mdsbench.report.html.page import SIGNATURE, render
-from mdsbench.result.store import load_result
+from mdsbench.result.store import load_result, suspecting_damage
 
 
 def main(arguments: argparse.Namespace) -> int:
-    summary = summarize(load_result(arguments.result))
+    with suspecting_damage(arguments.result):
+        page = render(summarize(load_result(arguments.result)))
     path = arguments.output or arguments.result.with_suffix(".html")
     try:
         if path.exists() and not _is_replaceable(path):
             raise MdsbenchError(
                 f"{path} exists and is not an mdsbench report. Choose another --output"
             )
-        page, target = render(summary), path.resolve()
+        target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         clear_partial_files(target.parent)
         write_atomically(target, page.encode())

@@ -72,9 +72,8 @@ class Labels:
         name = self.without_mode(case)
         if self._one_mode:
             return name
-        return (
-            case.mode if self._one_experiment and name == case.workload else f"{name}, {case.mode}"
-        )
+        by_mode_alone = self._one_experiment and name == case.workload and len(self._cases) > 1
+        return case.mode if by_mode_alone else f"{name}, {case.mode}"
 
     def of_all(self, cases: Sequence[Case]) -> str:
         if len(cases) == len(self._cases) > 1:

@@ -19,6 +19,7 @@ _CHECKSUM_AND_SEGMENTATION = 0x01 | 0x02 | 0x04
 _LARGEST_FRAME = 70_000
 _FRAMES_AT_ONCE = 16
 _MOST_BYTES_HELD = 500_000_000
+_MOST_LATENESS_S = 0.0002
 
 
 def open_tap(name: str) -> int:
@@ -33,16 +34,21 @@ def carry(one: int, other: int, one_way_s: float) -> NoReturn:
     opposite = {one: other, other: one}
     held: deque[tuple[float, int, bytes]] = deque()
     held_bytes = 0
+    lateness = 0.0  # of our own waking, on average; frames leave that much sooner
     while True:
-        wait = max(0, held[0][0] - time.monotonic()) if held else None
-        for tap in select.select(opposite, [], [], wait)[0]:
+        wake_at = held[0][0] - lateness if held else None
+        wait = None if wake_at is None else max(0, wake_at - time.monotonic())
+        ready = select.select(opposite, [], [], wait)[0]
+        if wait and wake_at and not ready:
+            lateness += (min(time.monotonic() - wake_at, _MOST_LATENESS_S) - lateness) / 2
+        for tap in ready:
             with suppress(BlockingIOError):
                 for _ in range(_FRAMES_AT_ONCE):
                     frame = os.read(tap, _LARGEST_FRAME)
                     if held_bytes < _MOST_BYTES_HELD:
                         held.append((time.monotonic() + one_way_s, opposite[tap], frame))
                         held_bytes += len(frame)
-        now = time.monotonic()
+        now = time.monotonic() + lateness
         while held and held[0][0] <= now:
             _, tap, frame = held.popleft()
             held_bytes -= len(frame)
