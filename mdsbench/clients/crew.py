@@ -17,9 +17,8 @@ from mdsbench.clients.requests import Seat
 from mdsbench.clients.watch import Watch
 from mdsbench.engines.base import Engine
 from mdsbench.fixtures.definition import PTDATA_SERVER_VARIABLE
+from mdsbench.hosts.processes import prepare_for_many_threads
 from mdsbench.result.tally import Tally, merged
-
-_THREAD_STACK_BYTES = 1 << 20
 
 
 class Crew:
@@ -43,7 +42,7 @@ class Crew:
         self._stopped = threading.Barrier(len(seats), action=self._report_tally)
 
     def run(self) -> None:
-        threading.stack_size(_THREAD_STACK_BYTES)
+        prepare_for_many_threads()
         threads = [threading.Thread(target=self._run, args=[c]) for c in self._clients[1:]]
         for thread in threads:
             thread.start()

@@ -4,6 +4,8 @@ import ctypes
 import os
 import resource
 import signal
+import sys
+import threading
 import time
 import traceback
 from collections.abc import Callable
@@ -51,6 +53,13 @@ def end(pid: int) -> int:
 def allow_most_descriptors() -> None:
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def prepare_for_many_threads() -> None:
+    threading.stack_size(1 << 20)
+    # Every thread that waits for the GIL wakes once in each interval. At the usual 5 ms, a thousand
+    # of them leave no CPU for the one that holds it. Ours all give it up at their next socket call.
+    sys.setswitchinterval(1)
 
 
 def describe_exit(code: int) -> str:

@@ -14,8 +14,6 @@ from mdsbench.serving.admission import REFUSAL, Admission
 
 Handler = Callable[[socket.socket], None]
 
-_THREAD_STACK_BYTES = 1 << 20
-
 
 def with_processes(
     listener: socket.socket, admission: Admission, serve: Handler, on_crash: Callable[[int], None]
@@ -46,7 +44,7 @@ def with_threads(listener: socket.socket, admission: Admission, serve: Handler) 
         with connection:
             serve(connection)
 
-    threading.stack_size(_THREAD_STACK_BYTES)
+    processes.prepare_for_many_threads()
     _accept(listener, admission, lambda c: threading.Thread(target=in_thread, args=[c]).start())
 
 
