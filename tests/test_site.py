@@ -6,12 +6,13 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 
+import psutil
 import pytest
 
 from mdsbench.engines.choice import choose_engine
 from mdsbench.fixtures import store
 from mdsbench.fixtures.definition import Recipe
-from tests.support import SAMPLES, background, cli, flags, measure, rows_of, words
+from tests.support import SAMPLES, background, cli, flags, measure, rows_of, wait_until, words
 from tests.test_interoperability import listen
 
 
@@ -56,6 +57,14 @@ def relay(server, admit=lambda count: True, cut_after=10**12):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=accept, daemon=True).start()
         yield f"127.0.0.1:{listener.getsockname()[1]}", arrivals
+
+
+def is_reading(running):
+    for process in running.processes():
+        with suppress(psutil.Error):
+            if process.net_connections("tcp") and process.num_ctx_switches().voluntary > 40:
+                return True
+    return False
 
 
 def test_fixtures_are_found_with_no_further_flag(engine):
@@ -135,3 +144,18 @@ def test_serving_on_the_network_needs_allowed_addresses():
     done = cli("serve", "--listen", "0.0.0.0:0")
     assert done.returncode == 2
     assert "--allow" in done.stderr
+
+
+def test_a_worker_on_the_server_tells_our_traffic_from_other_users(server):
+    pytest.importorskip("distributed")
+    other = flags(
+        server=server, workload="raw", mode="thin", duration=60, max_mb_s=5, output="other.json"
+    )
+    with background("run", *other) as rival:
+        wait_until(lambda: is_reading(rival))
+        options = {"server_host": "here", "launcher": "env HOST={host}", "duration": 0.5}
+        [row] = measure(server=server, workload="small", mode="thin", **options).rows
+    [one] = row.record.rounds
+    assert one.server.traffic.bytes_sent == pytest.approx(448 * one.tally.all_reads, abs=448)
+    assert one.server.other_bytes >= 4 * SAMPLES
+    assert "other users moved" in row.columns["remarks"]
