@@ -126,7 +126,7 @@ def test_one_round_names_no_winner():
 
 def test_a_setting_that_never_took_effect_is_not_tested():
     text, _ = outline(result_with(rates, workload="raw", profile="default,large-buffers"))
-    assert "large-buffers against profile default was not tested" in text
+    assert "large-buffers against default profile was not tested" in text
     assert "it changed nothing on these hosts" in text
 
 
