@@ -28,7 +28,7 @@ def crowd() -> None:
     threading.Thread(target=watch).start()
     options = {"workers": "thread", "server_model": "thread", "engine": "builtin"}
     try:
-        [row] = measure(workload="small", mode="thin", clients=1500, **options).rows
+        [row] = measure(workload="small", mode="thin", clients=1500, rounds=2, **options).rows
     finally:
         done.set()
     print(f"  {row.figures.status}, {row.figures.errors} errors, {row.figures.reads:,} reads")
