@@ -101,22 +101,19 @@ class Search:
         current = self._current
         field = [each for each in self._runner.result.cases[1:] if not each.skipped]
         field.sort(key=lambda each: len(changes(current.case, each.case)))  # if time runs out
-        for number in range(_MOST_PASSES):
-            for record in (
-                self._chance.sample([current, *field], len(field) + 1) if number else field
-            ):
+        order = field
+        for _ in range(_MOST_PASSES):
+            for record in order:
                 if self._has_time_to_search():
                     self._play(record)
             rates = self._rates(field)
-            field = sorted(
-                (each for each in field if each.case in rates), key=lambda each: -rates[each.case]
-            )
             enough = _CLEAR_LOSER * max(rates.values())
-            field = [each for each in field if rates[each.case] >= enough][
-                : max(2, len(field) // 2)
-            ]
+            close = [each for each in field if rates.get(each.case, 0) >= enough]
+            close.sort(key=lambda each: -rates[each.case])
+            field = close[: max(2, len(field) // 2)]
             if len(field) <= 1:
                 break
+            order = self._chance.sample([current, *field], len(field) + 1)
         # Of those that are about as good as the best, the one that asks for the fewest changes.
         enough = max(rates.values()) / WORTH_IT
         good = [

@@ -118,12 +118,8 @@ def _ceiling_mb_s(result: Result, record: CaseResult) -> float | None:
         return None
     if server and any(each.machine == server.machine for each in clients):
         return None
-    ends = [
-        sum(each.fastest_card_bits_per_s for each in clients)
-        if all(each.fastest_card_bits_per_s for each in clients)
-        else 0,
-        server.fastest_card_bits_per_s if server else 0,
-    ]
+    cards = [each.fastest_card_bits_per_s for each in clients]
+    ends = [sum(cards) if all(cards) else 0, server.fastest_card_bits_per_s if server else 0]
     return min(filter(None, ends), default=0) / 8 * PAYLOAD_SHARE / MB or None
 
 

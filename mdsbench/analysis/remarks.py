@@ -72,7 +72,7 @@ def _wire_compression(result: Result, record: CaseResult, figures: Figures) -> I
 
 def _cache(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
     from_disk = (figures.disk_mb_per_read or 0) * MB
-    if record.case.cache == "cold" and from_disk < _MOSTLY * (record.stored_bytes or 0):
+    if record.case.cache == "cold" and from_disk < _MOSTLY * (record.stored_bytes or 1):
         yield Remark(
             "cold not tested",
             "a cold cache is not tested: most reads did not reach a disk. The fixtures may be "

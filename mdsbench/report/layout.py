@@ -3,11 +3,10 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from mdsbench.analysis.figures import MB
 from mdsbench.analysis.study import study_figure
 from mdsbench.analysis.summary import Comparison, Row, Summary, setting
 from mdsbench.plan.axes import AXES, Case
-from mdsbench.report import host_tables, load_tables, site_tables
+from mdsbench.report import host_tables, load_tables, site_tables, tcp_tables
 from mdsbench.report.findings import findings
 from mdsbench.report.table import Layout, Table
 from mdsbench.report.words import BLANK, Labels, count, number, with_interval
@@ -18,24 +17,21 @@ _PAIR = ("thin", "distributed")
 
 def lay_out(summary: Summary) -> Layout:
     labels = Labels([row.case for row in summary.rows])
-    latency = load_tables.latency(summary, labels)
-    paired = _all_in_pairs(summary) and not latency.rows
-    others = [each for each in summary.comparisons if not (paired and each.axis == "mode")]
+    lead, others = load_tables.latency(summary, labels), summary.comparisons
+    if not lead.rows and _all_in_pairs(summary):
+        lead = _thin_against_distributed(summary, labels)
+        others = [each for each in others if each.axis != "mode"]
     several_servers = len({row.case.server for row in summary.rows}) > 1
     tables = [
-        latency
-        if latency.rows
-        else _thin_against_distributed(summary, labels)
-        if paired
-        else _cases(summary, labels),
+        lead if lead.rows else _cases(summary, labels),
         _comparisons(others, labels),
         *site_tables.tables(summary, labels),
         *load_tables.further_tables(summary, labels),
         host_tables.matrix(summary) if several_servers else host_tables.by_host(summary, labels),
         _costs(summary, labels),
         _bottlenecks(summary, labels),
-        _tcp(summary, labels),
-        _links(summary),
+        tcp_tables.buffers(summary, labels),
+        tcp_tables.links(summary),
     ]
     notes = findings(summary, labels) + _notes(summary, labels)
     return Layout(_heading(summary), [table.trimmed() for table in tables if table.rows], notes)
@@ -54,24 +50,17 @@ def engine_line(result: Result) -> str:
 def _heading(summary: Summary) -> list[str]:
     result, first = summary.result, summary.rows[0].case
     settings = result.plan.settings
-    shared = [
-        f"link {first.link}" if axis == "link" else setting(axis, first)
-        for axis in AXES
-        if all(getattr(row.case, axis) == getattr(first, axis) for row in summary.rows)
-        and (
-            (axis == "link" and result.testbed == "lab")
-            or (axis != "link" and getattr(first, axis) != getattr(Case(), axis))
-        )
-    ]
+    fixed = [axis for axis in AXES if len({getattr(row.case, axis) for row in summary.rows}) == 1]
+    unusual = [axis for axis in fixed if getattr(first, axis) != AXES[axis].default]
+    shared = [setting(axis, first) for axis in unusual if axis != "link"]
+    if "link" in fixed and result.testbed == "lab":
+        shared.append(f"link {first.link}")
     rounds = f"{settings.rounds} round{'s' * (settings.rounds != 1)}"
     if result.plan.signals:
         rounds += f" over {len(result.plan.signals):,} signals of {len(result.plan.shots):,} shots"
     elif not all(row.case.requests for row in summary.rows):
         rounds += f" of {settings.duration:g} s"
-    lines = [
-        engine_line(result),
-        ", ".join([*shared, rounds]),
-    ]
+    lines = [engine_line(result), ", ".join([*shared, rounds])]
     lines += [
         f"{server} runs {version}" for server, version in result.server_versions.items() if server
     ]
@@ -164,45 +153,6 @@ def _bottlenecks(summary: Summary, labels: Labels) -> Table:
         if (found := row.diagnosis).bottleneck
     ]
     return Table("What limited each case", ["Case", "Bottleneck", "Evidence"], "lll", rows)
-
-
-def _tcp(summary: Summary, labels: Labels) -> Table:
-    tuned = any(
-        each.axes.get("tcp_window") or len(each.axes.get("profile", ())) > 1
-        for each in summary.result.plan.experiments
-    )
-    rows = [
-        [
-            labels.of(row.case),
-            *(
-                number(size and size / MB)
-                for size in (figures.client_receive_buffer, figures.server_send_buffer)
-            ),
-            number(figures.window_limited_ms_per_read),
-            number(figures.buffer_limited_ms_per_read),
-            BLANK if figures.retransmissions is None else f"{figures.retransmissions:,}",
-        ]
-        for row in summary.rows
-        if tuned and (figures := row.figures).status == "ok"
-    ]
-    headers = [
-        "Case",
-        "Receive\nMB",
-        "Send\nMB",
-        "On the\nwindow",
-        "On its\nbuffer",
-        "Segments\nresent",
-    ]
-    title = "Socket buffers in effect, and the ms of each read in which the server waited"
-    return Table(title, headers, "lrrrrr", rows)
-
-
-def _links(summary: Summary) -> Table:
-    rows = [
-        [link, number(ceiling.round_trip_s * 1000), number(ceiling.bytes_per_s / MB)]
-        for link, ceiling in summary.result.ceilings.items()
-    ]
-    return Table("Links, as plain TCP found them", ["Link", "Round trip ms", "MB/s"], "lrr", rows)
 
 
 def _notes(summary: Summary, labels: Labels) -> list[str]:

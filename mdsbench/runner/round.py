@@ -40,6 +40,9 @@ class Team:
     clock_offset: float = 0
     window_s: float = 0
 
+    def read_clock(self) -> None:
+        self.clock_offset = self.pool.host.clock_offset()
+
     @property
     def size(self) -> int:
         return sum(map(len, self.crews))
@@ -69,10 +72,7 @@ class RoundRunner:
         return self._round
 
     def _measure(self) -> None:
-        for team, offset in zip(
-            self._teams, self._each(lambda t: t.pool.host.clock_offset()), strict=True
-        ):
-            team.clock_offset = offset
+        self._each(Team.read_clock)
         self._each(self._launch)
         self._wait_for(Stage.READY)
         server_before = self._testbed.server_state()
