@@ -1,10 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.stats
 
 from mdsbench import summarize
+from mdsbench.analysis.hosts import figures_by_host
 from mdsbench.analysis.stats import estimate, holm, paired_ratio
-from mdsbench.hosts.machine import Load
+from mdsbench.hosts.machine import Load, counters
 from mdsbench.result.histogram import Histogram
 from mdsbench.result.timeline import Timeline
 from mdsbench.tuning.profile import load_profile
@@ -114,3 +117,26 @@ def test_a_timeline_stays_bounded_and_loses_no_read():
     assert len(short.buckets) <= 128
     assert sum(bucket.data_bytes for bucket in short.buckets.values()) == 5100 * 8
     assert short.buckets[0].reads == 100 + long.buckets[0].reads
+
+
+@pytest.mark.parametrize(
+    ("rounds", "share", "slow"), [(3, 0.7, True), (3, 0.8, False), (1, 0.7, False), (1, 0.3, True)]
+)
+@pytest.mark.parametrize("requests", [0, 20])
+def test_a_slow_host_is_marked_only_beyond_chance(rounds, share, slow, requests):
+    [record] = result_with(
+        lambda _: [100] * rounds, workload="raw", mode="thin", requests=requests
+    ).cases
+    for each in record.rounds:
+        [fast] = each.hosts
+        # In a finite job a slow host reads as much, and takes longer.
+        change = (
+            {"wall_s": 1 / share} if requests else {"window_bytes": share * fast.tally.window_bytes}
+        )
+        each.hosts.append(replace(fast, host="other", tally=replace(fast.tally, **change)))
+    assert [each.slow for each in figures_by_host(record)] == [False, slow]
+
+
+def test_a_pass_shorter_than_a_clock_tick_is_not_taken_for_a_busy_one():
+    before = counters()
+    assert replace(before, clock=before.clock + 0.004).load_since(before).cpu_busy == 0

@@ -9,6 +9,7 @@ from mdsbench.result.tally import merged
 
 _SLOW = 0.75
 """A host is slow if in every round its clients got less than this share of the others' median."""
+_ENOUGH_ROUNDS, _SLOW_BEYOND_CHANCE = 3, 0.4
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ def figures_by_host(record: CaseResult) -> list[HostFigures]:
         ]
         for each in record.rounds
     ]
+    limit = _SLOW if len(rates) >= _ENOUGH_ROUNDS else _SLOW_BEYOND_CHANCE
     figures = []
     for n, host in enumerate(record.rounds[0].hosts):
         traffic = merged(each.hosts[n].tally for each in record.rounds).traffic
@@ -42,7 +44,7 @@ def figures_by_host(record: CaseResult) -> list[HostFigures]:
         slow = (
             len(rates[0]) > 1
             and rates[0][n] > 0
-            and all(each[n] < _SLOW * statistics.median(each[:n] + each[n + 1 :]) for each in rates)
+            and all(each[n] < limit * statistics.median(each[:n] + each[n + 1 :]) for each in rates)
         )
         rate = statistics.fmean(each[n] for each in rates)
         figures.append(HostFigures(host.host, host.clients, rate, rtt_ms, slow))

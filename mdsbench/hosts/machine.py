@@ -66,7 +66,9 @@ class Counters:
 
     def load_since(self, before: "Counters") -> Load:
         elapsed = self.clock - before.clock
-        busy = 1 - (self.cpu_idle_s - before.cpu_idle_s) / (elapsed * self.cpus)
+        # Idle time is counted in ticks. Allowing for one keeps a very short pass from looking busy.
+        idle_s = (self.cpu_idle_s - before.cpu_idle_s) / self.cpus + 1 / os.sysconf("SC_CLK_TCK")
+        busy = 1 - idle_s / elapsed
         if self.quota_used_s is not None and before.quota_used_s is not None:
             busy = max(busy, (self.quota_used_s - before.quota_used_s) / elapsed)
         return Load(
