@@ -124,6 +124,14 @@ def test_the_recorder_keeps_no_reads():
     assert len(msgspec.json.encode(recorder.tally)) < 20_000
 
 
+def test_noise_is_not_taken_for_scaling():
+    rates = {1: [80, 100, 90], 2: [90, 70, 85], 4: [105, 104, 106]}
+    result = result_with(
+        lambda case: rates[case.clients], workload="small", mode="thin", clients=list(rates)
+    )
+    assert curves(mdsbench.summarize(result))[0].knee.case.clients == 1
+
+
 def test_the_knee_and_the_first_failure_are_named():
     rates = {1: 10, 4: 38, 16: 95, 64: 100, 256: 90}
     result = result_with(

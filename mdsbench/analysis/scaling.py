@@ -26,11 +26,16 @@ class Curve:
 
     @property
     def knee(self) -> Row | None:
-        """The fewest clients that get within 10% of the most reads a second."""
-        enough = _NEARLY_THE_PEAK * self.peak
-        return next(
-            (row for row in self.measured if (row.figures.reads_per_s or 0) >= enough), None
+        """The fewest clients whose interval comes within 10% of the highest rate."""
+        enough = _NEARLY_THE_PEAK * max(
+            (row.figures.mb_s_total or 0 for row in self.rows), default=0
         )
+        reached = (
+            row
+            for row in self.measured
+            if (row.figures.ci_high or row.figures.mb_s_total or 0) >= enough
+        )
+        return next(reached, None)
 
     @property
     def first_failure(self) -> Row | None:

@@ -27,7 +27,7 @@ def _agreement(summary: Summary) -> Iterator[str]:
 
 def _scaling(summary: Summary) -> Iterator[str]:
     found = [curve for curve in curves(summary) if any(row.record.rounds for row in curve.rows)]
-    labels = Labels([replace(curve.rows[0].case, clients=1) for curve in found])
+    labels = Labels(list(dict.fromkeys(replace(row.case, clients=1) for row in summary.rows)))
     for curve in found:
         yield f"{labels.of(curve.rows[0].case)}: {_knee(curve)}; {_failure(curve)}."
 
