@@ -65,6 +65,7 @@ def test_a_plan_file_crosses_its_axes_and_takes_settings(encoding):
         ("[[experiment]]\nname = 'a'\n[[experiment]]\nname = 'a'", "two experiments"),
         ("[[experiment]]\nname = 'load'\n[[experiment]]\nagainst = 'lode'", "Did you mean 'load'"),
         ("clients = ", "not valid TOML"),
+        ("# nothing", "the plan is empty"),
     ],
 )
 def test_a_bad_plan_names_its_file_and_its_fault(text, message):

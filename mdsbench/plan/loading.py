@@ -99,6 +99,8 @@ def _read(path: Path) -> Plan:
     text = read_text(path)
     try:
         document = _checked_keys(tomllib.loads(text), "key", "experiment")
+        if not document:
+            raise MdsbenchError('the plan is empty. Give it an axis, such as workload = "raw"')
         tables = document.get("experiment", [{"name": path.stem}])
         if not (tables and isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):
             raise MdsbenchError("start each experiment with [[experiment]]")
@@ -118,7 +120,7 @@ def _read(path: Path) -> Plan:
 
 
 def _experiment(table: Table, number: int, common: Table) -> Experiment:
-    name = str(table.get("name", f"experiment-{number}"))
+    name = str(table.get("name", "")).strip() or f"experiment-{number}"
     try:
         table = _checked_keys(table, "key", "name", "against")
         if misplaced := [key for key in table if key in SETTINGS]:
