@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+_MOST_LISTED = 12
+
 
 class MdsbenchError(Exception):
     """Bad input, or something that this machine lacks."""
@@ -16,4 +18,5 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> MdsbenchError:
     known = list(choices)
     nearest = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.5)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    return MdsbenchError(f"unknown {kind} {name!r}.{hint} Choose from: {', '.join(known)}")
+    listed = "" if hint and len(known) > _MOST_LISTED else f" Choose from: {', '.join(known)}"
+    return MdsbenchError(f"unknown {kind} {name!r}.{hint}{listed}")

@@ -7,10 +7,13 @@ from pathlib import Path
 import pytest
 
 from mdsbench import MdsbenchError, summarize
+from mdsbench.advice.adoption import adoption_lines
+from mdsbench.advice.search import Advice
 from mdsbench.analysis.compare import compare
 from mdsbench.analysis.prediction import Model, crossing_delay, crossing_rate
 from mdsbench.hosts.machine import Load
 from mdsbench.plan.link import Link
+from mdsbench.report.advice import recommendation
 from mdsbench.result.model import Ceiling
 from mdsbench.result.store import save_result
 from tests.support import cli, flags, measure, words
@@ -112,6 +115,47 @@ def test_a_case_that_now_fails_is_a_regression_and_no_common_case_is_an_error():
     assert compare(summarize(run_at(1)), summarize(broken), 0.05).regressed
     with pytest.raises(MdsbenchError, match="no measured case in common"):
         compare(summarize(run_at(1)), summarize(run_at(1, workload="math")), 0.05)
+
+
+def paced(result):
+    result.plan = replace(result.plan, settings=replace(result.plan.settings, max_mb_s=100))
+    for case in result.cases:
+        case.rounds[0].hosts[0].tally.paced_s = 1
+    return result
+
+
+def cut_short(result):
+    result.finished, result.cases[1].rounds = False, []
+    return result
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status"),
+    [
+        (paced(run_at(1)), run_at(0.5), 1),
+        (run_at(1), paced(run_at(0.5)), 2),
+        (run_at(1), cut_short(run_at(1)), 2),
+    ],
+)
+def test_compare_never_passes_what_it_could_not_judge(old, new, status):
+    save_result(old, Path("old"))
+    save_result(new, Path("new"))
+    assert cli("compare", "old", "new").returncode == status
+
+
+def test_a_search_that_we_held_back_gives_no_advice():
+    summary = summarize(paced(run_at(1)))
+    said = recommendation(Advice(summary, summary.rows[0], None))
+    assert said == "No advice: --max-mb-s held the clients back."
+
+
+def test_hosts_that_were_tuned_unlike_get_lines_of_their_own():
+    result = run_at(1, server="mds1", mode="thin", profile="default,large-buffers")
+    result.cases[1].tuning.sysctls.update(server={"key": "2"}, client={"key": "1"})
+    current, winner = summarize(result).rows
+    on_server, two, on_client, one = adoption_lines(result, current.case, winner)
+    assert ("on server" in on_server, two) == (True, "key = 2")
+    assert ("on client" in on_client, one) == (True, "key = 1")
 
 
 def test_modes_change_places_where_round_trips_cost_what_the_bytes_save():

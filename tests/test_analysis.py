@@ -9,9 +9,10 @@ from mdsbench.analysis.hosts import figures_by_host
 from mdsbench.analysis.stats import estimate, holm, paired_ratio
 from mdsbench.hosts.machine import Load, counters
 from mdsbench.result.histogram import Histogram
+from mdsbench.result.model import Ceiling
 from mdsbench.result.timeline import Timeline
 from mdsbench.tuning.profile import load_profile
-from tests.synthetic import result_with
+from tests.synthetic import FACTS, result_with
 
 STEADY = [100, 101, 99, 100, 102]
 
@@ -58,11 +59,48 @@ def test_a_narrow_win_alone_is_no_win_in_a_table_of_many():
     assert set(verdicts(by_mode(STEADY, narrow, clients="1,2,3,4"))) == {"no clear difference"}
 
 
-def test_saturated_cpus_give_no_winner():
+@pytest.mark.parametrize(
+    ("server_s", "ceiling", "verdict", "remark"),
+    [
+        (1.4, 200e6, "limited by this machine", "separate hosts"),
+        (0.4, 200e6, "limited by this machine", "other work"),
+        (0.01, 200e6, "distributed faster", "other work"),
+        (1.4, 101e6, "distributed faster", ""),
+    ],
+)
+def test_saturated_cpus_give_no_winner_if_they_could_matter(server_s, ceiling, verdict, remark):
     result = by_mode(STEADY, [200] * 5)
+    result.ceilings["1gbit"] = Ceiling(0, ceiling)
+    for each in result.cases[0].rounds:  # ten reads in 0.8 s, on two CPUs
+        each.load, each.server.cpu_s = dict.fromkeys(each.load, Load(0.97)), server_s
+    assert verdicts(result) == [verdict]
+    assert remark in summarize(result).rows[0].columns["remarks"]
+
+
+@pytest.mark.parametrize(("cpus", "held"), [(0.5, False), (1.0, True), (3.5, False)])
+def test_the_gil_is_blamed_only_for_about_one_cpu(cpus, held):
+    result = by_mode(STEADY, [200] * 5, workers="thread", clients=8)
     for each in result.cases[0].rounds:
-        each.load = dict.fromkeys(each.load, Load(0.97))
-    assert verdicts(result) == ["limited by this machine"]
+        each.hosts[0].tally.busiest_process = cpus
+    assert verdicts(result) == ["limited by the clients' GIL" if held else "distributed faster"]
+
+
+def test_two_windows_capped_at_one_size_are_not_tested():
+    result = result_with(lambda _: STEADY, workload="raw", mode="thin", tcp_window="4M,16M")
+    sysctls = FACTS.sysctls | {"net.core.rmem_max": "212992"}
+    result.hosts["client"] = replace(FACTS, sysctls=sysctls)
+    for tally in (each.hosts[0].tally for case in result.cases for each in case.rounds):
+        tally.traffic = replace(tally.traffic, receive_buffer=2 * 212992)
+    assert verdicts(result) == ["not tested"]
+
+
+def test_values_are_compared_with_the_first_that_was_measured():
+    result = result_with(
+        lambda _: STEADY, workload="nodes", mode="local,getmany,thin,distributed", batch=10
+    )
+    result.cases[0].rounds = []
+    pairs = [(each.base.case.mode, each.other.case.mode) for each in summarize(result).comparisons]
+    assert pairs == [("getmany", "thin"), ("getmany", "distributed")]
 
 
 def test_a_profile_that_did_not_read_back_is_not_tested():

@@ -132,6 +132,23 @@ def test_noise_is_not_taken_for_scaling():
     assert curves(mdsbench.summarize(result))[0].knee.case.clients == 1
 
 
+def test_a_wide_interval_alone_makes_no_knee():
+    rates = {1: [84, 105], 2: [170, 171], 4: [339, 340]}
+    result = result_with(
+        lambda case: rates[case.clients], workload="small", mode="thin", clients=list(rates)
+    )
+    assert "still scaling at 4 clients" in words(rendered(result))
+
+
+def test_each_read_of_a_batch_waits_for_all_of_it(engine):
+    options = {"batch": 50, "requests": 5, "testbed": "loopback", "engine": engine}
+    [row] = measure(workload="nodes", mode="getmany", **options).rows
+    tally = row.record.rounds[0].tally
+    assert (tally.batches, row.figures.reads, row.figures.p99_ms) == (5, 250, None)
+    waited_s = sum(bucket.latency_total_s for bucket in tally.timeline.buckets.values())
+    assert waited_s > 5 * tally.wall_s  # were its time shared out, they would add up to the pass
+
+
 def test_the_knee_and_the_first_failure_are_named():
     rates = {1: 10, 4: 38, 16: 95, 64: 100, 256: 90}
     result = result_with(

@@ -17,6 +17,7 @@ from mdsbench.clients.bookkeeper import Bookkeeper
 from mdsbench.clients.requests import EveryShot, Request, Seat
 from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.inputs.signal import Signal
+from mdsbench.report.site_tables import seconds_by_step
 from mdsbench.result.model import CaseResult
 from mdsbench.result.tally import Tally
 from mdsbench.runner.turns import turns_of
@@ -92,6 +93,17 @@ def test_a_disagreement_is_reported_by_signal(own, host, tmp_path):
     summary = measure(**own | {"server": [own["server"], other]}, mode="thin")
     assert summary.comparisons[0].verdict == "values disagree"
     assert "disagree on WAVE. " in summary.rows[0].columns["remarks"]
+    assert summary.failed
+
+
+def test_a_mistyped_tree_is_named_as_the_cause(own):
+    [row] = measure(**own | {"tree": "onw"}, mode="thin").rows
+    assert "no such shot of tree onw" in row.figures.reason
+
+
+def test_a_pass_holds_all_its_steps(own):
+    [row] = measure(**own | {"shots": "10"}, mode="thin").rows
+    assert row.figures.client_wall_s >= sum(seconds_by_step(row.record.rounds).values())
 
 
 def test_habits_are_replayed(own):

@@ -36,6 +36,18 @@ def test_the_study_is_not_quoted_beside_a_case_that_it_did_not_run():
     assert "Study" not in rendered(result_with(rates, clients=3))
 
 
+def test_rows_that_differ_in_workload_say_so():
+    text = words(rendered(result_with(rates, workload="raw,math")))
+    assert all(
+        f"{name}, {mode}" in text for name in ("raw", "math") for mode in ("thin", "distributed")
+    )
+
+
+def test_a_very_wide_interval_is_a_range_and_one_round_has_none():
+    assert "141 (1.7-12000)" in rendered(result_with(lambda _: [100, 200], workload="raw"))
+    assert "intervals" not in rendered(result_with(lambda _: [100], workload="raw"))
+
+
 def test_what_was_not_measured_is_blank_and_never_zero():
     result = result_with(rates, workload="raw")
     result.cases[0].rounds[2].hosts[0].tally.traffic = None

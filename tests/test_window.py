@@ -8,7 +8,7 @@ import pytest
 
 from mdsbench.clients.checks import KnownDigests, digest
 from mdsbench.clients.job import Job, Window
-from mdsbench.clients.pacing import FlatOut
+from mdsbench.clients.pacing import Capped, FlatOut
 from mdsbench.clients.pool import ClientPool
 from mdsbench.clients.requests import Repeat, Request, Seat
 from mdsbench.engines.base import Target
@@ -105,6 +105,15 @@ def test_reads_count_in_proportion_and_the_window_stretches_to_hold_one_each(pla
     assert host.tally.window_reads % 1
     assert measured.bytes_per_s == pytest.approx(1000 * host.tally.window_reads / host.window_s)
     assert host.tally.all_reads == len(spans)
+
+
+def test_capped_clients_start_one_after_another():
+    def first_read(number):
+        due_times = Capped(FlatOut(), 1e6).due_times(now, Seat(number, 4), lambda: 2_000_000)
+        return next(due_times) - now
+
+    now = time.monotonic()
+    assert [first_read(number) for number in range(4)] == pytest.approx([8, 10, 12, 14])
 
 
 def test_a_failed_read_is_counted_by_kind_and_adds_nothing(play):

@@ -1,9 +1,11 @@
 """The exact lines that make a case's settings a site's own."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from mdsbench.advice.search import changes
 from mdsbench.analysis.summary import Row
+from mdsbench.engines.modes import MODES
 from mdsbench.fixtures.definition import TREE
 from mdsbench.plan.axes import MALLOC, WINDOW_VARIABLE, Case
 from mdsbench.result.model import Result
@@ -39,11 +41,9 @@ def _lines(axis: str, result: Result, winner: Row) -> Iterator[str]:
             yield f"export {name}={value}" if case.malloc == "retain" else f"unset {name}"
     elif axis == "tcp_window":
         yield "# In the clients' environment:"
-        yield (
-            f"export {WINDOW_VARIABLE}={case.tcp_window}"
-            if case.tcp_window
-            else f"unset {WINDOW_VARIABLE}"
-        )
+        # The size that was measured, which net.core.rmem_max may have capped.
+        size = min(case.tcp_window, (winner.figures.client_receive_buffer or 0) // 2)
+        yield f"export {WINDOW_VARIABLE}={size}" if size else f"unset {WINDOW_VARIABLE}"
     elif axis == "profile":
         yield from _profile(result, winner)
 
@@ -52,8 +52,8 @@ def _mode(result: Result, winner: Row) -> Iterator[str]:
     case, paths = winner.case, winner.record.tree_paths
     server = case.server or "SERVER"
     trees = sorted({each.tree for each in result.plan.signals if each.tree}) or [TREE]
-    if case.mode in ("thin", "getmany"):
-        method = "getMany" if case.mode == "getmany" else "get"
+    if not MODES[case.mode].reads_files:
+        method = "getMany" if MODES[case.mode].batches else "get"
         yield f"# In your scripts, with its {method}() for the reads:"
         yield f'connection = MDSplus.Connection("{server}")'
         return
@@ -70,6 +70,11 @@ def _profile(result: Result, winner: Row) -> Iterator[str]:
     if not tuned:
         yield "# Return the TCP sysctls to what the hosts had."
         return
-    where = ", ".join(tuned) if winner.case.server else "the server and the clients"
-    yield f"# In /etc/sysctl.d/90-mdsbench.conf on {where}, then `sysctl --system`:"
-    yield from (f"{key} = {value}" for key, value in next(iter(tuned.values())).items())
+    # A profile never lowers a limit, so hosts that began unlike may have ended unlike.
+    hosts_with: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for host, values in tuned.items():
+        hosts_with[tuple(f"{key} = {value}" for key, value in values.items())].append(host)
+    for lines, hosts in hosts_with.items():
+        where = ", ".join(hosts) if winner.case.server else "the server and the clients"
+        yield f"# In /etc/sysctl.d/90-mdsbench.conf on {where}, then `sysctl --system`:"
+        yield from lines

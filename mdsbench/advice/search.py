@@ -43,6 +43,8 @@ def changes(current: Case, other: Case) -> list[str]:
 
 def plan_to_search(options: dict[str, object]) -> Plan:
     """The first value on each axis is the current set-up. A comma list names all to try."""
+    if "rate" in options:
+        raise MdsbenchError("advice is about speed, which --rate would fix. Drop it")
     own = "signals" in options
     may_tune = "tune_hosts" in options or not ("server" in options or own)
     others: dict[str, list[object]] = {

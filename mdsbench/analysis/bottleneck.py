@@ -2,17 +2,22 @@
 
 from dataclasses import dataclass, field
 
+from mdsbench.analysis.cpus import (
+    MOSTLY_OURS,
+    SATURATED,
+    cpu_busy,
+    cpus_of,
+    is_held_by_the_gil,
+    shares_cpus_with_server,
+)
 from mdsbench.analysis.figures import MB, Figures
-from mdsbench.analysis.host_remarks import SATURATED, cpu_busy, shares_cpus_with_server
-from mdsbench.analysis.remark import Remark
+from mdsbench.analysis.remark import Kind, Remark
 from mdsbench.analysis.time_spent import TimeSpent, time_spent
 from mdsbench.engines.modes import MODES
 from mdsbench.result.model import CaseResult, Result
 
 UNCLEAR = "unclear"
 _FULL_LINK = 0.85
-_MOSTLY_OURS = 0.6
-"""Of a machine's CPUs, for their being used up to be our doing."""
 _DOMINANT_SHARE, _DOMINANT_LEAD = 0.5, 1.5
 
 
@@ -21,7 +26,6 @@ class Diagnosis:
     bottleneck: str | None = None
     evidence: str | None = None
     ceiling_share: float | None = None
-    """Wire bytes a second, over what plain TCP carried on the same link."""
     time_ms: dict[str, float] = field(default_factory=dict)
     """Where a read's time went. The parts add up to the time between a client's reads."""
 
@@ -31,10 +35,8 @@ def diagnose(
 ) -> Diagnosis:
     if figures.status != "ok":
         return Diagnosis()
-    share = None
-    if figures.wire_mb_per_read and figures.reads_per_s and figures.link_ceiling_mb_s:
-        share = figures.wire_mb_per_read * figures.reads_per_s / figures.link_ceiling_mb_s
-    if record.case.rate or any(remark.short.startswith("held back") for remark in remarks):
+    share = figures.ceiling_share
+    if record.case.rate or any(remark.kind is Kind.PACED for remark in remarks):
         return Diagnosis(UNCLEAR, "the clients were paced, so no limit was sought", share)
     spent = time_spent(record, figures, link_is_full=(share or 0) >= _FULL_LINK)
     found = (
@@ -72,21 +74,18 @@ def _busy_hosts(result: Result, record: CaseResult, figures: Figures) -> tuple[s
     evidence = f"{whose} CPUs were {busy[hosts[0]]:.0%} busy"
     if cpu_ms is None:
         return name, evidence
-    cpus = sum({result.hosts[host].machine: result.hosts[host].cpus for host in hosts}.values())
-    ours = cpu_ms * (figures.reads_per_s or 0) / 1000 / cpus
-    if ours < _MOSTLY_OURS:
+    ours = figures.cpus_for(cpu_ms) / cpus_of(result, hosts)
+    if ours < MOSTLY_OURS:
         return UNCLEAR, f"{evidence}, but only {ours:.0%} with these reads"
     return name, f"{evidence}, at {cpu_ms:.3g} ms a read"
 
 
 def _busy_process(record: CaseResult, figures: Figures) -> tuple[str, str] | None:
     """Work that cannot spread over CPUs is full at one of them."""
-    case = record.case
-    busiest = min(each.tally.busiest_process for each in record.rounds)
-    if case.workers == "thread" and case.clients > 1 and busiest >= SATURATED:
-        return "client-cpu", f"a process of client threads kept {busiest:.0%} of one CPU busy"
-    server = (figures.server_cpu_ms_per_read or 0) * (figures.reads_per_s or 0) / 1000
-    if case.server_model == "serial" and server >= SATURATED:
+    if is_held_by_the_gil(record):
+        return "client-cpu", "a process of client threads kept its one CPU busy"
+    server = figures.cpus_for(figures.server_cpu_ms_per_read or 0)
+    if record.case.server_model == "serial" and server >= SATURATED:
         return (
             "server-cpu",
             f"the server answers one at a time, and kept {server:.0%} of a CPU busy",

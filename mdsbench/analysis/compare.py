@@ -5,9 +5,9 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from mdsbench.analysis.site_data import DISAGREE
+from mdsbench.analysis.remark import HELD_BACK, Kind
 from mdsbench.analysis.stats import Estimate, from_log_scale, holm
-from mdsbench.analysis.summary import NO_DIFFERENCE, ONE_ROUND, Row, Summary
+from mdsbench.analysis.summary import NO_DIFFERENCE, ONE_ROUND, SAME_RATE, Row, Summary
 from mdsbench.errors import MdsbenchError
 from mdsbench.plan.axes import AXES
 from mdsbench.result.model import Result
@@ -39,10 +39,31 @@ class Changes:
     only_new: list[Row]
     differences: list[tuple[str, str, str]]
     """What differs around the runs: its name, the old value and the new."""
+    threshold: float
 
     @property
     def regressed(self) -> bool:
         return any(change.verdict in (REGRESSION, NOW_FAILS) for change in self.changes)
+
+    @property
+    def unjudged(self) -> list[Change]:
+        """Those that look slower by more than the threshold, but could not be tested."""
+        return [
+            each
+            for each in self.changes
+            if each.ratio and each.ratio.value < 1 - self.threshold
+            if each.verdict not in (REGRESSION, NO_DIFFERENCE)
+        ]
+
+    @property
+    def too_noisy(self) -> list[Change]:
+        """Those whose interval has room for a regression."""
+        return [
+            each
+            for each in self.changes
+            if each.ratio and each.verdict == NO_DIFFERENCE
+            if (each.ratio.low or 0) < 1 - self.threshold
+        ]
 
 
 def compare(old: Summary, new: Summary, threshold: float) -> Changes:
@@ -53,20 +74,17 @@ def compare(old: Summary, new: Summary, threshold: float) -> Changes:
             "the results have no measured case in common. Run the same plan for both"
         )
     ratios = [_ratio(a, b) if b.figures.status == "ok" else None for a, b in pairs]
-    same_work = (old.result.plan.signals, old.result.plan.shots) == (
-        new.result.plan.signals,
-        new.result.plan.shots,
-    )
     clear = holm([ratio.p if ratio else None for ratio in ratios])
     matched = {row for pair in pairs for row in pair}
     return Changes(
         [
-            Change(*pair, r, _unlike(pair, same_work) or _verdict(r, c, threshold))
+            Change(*pair, r, _unlike(*pair) or _verdict(r, c, threshold))
             for pair, r, c in zip(pairs, ratios, clear, strict=True)
         ],
         only_old=[row for row in old.rows if row not in matched],
         only_new=[row for row in new.rows if row not in matched],
         differences=list(_differences(old.result, new.result)),
+        threshold=threshold,
     )
 
 
@@ -105,14 +123,18 @@ def _ratio(old: Row, new: Row) -> Estimate:
     return from_log_scale(mean, math.sqrt(total), min(1000, total**2 / max(spread, 1e-30)))
 
 
-def _unlike(pair: tuple[Row, Row], same_work: bool) -> str | None:
+def _unlike(old: Row, new: Row) -> str | None:
     """Why the ratio says nothing about the server or the network, if it does not."""
-    if pair[1].figures.status != "ok":
+    if new.figures.status != "ok":
         return None
-    if not same_work:
+    if old.columns["own_data"] != new.columns["own_data"]:
         return "other signals or shots"
-    shorts = (remark.short for row in pair for remark in row.remarks)
-    return next((short for short in shorts if short.startswith(("held back", DISAGREE))), None)
+    slower = min(old, new, key=lambda row: row.figures.mb_s_total or 0)
+    if slower.case.rate and not slower.remarks_of(Kind.FELL_BEHIND):
+        return SAME_RATE
+    # If we held the faster one back, the true gap is only wider.
+    remarks = old.remarks_of(Kind.DISAGREE) + new.remarks_of(Kind.DISAGREE)
+    return next((each.short for each in remarks + slower.remarks_of(HELD_BACK)), None)
 
 
 def _verdict(ratio: Estimate | None, clear: bool, threshold: float) -> str:
@@ -129,6 +151,12 @@ def _verdict(ratio: Estimate | None, clear: bool, threshold: float) -> str:
 
 def _differences(old: Result, new: Result) -> Iterator[tuple[str, str, str]]:
     before, after = _surroundings(old), _surroundings(new)
+    if bool(old.server_host) != bool(new.server_host):
+        yield "the server's host", old.server_host or "not seen", new.server_host or "not seen"
+        before, after = (
+            {k: v for k, v in each.items() if not k.startswith("server: ")}
+            for each in (before, after)
+        )
     for name in before | after:
         if before.get(name) != after.get(name):
             yield name, before.get(name, "-"), after.get(name, "-")

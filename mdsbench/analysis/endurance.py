@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from mdsbench.analysis.figures import MB, Figures
-from mdsbench.analysis.remark import Remark
+from mdsbench.analysis.remark import Kind, Remark
 from mdsbench.hosts.usage import Usage
 from mdsbench.result.model import CaseResult, Result, Round, Sample
 from mdsbench.result.timeline import Bucket
@@ -44,9 +44,15 @@ def remarks(result: Result, record: CaseResult, figures: Figures) -> Iterator[Re
     for one in filter(is_long, record.rounds):
         _, buckets = whole_buckets(one)
         if (change := _change([each.reads for each in buckets])) < -_DRIFT:
-            yield Remark("drift", f"throughput fell {-change:.0%} from the first third to the last")
+            yield Remark(
+                "drift",
+                f"throughput fell {-change:.0%} from the first third to the last",
+                Kind.DRIFT,
+            )
         if (change := _change([b.latency_total_s / b.reads for b in buckets if b.reads])) > _DRIFT:
-            yield Remark("drift", f"latency rose {change:.0%} from the first third to the last")
+            yield Remark(
+                "drift", f"latency rose {change:.0%} from the first third to the last", Kind.DRIFT
+            )
         samples = samples_under_load(one)
         yield from _leaks("the clients", [each.clients for each in samples])
         yield from _leaks("the server", [each.server for each in samples if each.server])
@@ -69,7 +75,9 @@ def _leaks(who: str, usages: Sequence[Usage]) -> Iterator[Remark]:
         # Reads in flight come and go; what is never given back raises the floor, time after time.
         first, middle, last = (min(map(measure, third)) for third in _thirds(usages))
         if min(middle - first, last - middle) >= max(least, _DRIFT * first) / 2:
-            yield Remark("leak", f"{who} kept growing, from {first:.0f} to {last:.0f} {unit}")
+            yield Remark(
+                "leak", f"{who} kept growing, from {first:.0f} to {last:.0f} {unit}", Kind.LEAK
+            )
 
 
 def _thirds(series: Sequence[T]) -> tuple[Sequence[T], Sequence[T], Sequence[T]]:

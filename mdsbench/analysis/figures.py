@@ -68,6 +68,17 @@ class Figures:
     cpu_busy: float | None = None
     """The share of CPU time in use on the busiest machine."""
 
+    @property
+    def ceiling_share(self) -> float | None:
+        """Wire bytes a second, over what plain TCP carried on the same link."""
+        if self.wire_mb_per_read and self.reads_per_s and self.link_ceiling_mb_s:
+            return self.wire_mb_per_read * self.reads_per_s / self.link_ceiling_mb_s
+        return None
+
+    def cpus_for(self, cpu_ms_per_read: float) -> float:
+        """How many CPUs that keeps busy, at this case's rate."""
+        return cpu_ms_per_read * (self.reads_per_s or 0) / 1000
+
 
 def total_tally(record: CaseResult) -> Tally:
     return merged(host.tally for each in record.rounds for host in each.hosts)
@@ -131,8 +142,9 @@ def _add_rates(figures: Figures, rounds: list[Round], clients: int) -> None:
 
 
 def _add_times(figures: Figures, tally: Tally) -> None:
-    figures.p50_ms = _ms(tally.latency.percentile(50))
-    figures.p99_ms = _ms(tally.latency.percentile(99))
+    together = max(1, tally.all_reads / tally.batches) if tally.batches else 1
+    figures.p50_ms = _ms(tally.latency.percentile(50, together))
+    figures.p99_ms = _ms(tally.latency.percentile(99, together))
     figures.start_skew_ms = _ms(tally.start_delay_s)
     figures.max_ms = _ms(tally.latency.max_s)
     steps = {name: _ms(step.seconds / step.count) for name, step in tally.steps.items()}

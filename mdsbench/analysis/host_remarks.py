@@ -1,42 +1,51 @@
 """Whether the hosts, our own limits or other people's work shaped a case's figures."""
 
 from collections.abc import Iterator
-from statistics import fmean
 
+from mdsbench.analysis.cpus import (
+    MOSTLY_OURS,
+    SATURATED,
+    cpu_busy,
+    cpus_of,
+    is_held_by_the_gil,
+    shares_cpus_with_server,
+)
 from mdsbench.analysis.figures import MB, Figures, total_tally
 from mdsbench.analysis.hosts import figures_by_host
-from mdsbench.analysis.remark import Remark
+from mdsbench.analysis.remark import Kind, Remark
 from mdsbench.clients import failures
-from mdsbench.engines.address import parse_address
+from mdsbench.engines.modes import MODES
 from mdsbench.result.model import CaseResult, Result
 
-SATURATED = 0.88
 _NOTICEABLE = 0.02
 _KEPT_UP = 0.95
-
-
-def cpu_busy(record: CaseResult, host: str) -> float:
-    return fmean(each.load[host].cpu_busy for each in record.rounds)
-
-
-def shares_cpus_with_server(result: Result, record: CaseResult, host: str) -> bool:
-    if record.server_host:
-        return result.hosts[host].machine == result.hosts[record.server_host].machine
-    return bool(record.case.server) and parse_address(record.case.server).is_loopback
+_LITTLE_CPU = 0.2
+"""Of one CPU. A process that needs so little gets it even on a busy machine."""
 
 
 def _cpus(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
+    if (figures.ceiling_share or 0) >= _KEPT_UP:
+        return  # the link was full, so more CPU would have gained nothing
     saturated = [host for host in record.software if cpu_busy(record, host) >= SATURATED]
-    if any(shares_cpus_with_server(result, record, host) for host in saturated):
-        yield Remark(
-            "limited by this machine",
-            "this machine's CPUs, which server and clients share, were used up; "
-            "CPU per read shows what separate hosts would gain",
-            blocks_verdict=True,
-        )
+    if shared := [host for host in saturated if shares_cpus_with_server(result, record, host)]:
+        yield _shared_cpus(figures, cpus_of(result, shared))
     elif saturated:
         detail = f"the CPUs of {', '.join(saturated)} were used up, so the server may do more"
         yield Remark("clients out of CPU", detail)
+
+
+def _shared_cpus(figures: Figures, cpus: float) -> Remark:
+    server_ms, client_ms = figures.server_cpu_ms_per_read, figures.client_cpu_ms_per_read or 0
+    ours = cpus if server_ms is None else figures.cpus_for(server_ms + client_ms)
+    detail = "other work kept this machine's CPUs busy. Run it again when they are idle"
+    if ours < _LITTLE_CPU:
+        return Remark("machine busy", detail)
+    if ours >= MOSTLY_OURS * cpus:
+        detail = (
+            "this machine's CPUs, which server and clients share, were used up; "
+            "CPU per read shows what separate hosts would gain"
+        )
+    return Remark("limited by this machine", detail, Kind.MACHINE)
 
 
 def _own_limits(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
@@ -48,27 +57,26 @@ def _own_limits(result: Result, record: CaseResult, figures: Figures) -> Iterato
         ("--connect-rate", tally.held_s),
     ):
         if waited_s > _NOTICEABLE * client_seconds:
-            yield Remark(
-                f"held back by {flag}", f"{flag} held the clients back", blocks_verdict=True
-            )
+            yield Remark(f"held back by {flag}", f"{flag} held the clients back", Kind.PACED)
 
 
 def _generator(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
     tally, case = total_tally(record), record.case
-    if case.workers == "thread" and case.clients > 1 and tally.busiest_process >= SATURATED:
+    if is_held_by_the_gil(record):
         detail = "the threads of one client process took all the CPU that Python's lock allows"
-        yield Remark("limited by the clients' GIL", detail, blocks_verdict=True)
+        yield Remark("limited by the clients' GIL", detail, Kind.GENERATOR)
     if failures.NO_DESCRIPTORS in tally.errors:
         detail = (
             "the clients ran out of descriptors, which is no fault of the server. See ulimit -n"
         )
-        yield Remark("clients out of descriptors", detail, blocks_verdict=True)
+        yield Remark("clients out of descriptors", detail, Kind.GENERATOR)
     requests_per_s = (figures.reads_per_s or 0) / case.batch_size
     if case.rate and case.node and requests_per_s < _KEPT_UP * case.rate:
         yield Remark(
             "fell behind",
             f"only {requests_per_s:.4g} of {case.rate:g} requests a second were made. Each client "
             "waits for its answer, so try more clients before blaming the server",
+            Kind.FELL_BEHIND,
         )
 
 
@@ -78,7 +86,9 @@ def _client_hosts(result: Result, record: CaseResult, figures: Figures) -> Itera
     for each in figures_by_host(record):
         if each.slow:
             yield Remark(
-                f"{each.host} is slow", f"{each.host} read far slower than the other hosts"
+                f"{each.host} is slow",
+                f"{each.host} read far slower than the other hosts",
+                Kind.SLOW_HOST,
             )
     versions = {host: software.engine_version for host, software in record.software.items()}
     if len(set(versions.values())) > 1:
@@ -87,7 +97,7 @@ def _client_hosts(result: Result, record: CaseResult, figures: Figures) -> Itera
 
 
 def _server(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
-    if result.testbed != "site":
+    if result.testbed != "site" or not MODES[record.case.mode].uses_server:
         return
     if record.case.malloc != "default":
         yield Remark("", "malloc was set for the clients only")

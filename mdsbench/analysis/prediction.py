@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from mdsbench.analysis.cpus import cpus_of, shares_cpus_with_server
 from mdsbench.analysis.figures import MB
-from mdsbench.analysis.host_remarks import shares_cpus_with_server
-from mdsbench.analysis.summary import Row
+from mdsbench.analysis.summary import Row, Summary
 from mdsbench.analysis.time_spent import round_trips_of
+from mdsbench.errors import MdsbenchError
 from mdsbench.plan.link import PAYLOAD_SHARE, Link
 from mdsbench.result.model import Result
 from mdsbench.tuning.sysctl import RECEIVE_BUFFERS, SEND_BUFFERS
@@ -43,6 +44,16 @@ class Model:
         )
         reads_per_s = min(self.clients / alone, rate / self.wire_bytes, self.most_reads_per_s)
         return reads_per_s * self.data_bytes / self.clients / MB
+
+
+def models_of(summary: Summary) -> dict[Row, Model]:
+    models = {row: model for row in summary.rows if (model := model_of(summary.result, row))}
+    if not models:
+        raise MdsbenchError(
+            "no case in that result has wire bytes to predict from. "
+            "Use a thin or distributed run over TCP, not paced"
+        )
+    return models
 
 
 def model_of(result: Result, row: Row) -> Model | None:
@@ -106,8 +117,7 @@ def _window_bytes(result: Result, row: Row) -> float:
 
 
 def _most_reads_per_s(result: Result, row: Row, server_s: float, client_s: float) -> float:
-    machines = {result.hosts[each.host].machine: result.hosts[each.host].cpus for each in row.hosts}
-    client_cpus = sum(machines.values())
+    client_cpus = cpus_of(result, (each.host for each in row.hosts))
     if shares_cpus_with_server(result, row.record, row.hosts[0].host):
         return client_cpus / (server_s + client_s)
     server_cpus = result.hosts[row.record.server_host].cpus if row.record.server_host else math.inf

@@ -7,7 +7,7 @@ from mdsbench.analysis.summary import Row, Summary
 from mdsbench.plan.axes import Case
 
 _LEAST_LEVELS = 3
-_NEARLY_THE_PEAK = 0.9
+_NEARLY_THE_PEAK, _WITHIN_NOISE = 0.9, 0.8
 
 
 @dataclass(frozen=True)
@@ -26,16 +26,14 @@ class Curve:
 
     @property
     def knee(self) -> Row | None:
-        """The fewest clients whose interval comes within 10% of the highest rate."""
-        enough = _NEARLY_THE_PEAK * max(
-            (row.figures.mb_s_total or 0 for row in self.rows), default=0
-        )
-        reached = (
-            row
-            for row in self.measured
-            if (row.figures.ci_high or row.figures.mb_s_total or 0) >= enough
-        )
-        return next(reached, None)
+        """The fewest clients within 10% of the highest rate, or 20% if noise may explain it."""
+        highest = max((row.figures.mb_s_total or 0 for row in self.rows), default=0)
+        for row in self.measured:
+            rate = row.figures.mb_s_total or 0
+            may_be_near = (row.figures.ci_high or rate) >= _NEARLY_THE_PEAK * highest
+            if may_be_near and rate >= _WITHIN_NOISE * highest:
+                return row
+        return None
 
     @property
     def first_failure(self) -> Row | None:

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from mdsbench.analysis.figures import Figures
-from mdsbench.analysis.remark import Remark
+from mdsbench.analysis.remark import Kind, Remark
 from mdsbench.result.model import CaseResult, Result, Round
 
-DISAGREE = "values disagree"
 _MOST_NAMED = 5
 
 
@@ -35,10 +34,10 @@ def remarks(result: Result, record: CaseResult, figures: Figures) -> Iterator[Re
     if names := disagreements(result, record):
         more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
         yield Remark(
-            DISAGREE,
+            "values disagree",
             f"the modes or passes disagree on {', '.join(names[:_MOST_NAMED])}{more}. Check that "
             "the tree paths lead to the same data, and that it is not being written",
-            blocks_verdict=True,
+            Kind.DISAGREE,
         )
     if record.case.clients > len(result.plan.shots):
         yield Remark("idle clients", "there are more clients than shots, so some read nothing")

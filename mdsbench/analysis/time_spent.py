@@ -26,8 +26,7 @@ def round_trips_of(record: CaseResult, figures: Figures) -> float:
         return (figures.round_trips_per_read or 0) + handshake
     tally = record.rounds[0].tally
     opens = tally.steps["open"].count if "open" in tally.steps else 0
-    batch = record.case.batch_size if record.case.node else record.case.batch
-    return opens / tally.all_reads + (1 / batch if batch else opens / tally.all_reads)
+    return (opens + tally.batches) / tally.all_reads
 
 
 def time_spent(record: CaseResult, figures: Figures, link_is_full: bool) -> TimeSpent:

@@ -8,15 +8,17 @@ from dataclasses import asdict
 
 from mdsbench.advice.adoption import adoption_lines
 from mdsbench.advice.search import Search, changes, plan_to_search
+from mdsbench.analysis.prediction import models_of
 from mdsbench.analysis.summary import summarize
+from mdsbench.cli.output import output_path
 from mdsbench.cli.parser import given
 from mdsbench.cli.progress import Countdown
-from mdsbench.cli.run import output_path
 from mdsbench.errors import MdsbenchError
 from mdsbench.plan.axes import AXES
 from mdsbench.plan.link import Link
-from mdsbench.report.advice import lay_out_advice, lay_out_prediction, models_of, recommendation
+from mdsbench.report.advice import lay_out_advice, recommendation
 from mdsbench.report.formats import write_json, write_layout, write_lines
+from mdsbench.report.prediction import lay_out_prediction
 from mdsbench.result.store import load_result, suspecting_damage
 from mdsbench.runner.run import open_runner
 
@@ -34,6 +36,10 @@ def _search(arguments: argparse.Namespace) -> None:
     plan = plan_to_search(given(arguments))
     output, deadline = output_path(arguments, plan), time.monotonic() + arguments.budget
     with closing(Countdown(deadline)) as progress, open_runner(plan, output, progress) as runner:
+        if plan.settings.testbed == "site":
+            progress.notice(
+                f"The search does only as much of that as fits in {arguments.budget:g} s"
+            )
         advice = Search(runner, progress, deadline).run()
         runner.save()
     winner, current = advice.winner, advice.current.case
@@ -59,7 +65,7 @@ def _search(arguments: argparse.Namespace) -> None:
 def _predict(arguments: argparse.Namespace) -> None:
     if set(given(arguments)) != {"link"}:
         raise MdsbenchError(
-            "--from takes --link, such as 10gbit@80ms, and no other axis or setting"
+            "--from needs --link, such as 10gbit@80ms, and takes no other axis or setting"
         )
     links = [Link.parse(text) for text in AXES["link"].parse_list(arguments.link)]
     summary = summarize(load_result(arguments.source))

@@ -4,12 +4,13 @@ import argparse
 import sys
 from typing import Any
 
-from mdsbench.analysis.compare import Change, compare
-from mdsbench.analysis.summary import summarize
+from mdsbench.analysis.compare import Change, Changes, compare
+from mdsbench.analysis.summary import ONE_ROUND, summarize
 from mdsbench.errors import MdsbenchError
 from mdsbench.plan.axes import AXES
-from mdsbench.report.advice import lay_out_changes
+from mdsbench.report.changes import lay_out_changes
 from mdsbench.report.formats import write_csv, write_json, write_layout
+from mdsbench.result.model import Result
 from mdsbench.result.store import load_result, suspecting_damage
 
 
@@ -29,12 +30,20 @@ def main(arguments: argparse.Namespace) -> int:
         write_json(document, sys.stdout)
     else:
         write_layout(lay_out_changes(found, old, new), arguments.format, sys.stdout)
-    untested = [each.ratio for each in found.changes if each.ratio and each.ratio.p is None]
-    if not found.regressed and any(ratio.value < 1 - arguments.threshold for ratio in untested):
-        raise MdsbenchError(
-            "a case looks slower, but one round cannot tell. Run both without --quick"
-        )
+    if not found.regressed:
+        _refuse_an_empty_pass(found, new.result)
     return int(found.regressed)
+
+
+def _refuse_an_empty_pass(found: Changes, new: Result) -> None:
+    """Status 0 must mean that nothing got slower, not that nobody could tell."""
+    if not new.finished and any(not (each.rounds or each.skipped) for each in new.cases):
+        raise MdsbenchError("the new run was cut short before it reached every case. Run it again")
+    for change in found.unjudged:
+        remedy = "without --quick" if change.verdict == ONE_ROUND else "on equal terms"
+        raise MdsbenchError(
+            f"a case looks slower, but cannot be judged ({change.verdict}). Run both {remedy}"
+        )
 
 
 def _columns(change: Change) -> dict[str, Any]:

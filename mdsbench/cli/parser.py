@@ -147,7 +147,7 @@ def _add(parser: Any, options: Iterable[Option]) -> None:
         if each.is_switch:
             parser.add_argument(each.flag, action="store_true", default=None, help=each.help)
         else:
-            default = f" (default: {each.default})" if each.default else ""
+            default = f" (default: {each.default})" if each.default and each.name != "mode" else ""
             parser.add_argument(each.flag, metavar=each.metavar, help=each.help + default)
 
 

@@ -1,16 +1,13 @@
 """`mdsbench run`"""
 
 import argparse
-import os
 import sys
-import time
 from contextlib import closing
 from dataclasses import asdict
-from pathlib import Path
 
+from mdsbench.cli.output import output_path, print_result
 from mdsbench.cli.parser import given
 from mdsbench.cli.progress import ProgressBar
-from mdsbench.cli.show import print_result
 from mdsbench.errors import MdsbenchError
 from mdsbench.plan.loading import load_plan
 from mdsbench.plan.model import Plan
@@ -40,11 +37,6 @@ def main(arguments: argparse.Namespace) -> int:
         return print_result(result, arguments.format)
     finally:
         print(f"Saved to {output}", file=sys.stderr)
-
-
-def output_path(arguments: argparse.Namespace, plan: Plan) -> Path:
-    stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
-    return Path(arguments.output or f"results/{plan.name}-{stamp}.json")
 
 
 def _preview(plan: Plan, format: str) -> None:

@@ -15,9 +15,10 @@ from mdsbench.clients.recorder import Recorder
 from mdsbench.clients.requests import Request, Seat
 from mdsbench.clients.watch import Watch
 from mdsbench.engines.base import Engine
+from mdsbench.engines.modes import MODES
 
 
-class Crew(Protocol):
+class Crewmates(Protocol):
     """The clients of one process, which pass each stage together."""
 
     def wait_for_start(self) -> float: ...
@@ -37,19 +38,22 @@ class Client:
         self._job, self._seat, self._watch, self._tally = job, seat, watch, self.recorder.tally
         self._connection = Connection(engine, job, seat, watch, self._tally, meter)
         self._reader = Reader(job, self._connection, watch, self._tally, meter)
-        self._meter = meter
+        # An expression can make a distributed client fetch far more than it hands over.
+        self._file_meter = meter if MODES[job.mode].reads_files else None
         self._stage = Stage.READY
         self._warm_up_bytes = 0
 
-    def run(self, crew: Crew) -> None:
+    def run(self, crew: Crewmates) -> None:
         try:
             requests = self._prepare()
+            head_start_s = self._head_start_s()
+            self._tally.held_s = self._tally.batches = 0
             self._watch.idle()
             start = crew.wait_for_start()
             time.sleep(max(0, start - time.monotonic()))
-            self._tally.start_delay_s, self._tally.held_s = time.monotonic() - start, 0
+            self._tally.start_delay_s = time.monotonic() - start
             self._read_all(requests, start, crew)
-            self._tally.wall_s = time.monotonic() - start
+            self._tally.wall_s = head_start_s + time.monotonic() - start
             self._watch.idle()
             self._reach(Stage.COUNTED, crew)
             crew.wait_for_dismissal()
@@ -68,7 +72,12 @@ class Client:
         self._warm_up_bytes = self._reader.prepare(first, warm_up=not isinstance(stop, Finite))
         return itertools.chain([first], requests)
 
-    def _read_all(self, requests: Iterator[Request], start: float, crew: Crew) -> None:
+    def _head_start_s(self) -> float:
+        """A pass over shots pays for connecting and its first open, as it does for the rest."""
+        is_a_pass = self._job.stop == Finite()
+        return sum(step.seconds for step in self._tally.steps.values()) if is_a_pass else 0
+
+    def _read_all(self, requests: Iterator[Request], start: float, crew: Crewmates) -> None:
         window_end, count, read = (
             self._watch.board.window_end,
             self.recorder.count,
@@ -96,7 +105,7 @@ class Client:
                 break
 
     def _count_with_care(
-        self, due: float, began: float, ended: float, sizes: list[int], crew: Crew
+        self, due: float, began: float, ended: float, sizes: list[int], crew: Crewmates
     ) -> None:
         """For a batch, and for a read near or beyond an edge of the window."""
         start, end = self._watch.board.window_start[0], self._watch.board.window_end[0]
@@ -104,8 +113,7 @@ class Client:
         for size in filter(None, sizes):
             if share > 0:
                 self.recorder.start = start
-                # The reads of a batch share its time.
-                self.recorder.count_part(ended - (ended - due) / len(sizes), ended, size, share)
+                self.recorder.count_part(due, ended, size, share)
             else:
                 self.recorder.count_ballast(size)
         reached = (
@@ -113,12 +121,11 @@ class Client:
         )
         self._reach(reached, crew)
 
-    def _reach(self, stage: Stage, crew: Crew) -> None:
+    def _reach(self, stage: Stage, crew: Crewmates) -> None:
         while self._stage < stage:
             self._stage = Stage(self._stage + 1)
             crew.reach(self._stage)
 
     def _bytes_read(self) -> int:
-        # An expression can make a distributed client fetch far more than it hands over.
-        fetched = self._meter.bytes_received() if self._meter else 0
-        return self._warm_up_bytes + max(self.recorder.tally.all_bytes, fetched)
+        fetched = self._file_meter.bytes_received() if self._file_meter else 0
+        return self._warm_up_bytes + max(self.recorder.bytes_so_far, fetched)

@@ -39,9 +39,13 @@ class Capped:
     bytes_per_s: float
 
     def due_times(self, start: float, seat: Seat, bytes_read: Callable[[], int]) -> Iterator[float]:
-        began, paid = start, 0
-        for wanted in self.pacing.due_times(start, seat, bytes_read):
-            owed, paid = bytes_read() - paid, bytes_read()
+        wanted_times = self.pacing.due_times(start, seat, bytes_read)
+        # Each client starts a share of a read later than the last, or all would burst together.
+        began, paid = start + bytes_read() * seat.number / self.bytes_per_s, 0
+        while True:
+            owed = bytes_read() - paid
+            paid += owed
             allowed = began + owed * seat.of / self.bytes_per_s
+            wanted = next(wanted_times)
             began = max(wanted, allowed, time.monotonic())
             yield allowed if allowed > max(wanted, time.monotonic()) else wanted

@@ -95,6 +95,7 @@ class Reader:
     def _fetch_batch(self, session: Session, request: Request) -> list[Answer]:
         forms = ["{}", *(f"{of}({{}})" for of in self._job.extras)]
         values = session.read_many([form.format(e) for e in request.expressions for form in forms])
+        self._tally.batches += 1
         return [values[at : at + len(forms)] for at in range(0, len(values), len(forms))]
 
     def _back_off(self, error: Exception) -> None:

@@ -14,9 +14,11 @@ class Recorder:
         self._pending: list[float] = []
         self.start = 0.0
         """Of the window."""
+        self.bytes_so_far = 0
 
     def count(self, due: float, ended: float, size: int) -> None:
         """A good read that lies wholly inside the window."""
+        self.bytes_so_far += size
         self._pending += (due, ended, size)
         if len(self._pending) >= 3 * _BATCH:
             self._fold()
@@ -29,6 +31,7 @@ class Recorder:
 
     def count_ballast(self, size: int) -> None:
         """A good read before or after the window, made to hold the load."""
+        self.bytes_so_far += size
         self._tally.all_reads += 1
         self._tally.all_bytes += size
 

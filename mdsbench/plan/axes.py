@@ -29,7 +29,12 @@ class Case:
         "NAME",
         "what is read: raw, math, indirect, ptdata, small, segmented, nested, nodes or shots",
     )
-    mode: str = option("thin", one_of(MODES), "MODE", f"how it is read: {', '.join(MODES)}")
+    mode: str = option(
+        "thin",
+        one_of(MODES),
+        "MODE",
+        f"how it is read: {', '.join(MODES)} (default: the first two)",
+    )
     clients: int = option(1, whole(1, 10_000), "N", "clients reading at once")
     compression: str = option("on", one_of(["on", "off"]), "on|off", "compression of stored data")
     wire_compression: int = option(0, whole(0, 9), "LEVEL", "zlib level on the wire; 0 is off")

@@ -79,10 +79,11 @@ def _testbed(settings: Settings, experiments: list[Experiment]) -> str:
         return "site"  # the tree paths name the servers
     needy = [name for name in _FOR_A_SITE if getattr(settings, name)]
     if not all(named) and (needy or any(named) or settings.testbed == "site"):
-        raise MdsbenchError(
-            f"{SETTINGS[needy[0]].flag if needy else 'testbed site'} needs --server HOST:PORT. "
-            "`mdsbench serve` starts a server for the fixtures"
-        )
+        flag = SETTINGS[needy[0]].flag if needy else "testbed site"
+        hint = "`mdsbench serve` starts a server for the fixtures"
+        if settings.signals:
+            hint = "Only modes local and distributed can do with your tree paths alone"
+        raise MdsbenchError(f"{flag} needs --server HOST:PORT. {hint}")
     return "site" if all(named) else settings.testbed
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import zlib
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -48,6 +49,14 @@ class Plan:
     shots: list[int] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """What could not be used of the user's files."""
+
+    def own_data(self) -> str | None:
+        """Names the site's signals and shots, so that runs on other ones can be told apart."""
+        if not self.signals:
+            return None
+        signals = sorted((each.tree or "", each.expression) for each in self.signals)
+        checksum = zlib.crc32(ascii((signals, sorted(self.shots))).encode())
+        return f"{len(signals)} x {len(self.shots)} ({checksum:08x})"
 
     def cases(self, defaults: Mapping[str, Any] | None = None) -> list[Case]:
         """`defaults` stand in for axes that the plan leaves open."""

@@ -40,6 +40,10 @@ class Option:
     def parse_list(self, values: object) -> list[Any]:
         """An axis's values, from a comma list or a sequence, without repeats."""
         if isinstance(values, str):
+            if re.search(r"[0-9],0[0-9]{2}\b", values):
+                raise MdsbenchError(
+                    f"{self.flag[2:]}: commas make {values} a list. Write one number without them"
+                )
             values = [part for part in values.split(",") if part.strip()]
         items = list(values) if isinstance(values, list | tuple | range) else [values]
         if not items:

@@ -35,5 +35,5 @@ def with_signals(plan: Plan) -> Plan:
         listed = read_shots(settings.shots)
         shots, notes = listed.shots, notes + listed.notes
     if not shots:
-        raise MdsbenchError("--signals needs --shots: a file, or a list such as 100-120,130")
+        raise MdsbenchError("your own data needs --shots: a file, or a list such as 100-120,130")
     return replace(plan, signals=found.signals, shots=shots, notes=notes)

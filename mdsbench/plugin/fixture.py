@@ -55,7 +55,7 @@ class Bench:
                 each + self._ordinal + suffix for each in (self._item.name, self._fullname)
             )
             entries.append(Entry(name, row, gate.baselines(self._config, fullname)))
-            if row.figures.status == "ok" and not self._benchmark.disabled:
+            if row.figures.status == "ok" and not row.fault and not self._benchmark.disabled:
                 records.add_record(self._benchmark, name, fullname, row)
         if not self._benchmark.disabled:
             self._reporter.add(entries, summary.comparisons)
@@ -75,8 +75,8 @@ class Bench:
         __tracebackhide__ = True
         problems = []
         for entry in entries:
-            if entry.row.figures.status == "failed":
-                problems.append(f"{entry.name}: {entry.row.figures.reason}")
+            if entry.row.fault:
+                problems.append(f"{entry.name}: {entry.row.fault}")
             elif gate.is_set(self._config):
                 objections = gate.objections(self._item, entry.row.columns, entry.baselines)
                 problems += [f"{entry.name}: {each}" for each in objections]

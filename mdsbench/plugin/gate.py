@@ -5,7 +5,10 @@ from typing import Any
 
 import pytest
 
-_ALIKE = ("engine", "testbed", "workload", "samples")
+_ALIKE = (
+    *("engine", "testbed", "workload", "own_data", "data", "samples", "compression", "include"),
+    *("mode", "batch", "habit", "clients", "workers", "rate", "requests"),
+)
 """Where these differ, the time of a read says nothing about a regression."""
 
 Columns = Mapping[str, Any]

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from mdsbench.analysis import endurance, site_data
+from mdsbench.analysis.remark import Kind
 from mdsbench.analysis.scaling import Curve, curves
-from mdsbench.analysis.summary import Summary, setting
+from mdsbench.analysis.summary import Summary, obstacle_in, setting
 from mdsbench.report.words import Labels, number
 
 
@@ -39,8 +40,10 @@ def _knee(curve: Curve) -> str:
     if knee is curve.measured[-1]:
         return f"still scaling at {level}"
     beyond = curve.measured[curve.measured.index(knee) :]
-    limit = next((r.short for row in beyond for r in row.remarks if r.blocks_verdict), None)
-    return f"the knee is at {level}" + (f" ({limit}, not by the server alone)" if limit else "")
+    limit = obstacle_in(*beyond)
+    return f"the knee is at {level}" + (
+        f" ({limit.short}, not by the server alone)" if limit else ""
+    )
 
 
 def _failure(curve: Curve) -> str:
@@ -55,7 +58,7 @@ def _endurance(summary: Summary, labels: Labels) -> Iterator[str]:
         for row in summary.rows
         if row.figures.status == "ok"
         and any(map(endurance.is_long, row.record.rounds))
-        and not any(remark.short in ("drift", "leak") for remark in row.remarks)
+        and not row.remarks_of(Kind.DRIFT | Kind.LEAK)
     ]
     if steady:
         yield f"{labels.of_all(steady)}: no drift and no leak was seen."

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from statistics import fmean
 
+from mdsbench.analysis.figures import MB
 from mdsbench.analysis.hosts import HostFigures
 from mdsbench.analysis.summary import Summary
 from mdsbench.plan.axes import Case
@@ -28,11 +30,30 @@ def by_host(summary: Summary, labels: Labels) -> Table:
     return Table("By client host", headers, "llrrrl", rows)
 
 
+def server(summary: Summary, labels: Labels) -> Table:
+    """For a site's server that has a worker on it."""
+    rows = []
+    for row in summary.rows if summary.result.testbed == "site" else ():
+        if row.figures.status == "ok" and (host := row.record.server_host):
+            loads = [each.load[host] for each in row.record.rounds]
+            rows.append(
+                [
+                    labels.of(row.case),
+                    f"{fmean(load.cpu_busy for load in loads):.0%}",
+                    number(max(load.memory_bytes for load in loads) / MB),
+                    number(fmean(load.sent_bytes_per_s for load in loads) / MB),
+                    number(fmean(load.received_bytes_per_s for load in loads) / MB),
+                ]
+            )
+    headers = ["Case", "CPUs\nbusy", "Memory\nMB", "Sent\nMB/s", "Received\nMB/s"]
+    return Table("The server's host, with all its other work", headers, "lrrrr", rows)
+
+
 def matrix(summary: Summary) -> Table:
     """Client host against server. The hosts of a case read at the same time."""
     servers = list(dict.fromkeys(row.case.server for row in summary.rows))
     cells: dict[tuple[Case, str], dict[str, HostFigures]] = defaultdict(dict)
-    for row in summary.rows if len(servers) > 1 else ():
+    for row in summary.rows:
         for each in row.hosts:
             cells[replace(row.case, server=""), each.host][row.case.server] = each
     labels = Labels([case for case, _ in cells])

@@ -4,15 +4,25 @@ from collections import defaultdict
 from dataclasses import replace
 
 from mdsbench.analysis.study import study_figure
-from mdsbench.analysis.summary import Comparison, Row, Summary, setting
+from mdsbench.analysis.summary import Comparison, Row, Summary, by_mode, setting
 from mdsbench.plan.axes import AXES, Case
 from mdsbench.report import host_tables, load_tables, site_tables, tcp_tables
 from mdsbench.report.findings import findings
 from mdsbench.report.table import Layout, Table
-from mdsbench.report.words import BLANK, Labels, count, number, with_interval
+from mdsbench.report.words import (
+    BLANK,
+    CUT_SHORT,
+    Labels,
+    count,
+    counted,
+    intervals_in,
+    number,
+    with_interval,
+)
 from mdsbench.result.model import Result
 
 _PAIR = ("thin", "distributed")
+_STUDY = "Study"
 
 
 def lay_out(summary: Summary) -> Layout:
@@ -28,12 +38,15 @@ def lay_out(summary: Summary) -> Layout:
         *site_tables.tables(summary, labels),
         *load_tables.further_tables(summary, labels),
         host_tables.matrix(summary) if several_servers else host_tables.by_host(summary, labels),
+        host_tables.server(summary, labels),
         _costs(summary, labels),
         _bottlenecks(summary, labels),
         tcp_tables.buffers(summary, labels),
         tcp_tables.links(summary),
     ]
     notes = findings(summary, labels) + _notes(summary, labels)
+    if _STUDY in lead.trimmed().headers:
+        notes.append(f"{_STUDY}: what DIII-D measured on its own machines, thin / distributed.")
     return Layout(_heading(summary), [table.trimmed() for table in tables if table.rows], notes)
 
 
@@ -55,9 +68,10 @@ def _heading(summary: Summary) -> list[str]:
     shared = [setting(axis, first) for axis in unusual if axis != "link"]
     if "link" in fixed and result.testbed == "lab":
         shared.append(f"link {first.link}")
-    rounds = f"{settings.rounds} round{'s' * (settings.rounds != 1)}"
+    rounds = counted(settings.rounds, "round")
     if result.plan.signals:
-        rounds += f" over {len(result.plan.signals):,} signals of {len(result.plan.shots):,} shots"
+        rounds += f" over {counted(len(result.plan.signals), 'signal')}"
+        rounds += f" of {counted(len(result.plan.shots), 'shot')}"
     elif not all(row.case.requests for row in summary.rows):
         rounds += f" of {settings.duration:g} s"
     lines = [engine_line(result), ", ".join([*shared, rounds])]
@@ -65,17 +79,14 @@ def _heading(summary: Summary) -> list[str]:
         f"{server} runs {version}" for server, version in result.server_versions.items() if server
     ]
     if not result.finished:
-        lines.append("This run was cut short. The figures are from the rounds that it finished.")
+        lines.append(CUT_SHORT)
     return lines
 
 
 def _thin_against_distributed(summary: Summary, labels: Labels) -> Table:
-    groups: dict[Case, dict[str, Row]] = defaultdict(dict)
-    for row in summary.rows:
-        groups[replace(row.case, mode="")][row.case.mode] = row
     compared = {replace(c.base.case, mode=""): c for c in summary.comparisons if c.axis == "mode"}
     rows = []
-    for case, modes in groups.items():
+    for case, modes in by_mode(summary.rows).items():
         pair = [modes[mode] for mode in _PAIR]
         study = dict.fromkeys(filter(None, (study_figure(row.case) for row in pair)))
         rows.append(
@@ -87,8 +98,8 @@ def _thin_against_distributed(summary: Summary, labels: Labels) -> Table:
                 " / ".join(study),
             ]
         )
-    headers = ["Experiment", "Thin", "Distributed", "Ratio", "Verdict", "Study"]
-    title = "MB/s per client, with 95% intervals; the ratio is distributed over thin"
+    headers = ["Experiment", "Thin", "Distributed", "Ratio", "Verdict", _STUDY]
+    title = f"MB/s per client{intervals_in(summary.rows)}; the ratio is distributed over thin"
     return Table(title, headers, "lrrrlr", rows)
 
 
@@ -104,7 +115,7 @@ def _cases(summary: Summary, labels: Labels) -> Table:
         for row in summary.rows
     ]
     headers = ["Case", "Per client", "Total", "Reads/s", "p50 ms", "p99 ms", "Remarks"]
-    return Table("MB/s, with 95% intervals", headers, "lrrrrrl", rows)
+    return Table(f"MB/s{intervals_in(summary.rows)}", headers, "lrrrrrl", rows)
 
 
 def _comparisons(comparisons: list[Comparison], labels: Labels) -> Table:

@@ -5,11 +5,12 @@ from itertools import pairwise
 
 from mdsbench.analysis import endurance
 from mdsbench.analysis.figures import MB, total_tally
+from mdsbench.analysis.remark import Kind
 from mdsbench.analysis.scaling import curves
 from mdsbench.analysis.summary import Row, Summary
 from mdsbench.engines.modes import MODES
 from mdsbench.report.table import Table
-from mdsbench.report.words import BLANK, Labels, count, number, with_interval
+from mdsbench.report.words import BLANK, Labels, count, intervals_in, number, with_interval
 from mdsbench.result.model import Round
 from mdsbench.result.tally import Step
 
@@ -22,7 +23,7 @@ def latency(summary: Summary, labels: Labels) -> Table:
     rows = summary.rows if _is_about_latency(summary) else []
     headers = ["Case", "p50 ms", "p99 ms", "Max ms", "Reads/s", "MB/s", "Errors and remarks"]
     return Table(
-        "Latency, and totals with 95% intervals",
+        f"Latency and totals{intervals_in(rows)}",
         headers,
         "lrrrrrl",
         [_latency(row, labels) for row in rows],
@@ -59,7 +60,7 @@ def _is_about_latency(summary: Summary) -> bool:
 def _latency(row: Row, labels: Labels) -> list[str]:
     figures = row.figures
     words = [figures.status] * (figures.status != "ok") + [figures.errors_by_kind]
-    words += [remark.short for remark in row.remarks if remark.short != "with errors"]
+    words += [remark.short for remark in row.remarks if remark.kind is not Kind.ERRORS]
     reads = BLANK
     if figures.reads_per_s and figures.mb_s_total:
         high = figures.ci_high and figures.reads_per_s * figures.ci_high / figures.mb_s_total

@@ -47,7 +47,9 @@ def _time(rows: list[Row], labels: Labels) -> Table:
         ]
         for row in rows
     ]
-    title = "Seconds for a pass, and for its steps over all clients (distributed connects in open)"
+    title = "Seconds for a pass, and for its steps over all clients"
+    if any(row.case.mode == "distributed" for row in rows):
+        title += " (distributed connects in open)"
     return Table(title, ["Case", "Pass", "Connect", "Open", "Read", "Missing"], "lrrrrr", cells)
 
 

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from mdsbench.analysis.summary import setting
+from mdsbench.analysis.summary import Row, setting
 from mdsbench.engines.modes import MODES
 from mdsbench.plan.axes import AXES, Case
 
 BLANK = "-"
+CUT_SHORT = "This run was cut short. The figures are from the rounds that it finished."
 _MOST_NAMED = 4
 
 
@@ -42,7 +43,22 @@ def with_interval(value: float, high: float | None) -> str:
     if high is None:
         return number(value)
     percent = 100 * (high / value - 1)
+    if percent >= 100:  # where ± would seem to reach below zero
+        return f"{number(value)} ({_rough(value * value / high)}-{_rough(high)})"
     return f"{number(value)} ±{max(percent, 0.1):.{int(percent < 0.95)}f}%"
+
+
+def _rough(value: float) -> str:
+    return f"{float(f'{value:.2g}'):g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def intervals_in(rows: Sequence[Row]) -> str:
+    """For a table's title."""
+    return ", with 95% intervals" * any(row.figures.ci_high for row in rows)
 
 
 class Labels:
@@ -60,10 +76,7 @@ class Labels:
         self._cases = cases
 
     def without_mode(self, case: Case) -> str:
-        axes = [a for a in AXES if a != "mode" and (case.experiment, a) in self._varying]
-        if not MODES[case.mode or "thin"].batches and "batch" in axes:
-            axes.remove("batch")
-        words = [setting(axis, case) for axis in axes]
+        words = [setting(axis, case) for axis in self._differences(case)]
         if not self._one_experiment:
             words.insert(0, case.experiment)
         return ", ".join(words) or case.workload
@@ -72,7 +85,9 @@ class Labels:
         name = self.without_mode(case)
         if self._one_mode:
             return name
-        by_mode_alone = self._one_experiment and name == case.workload and len(self._cases) > 1
+        by_mode_alone = (
+            self._one_experiment and not self._differences(case) and len(self._cases) > 1
+        )
         return case.mode if by_mode_alone else f"{name}, {case.mode}"
 
     def of_all(self, cases: Sequence[Case]) -> str:
@@ -89,3 +104,7 @@ class Labels:
         ]
         names = list(dict.fromkeys(names))
         return "; ".join(names) if len(names) <= _MOST_NAMED else f"{len(cases)} cases"
+
+    def _differences(self, case: Case) -> list[str]:
+        ignored = {"mode"} if MODES[case.mode or "thin"].batches else {"mode", "batch"}
+        return [a for a in AXES if a not in ignored and (case.experiment, a) in self._varying]

@@ -16,7 +16,6 @@ _READS_BEYOND = 2
 class Histogram:
     counts: dict[int, int] = field(default_factory=dict)
     """Bucket k holds latencies from 1.02^k microseconds, so its middle is within 1% of each."""
-    total_s: float = 0
     max_s: float = 0
 
     @property
@@ -29,12 +28,11 @@ class Histogram:
             (np.log(scaled) / math.log(_GROWTH)).astype(int), return_counts=True
         )
         counted = dict(zip(buckets.tolist(), counts.tolist(), strict=True))
-        self.merge(Histogram(counted, float(seconds.sum()), float(seconds.max())))
+        self.merge(Histogram(counted, float(seconds.max())))
 
     def merge(self, other: "Histogram") -> None:
         for bucket, count in other.counts.items():
             self.counts[bucket] = self.counts.get(bucket, 0) + count
-        self.total_s += other.total_s
         self.max_s = max(self.max_s, other.max_s)
 
     def buckets(self) -> list[tuple[float, int]]:
@@ -44,9 +42,9 @@ class Histogram:
             for bucket, count in sorted(self.counts.items())
         ]
 
-    def percentile(self, percent: int) -> float | None:
-        """In seconds. None with too few reads: 4 for the median, 200 for p99."""
-        if self.count * (100 - percent) < _READS_BEYOND * 100:
+    def percentile(self, percent: int, reads_per_request: float = 1) -> float | None:
+        """In seconds. None with too few requests: 4 for the median, 200 for p99."""
+        if self.count / reads_per_request * (100 - percent) < _READS_BEYOND * 100:
             return None
         remaining = self.count * percent / 100
         for seconds, count in self.buckets():

@@ -33,6 +33,8 @@ class Tally:
     all_reads: int = 0
     """Good reads, with those that held the load around it. The costs below are of all these."""
     all_bytes: int = 0
+    batches: int = 0
+    """The getMany requests that those came in."""
     user_s: float = 0
     system_s: float = 0
     page_faults: int = 0
@@ -51,7 +53,7 @@ class Tally:
     paced_s: float = 0
     """Time spent waiting for a read to fall due."""
     wall_s: float = 0
-    """From the common start until the last client stopped."""
+    """The longest that a client took, from the common start or, over shots, from connecting."""
     errors: dict[str, Errors] = field(default_factory=dict)
     failure: str | None = None
 
@@ -75,6 +77,7 @@ def merged(tallies: Iterable[Tally]) -> Tally:
         total.timeline.merge(each.timeline)
         total.all_reads += each.all_reads
         total.all_bytes += each.all_bytes
+        total.batches += each.batches
         total.user_s += each.user_s
         total.system_s += each.system_s
         total.page_faults += each.page_faults

@@ -22,7 +22,7 @@ from mdsbench.testbeds.base import ServerState, Testbed
 
 R = TypeVar("R")
 
-NO_GOOD_READ = "no read gave a value. Check the trees and shots with `mdsbench doctor --server`"
+NO_GOOD_READ = "no read gave a value"
 
 _SAMPLES, _LEAST_SECONDS_TO_SAMPLE = 40, 10
 _POLL_SECONDS = 0.5
@@ -48,6 +48,14 @@ class Team:
         return sum(map(len, self.crews))
 
 
+def _why_no_value(tally: Tally) -> str:
+    ledger = tally.ledger
+    causes = [f"no such shot of tree {tree}" for tree in ledger.missing_shots]
+    causes += dict.fromkeys(reason for each in ledger.signals.values() for reason in each.gaps)
+    found = f" ({'; '.join(causes[:3])})" if causes else ""
+    return f"{NO_GOOD_READ}{found}. Give `mdsbench doctor` the same --server, --signals and --shots"
+
+
 class RoundRunner:
     def __init__(self, testbed: Testbed, teams: Sequence[Team], job: Job) -> None:
         self._testbed, self._teams, self._job = testbed, teams, job
@@ -68,7 +76,7 @@ class RoundRunner:
                 host.window_s = tally.wall_s
         self._round.failure = self._round.failure or tally.failure or self._crash()
         if not self._round.failure and not tally.window_reads:
-            self._round.failure = NO_GOOD_READ
+            self._round.failure = _why_no_value(tally)
         return self._round
 
     def _measure(self) -> None:

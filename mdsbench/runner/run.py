@@ -49,6 +49,8 @@ def open_runner(plan: Plan, output: Path | None, observer: Observer) -> Iterator
         notices.append(text)
         observer.notice(text)
 
+    if output and output.exists() and output.stat().st_size:
+        observer.notice(f"The result in {output} is replaced once the first round ends")
     for note in plan.notes:
         notice(note)
     engine = choose_engine(plan.settings.engine, plan.settings.mdsplus_dir)

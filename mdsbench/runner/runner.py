@@ -72,9 +72,10 @@ class Runner:
             return
         self._before_round()
         measured = self._measure(turn)
+        all_missing = (measured.failure or "").startswith(NO_GOOD_READ)
         if turn.is_first_pass and not measured.failure:
             record.first_pass, record.first_pass_shots = measured, len(turn.shots)
-        elif not (turn.is_first_pass and measured.failure == NO_GOOD_READ):  # all were missing
+        elif not (turn.is_first_pass and all_missing):
             record.rounds.append(measured)
         self.save()
         if record.failure:

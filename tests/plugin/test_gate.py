@@ -56,7 +56,7 @@ def test_it_fails_what_it_cannot_compare(project):
     project.write("""
         import pytest
 
-        @pytest.mark.parametrize("name", ["same", "engine", "new"])
+        @pytest.mark.parametrize("name", ["same", "engine", "new", "clients"])
         def test_raw(mdsbench, name):
             mdsbench(mode="thin")
 
@@ -70,13 +70,15 @@ def test_it_fails_what_it_cannot_compare(project):
     project.run("--benchmark-json=out.json", "-k", "not new", testbed="loopback")
     saved = json.loads((project.path / "out.json").read_text())
     saved["benchmarks"][1]["extra_info"]["engine"] = "mdsplus"
+    saved["benchmarks"][2]["extra_info"]["clients"] = 6
     (project.path / "out.json").write_text(json.dumps(saved))
     done = project.run(PINNED, "--benchmark-compare-fail=median:60", testbed="loopback")
-    done.assert_outcomes(passed=1, failed=4)
+    done.assert_outcomes(passed=1, failed=5)
     done.stdout.fnmatch_lines(
         [
             "test_raw?engine?: *this run has engine builtin and the baseline has mdsplus*",
             "test_raw?new?: the baseline has no such case*",
+            "test_raw?clients?: *this run has clients 1 and the baseline has 6*",
             "test_shaped*: *skipped case: loopback has no link*-k 'not test_shaped'",
             "*skipped test: expected to fail*",
         ]

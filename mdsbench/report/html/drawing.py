@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Any, TypeVar
 from xml.etree import ElementTree
 
@@ -13,6 +14,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from mdsbench.engines.modes import MODES
 
 T = TypeVar("T")
 
@@ -23,7 +26,7 @@ INK, MUTED, RULE = "#1c2430", "#5b6675", "#dde2e8"
 # After Okabe and Ito, so that colour-blind readers can tell them apart.
 BLUE, SKY, ORANGE, GREEN = "#0072b2", "#56b4e9", "#e69f00", "#009e73"
 PURPLE, RED, GREY = "#cc79a7", "#c2410c", "#a8b0ba"
-MODE_COLOURS = {"thin": BLUE, "distributed": ORANGE, "getmany": GREEN, "local": PURPLE}
+MODE_COLOURS = dict(zip(MODES, cycle([BLUE, ORANGE, GREEN, PURPLE, SKY])))
 
 _STYLE: dict[str, Any] = {
     "text.parse_math": False,  # $SHOT is a name

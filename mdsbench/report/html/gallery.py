@@ -62,7 +62,7 @@ def sections(summary: Summary, labels: Labels) -> list[Section]:
         Section(
             "scaling",
             "Scaling",
-            "The knee is the fewest clients that get within 10% of the most reads a second. "
+            "The knee is the fewest clients that come near the most reads a second. "
             "Upright lines are 95% intervals.",
             scaling_chart.charts(summary),
             captioned=True,

@@ -1,15 +1,13 @@
 """Thin against distributed, beside the study."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from matplotlib.axes import Axes
 
+from mdsbench.analysis.remark import Kind
 from mdsbench.analysis.study import study_figure
-from mdsbench.analysis.summary import Row, Summary
-from mdsbench.plan.axes import Case
+from mdsbench.analysis.summary import Row, Summary, by_mode
 from mdsbench.report.html.drawing import (
     INK,
     MARGIN,
@@ -23,7 +21,6 @@ from mdsbench.report.html.drawing import (
 )
 from mdsbench.report.words import Labels, number
 
-_PAIR = {"thin", "distributed"}
 _TOP, _HEADING, _BAR, _FOOT = 44, 22, 12, 42
 _WIDEST_LINEAR = 50
 """Beyond this ratio of the fastest to the slowest, short bars vanish."""
@@ -41,14 +38,13 @@ def quotes_the_study(summary: Summary) -> bool:
 
 
 def _pairs(summary: Summary) -> list[list[Row]]:
-    groups: dict[Case, list[Row]] = defaultdict(list)
-    for row in summary.rows:
-        if not row.case.rate:  # paced clients get what they ask for, in either mode
-            groups[replace(row.case, mode="")].append(row)
+    # Paced clients get what they ask for, in either mode.
+    groups = by_mode(row for row in summary.rows if not row.case.rate)
     return [
-        rows
-        for rows in groups.values()
-        if {row.case.mode for row in rows} >= _PAIR and any(row.figures.mb_s_total for row in rows)
+        list(modes.values())
+        for modes in groups.values()
+        if {"thin", "distributed"} <= modes.keys()
+        if any(row.figures.mb_s_total for row in modes.values())
     ]
 
 
@@ -78,7 +74,7 @@ def _draw(summary: Summary, groups: Sequence[list[Row]], labels: Labels, width: 
 def _caveats(rows: list[Row]) -> str:
     """A chart is often copied without the notes that go with it."""
     remarks = (remark for row in rows for remark in row.remarks)
-    words = dict.fromkeys(r.short for r in remarks if r.blocks_verdict or r.short == "stand-in")
+    words = dict.fromkeys(r.short for r in remarks if r.blocks_verdict or r.kind is Kind.STAND_IN)
     return f" ({'; '.join(words)})" if words else ""
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mdsbench.analysis.bottleneck import UNCLEAR
-from mdsbench.analysis.site_data import DISAGREE
+from mdsbench.analysis.remark import Kind
 from mdsbench.analysis.summary import (
     NO_DIFFERENCE,
     NOT_TESTED,
@@ -17,10 +17,18 @@ from mdsbench.analysis.summary import (
 )
 from mdsbench.report.findings import findings
 from mdsbench.report.html.setting_chart import settings_compared
-from mdsbench.report.words import Labels, number
+from mdsbench.report.words import CUT_SHORT, Labels, counted, number
 
 _MOST_DETAILS, _MOST_NAMED = 6, 3
-_ALARMS = ("with errors", "drift", "leak", "fell behind", DISAGREE)
+_STATUSES = {"failed": "{} failed, and a failed case has no rates.", "skipped": "{} did not run."}
+_ALARMS = {
+    Kind.ERRORS: "Some reads failed in {}.",
+    Kind.DRIFT: "{} slowed as time went on.",
+    Kind.LEAK: "Memory or descriptors kept growing in {}.",
+    Kind.FELL_BEHIND: "{} fell behind the offered rate.",
+    Kind.SLOW_HOST: "A client host was slow in {}.",
+    Kind.DISAGREE: "In {}, values disagree.",
+}
 _LIMITS = {
     "network": "The network",
     "tcp-window": "TCP's buffers",
@@ -61,26 +69,18 @@ def topics(summary: Summary, labels: Labels) -> list[Topic]:
 
 def _problems(summary: Summary, labels: Labels) -> Iterator[Finding]:
     if not summary.result.finished:
-        yield Finding("This run was cut short. The figures are from the rounds that it finished.")
-    kinds: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+        yield Finding(CUT_SHORT)
+    claims: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in summary.rows:
         if row.figures.status != "ok":
-            kinds[row.figures.status][row.figures.reason or ""].append(row)
+            claims[_STATUSES[row.figures.status]][row.figures.reason or ""].append(row)
         for remark in row.remarks:
-            if remark.short in _ALARMS or remark.short.endswith(" is slow"):
-                kinds[remark.short][remark.detail].append(row)
-    for kind, reasons in sorted(kinds.items(), key=lambda each: each[0] != "failed"):
-        cases = _counted(len({row for rows in reasons.values() for row in rows}), "case")
-        claim = {
-            "failed": f"{cases} failed, and a failed case has no rates.",
-            "skipped": f"{cases} did not run.",
-            "with errors": f"Some reads failed in {cases}.",
-            "drift": f"{cases} slowed as time went on.",
-            "leak": f"Memory or descriptors kept growing in {cases}.",
-            "fell behind": f"{cases} fell behind the offered rate.",
-        }.get(kind, f"In {cases}, {kind}.")
+            if remark.kind in _ALARMS:
+                claims[_ALARMS[remark.kind]][remark.detail].append(row)
+    for claim, reasons in sorted(claims.items(), key=lambda each: each[0] != _STATUSES["failed"]):
+        cases = counted(len({row for rows in reasons.values() for row in rows}), "case")
         lines = [f"{_named(rows, labels)}: {why.rstrip('.')}." for why, rows in reasons.items()]
-        yield Finding(claim, _few(lines))
+        yield Finding(claim.format(cases), _few(lines))
 
 
 def _verdicts(comparisons: list[Comparison], labels: Labels) -> Iterator[Finding]:
@@ -156,7 +156,7 @@ def _rates(summary: Summary, labels: Labels) -> list[Finding]:
         f"at {number(row.figures.reads_per_s)} reads/s."
         for row in rows
     ]
-    return [Finding(f"{_counted(len(rows), 'case')} gave figures.", _few(lines))] if rows else []
+    return [Finding(f"{counted(len(rows), 'case')} gave figures.", _few(lines))] if rows else []
 
 
 def _bottlenecks(summary: Summary, labels: Labels) -> Iterator[Finding]:
@@ -165,7 +165,7 @@ def _bottlenecks(summary: Summary, labels: Labels) -> Iterator[Finding]:
         if row.diagnosis.bottleneck:
             limited[row.diagnosis.bottleneck].append(row)
     for name, rows in sorted(limited.items(), key=lambda p: (p[0] == UNCLEAR, -len(p[1]))):
-        cases = _counted(len(rows), "case")
+        cases = counted(len(rows), "case")
         claim = (
             f"No single limit was clear in {cases}."
             if name == UNCLEAR
@@ -184,7 +184,3 @@ def _few(lines: list[str], most: int = _MOST_DETAILS) -> list[str]:
     if len(lines) <= most + 1:
         return lines
     return [*lines[:most], f"{len(lines) - most} more are in the tables and notes below."]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

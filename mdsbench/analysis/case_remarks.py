@@ -1,0 +1,95 @@
+"""The checks that give a case its remarks."""
+
+from collections.abc import Iterator
+
+from mdsbench.analysis import endurance, host_remarks, site_data, tcp_remarks
+from mdsbench.analysis.figures import MB, Figures, total_tally
+from mdsbench.analysis.remark import Kind, Remark
+from mdsbench.engines.modes import MODES
+from mdsbench.result.model import CaseResult, Result
+
+_LEAST_REAL_SAVING = 0.99
+_MOSTLY = 0.5
+
+
+def remarks_on(result: Result, record: CaseResult, figures: Figures) -> list[Remark]:
+    if figures.status != "ok":
+        return [Remark("", f"{figures.status}: {figures.reason}")]
+    checks = (
+        _stand_in,
+        _errors,
+        *host_remarks.CHECKS,
+        _stored_compression,
+        _wire_compression,
+        _cache,
+        _malloc,
+        endurance.remarks,
+        site_data.remarks,
+        *tcp_remarks.CHECKS,
+    )
+    return [remark for check in checks for remark in check(result, record, figures)]
+
+
+def _stand_in(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
+    if record.case.workload == "ptdata":
+        yield Remark(
+            "stand-in",
+            "a stand-in for ptdata2(): it fetches uncompressed int16 counts from a separate "
+            "server and calibrates them",
+            Kind.STAND_IN,
+            untested="compression",
+        )
+
+
+def _errors(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
+    for kind, errors in total_tally(record).errors.items():
+        yield Remark(
+            "with errors",
+            f"{errors.count} reads failed ({kind}), as in {errors.example}",
+            Kind.ERRORS,
+        )
+
+
+def _stored_compression(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
+    ratio = figures.stored_ratio
+    if record.case.node and record.case.node.samples:  # too small for compression to be a question
+        yield Remark("", "", untested="compression")
+    elif record.case.compression == "on" and ratio and 1 / ratio > _LEAST_REAL_SAVING:
+        detail = "stored compression is not tested: this data did not shrink"
+        yield Remark("not compressed", detail, untested="compression")
+
+
+def _wire_compression(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
+    plain = record.stored_bytes if MODES[record.case.mode].reads_files else record.data_bytes
+    if figures.wire_mb_per_read is None or plain is None:
+        if record.case.wire_compression:
+            detail = "wire compression is not tested: there are no wire bytes to see it in"
+            yield Remark("wire compression not tested", detail, untested="wire_compression")
+        return
+    shrank = figures.wire_mb_per_read * MB < plain * _LEAST_REAL_SAVING
+    if record.case.wire_compression and not shrank:
+        detail = "wire compression is not tested: the bytes on the wire did not shrink"
+        yield Remark("wire compression not tested", detail, untested="wire_compression")
+    elif shrank and not record.case.wire_compression:
+        detail = "the server compressed its answers on the wire, unasked"
+        yield Remark("wire compressed", detail, untested="wire_compression")
+
+
+def _cache(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
+    from_disk = (figures.disk_mb_per_read or 0) * MB
+    if record.case.cache == "cold" and from_disk < _MOSTLY * (record.stored_bytes or 1):
+        yield Remark(
+            "cold not tested",
+            "a cold cache is not tested: most reads did not reach a disk. The fixtures may be "
+            "in memory (set XDG_CACHE_HOME), or clients warmed them for each other",
+            untested="cache",
+        )
+
+
+def _malloc(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
+    if record.case.malloc != "default":
+        return
+    variables = {name for software in record.software.values() for name in software.variables}
+    if inherited := sorted(name for name in variables if name.startswith("MALLOC_")):
+        detail = f"malloc is not at glibc's default: the environment sets {', '.join(inherited)}"
+        yield Remark("", detail, untested="malloc")

@@ -1,0 +1,32 @@
+"""Where a command saves its result, and how it prints one."""
+
+import argparse
+import os
+import sys
+import time
+from pathlib import Path
+
+from mdsbench.analysis.summary import summarize
+from mdsbench.plan.model import Plan
+from mdsbench.report.formats import write_summary
+from mdsbench.result.model import Result
+
+
+def output_path(arguments: argparse.Namespace, plan: Plan) -> Path:
+    stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+    path = Path(arguments.output or f"results/{plan.name}-{stamp}.json")
+    if path.suffix.lower() in (".csv", ".md", ".html"):
+        print(
+            f"{path} will hold the result, as JSON. `show --format` and `report` convert it",
+            file=sys.stderr,
+        )
+    return path
+
+
+def print_result(result: Result, format: str) -> int:
+    """Returns the exit status: 1 if a case failed."""
+    summary = summarize(result)
+    write_summary(summary, format, sys.stdout)
+    if all(each.skipped for each in result.cases):
+        print("Nothing was measured: every case was skipped", file=sys.stderr)
+    return int(summary.failed)
