@@ -95,6 +95,14 @@ def engines() -> None:
     print(f"  wall time {wall_s:.1f} s over {reading_s:.1f} s of reading: {wall_s / reading_s:.2f}")
 
 
+def slow_link() -> None:
+    """builtin over mdsplus for a lone client at 100 Mbit/s, where CPU time matters little"""
+    options = {"workload": "raw", "link": "100mbit", "rounds": 3}
+    ours, theirs = (measure(engine=name, **options).rows for name in ("builtin", "mdsplus"))
+    for a, b in zip(ours, theirs, strict=True):
+        print(f"  {a.case.mode}: {a.figures.mb_s_total / b.figures.mb_s_total:.3f}")
+
+
 def growth() -> None:
     """time and memory at ten times the size, over the usual size"""
     with closing(local_host()) as host:
@@ -149,4 +157,4 @@ def start_up() -> None:
 
 
 if __name__ == "__main__":
-    main(overhead, server, engines, growth, start_up)
+    main(overhead, server, engines, slow_link, growth, start_up)
