@@ -22,6 +22,8 @@ with atheris.instrument_imports(include=["mdsbench"]):
     from mdsbench.cli import show as show_command
     from mdsbench.cluster.hostlist import expand_hosts
     from mdsbench.errors import MdsbenchError
+    from mdsbench.fixtures.definition import SHOTS as FIXTURE_SHOTS
+    from mdsbench.fixtures.manifest import Manifest
     from mdsbench.inputs.shots import read_shots
     from mdsbench.inputs.signals import read_signals
     from mdsbench.plan.loading import load_plan
@@ -82,6 +84,17 @@ def trees(data: bytes) -> None:
                 tree.evaluate(node)
 
 
+def manifest(data: bytes) -> None:
+    """What is accepted must hold all that a run looks up."""
+    found = Manifest.decode(data, "the input")
+    raw = found.workloads["raw"]
+    assert raw.data_bytes / raw.stored_bytes["on"] > 0
+    assert all(
+        each.stored_bytes.keys() >= FIXTURE_SHOTS.keys() for each in found.workloads.values()
+    )
+    assert all(Path(name).name == name for name in found.files)
+
+
 def file_target(read: Callable[[str], object]) -> Callable[[bytes], None]:
     def target(data: bytes) -> None:
         Path("input").write_bytes(data)
@@ -117,6 +130,10 @@ SIGNALS = [
     b"trees:\n  EFIT01: [ip, \\\\q]\n  PTDATA: ip\nshot_numbers: [1]\n",
     b"ip:\n  type: PTDATA\n  node: ip\nq: {type: MDS, tree: a, node: b}\n",
 ]
+MANIFEST = (
+    b'{"format":1,"recipe":{"data":"smooth","samples":9,"seed":1},"writer":"builtin","workloads":'
+    b'{"raw":{"digest":"0","data_bytes":36,"stored_bytes":{"on":20,"off":52}}},"files":{"a.b":"0"}}'
+)
 TARGETS: dict[str, tuple[Callable[[bytes], object], Iterable[bytes]]] = {
     "decoder": (decoder, streams()),
     "descriptors": (
@@ -129,6 +146,7 @@ TARGETS: dict[str, tuple[Callable[[bytes], object], Iterable[bytes]]] = {
     ),
     "tdi": (tdi, map(str.encode, EXPRESSIONS)),
     "trees": (trees, [bytes(5)]),
+    "manifest": (manifest, [MANIFEST]),
     "plans": (file_target(load_plan), contents("plans/*.toml")),
     "profiles": (file_target(load_profile), contents("tuning/*.conf")),
     "shots": (file_target(read_shots), SHOTS),

@@ -1,3 +1,4 @@
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,7 @@ def test_a_flipped_value_fails_verification_and_the_case_that_reads_it(engine):
     verified = cli("trees", "verify", "trees", "--engine", engine)
     assert verified.returncode == 1
     assert "RAW in shot 2 holds wrong values" in verified.stdout
+    assert f"trees build trees --data digitizer --samples {SAMPLES}`" in verified.stdout
 
     options = flags(
         engine=engine, workload="raw", compression="off,on", trees="trees", format="csv"
@@ -68,6 +70,31 @@ def test_our_own_files_are_rebuilt_and_their_neighbours_kept():
     Path("trees/other_001.tree").write_text("kept")
     assert build("builtin", "--data", "smooth").manifest.recipe.data == "smooth"
     assert Path("trees/other_001.tree").read_text() == "kept"
+
+
+def test_only_our_own_files_are_opened_to_others_and_removed_by_the_undo(engine):
+    Path("a site").mkdir(0o700)
+    theirs = Path("a site/mdsbench_004.tree")
+    theirs.touch(0o600)
+    private = ("sh", "-c", 'umask 077; exec "$@"', "sh")
+    done = cli("trees", "build", "a site", "--samples=100", "--engine", engine, prefix=private)
+    modes = {path: path.stat().st_mode & 0o777 for path in (theirs.parent, *Path().glob("*/*"))}
+    assert (modes.pop(theirs.parent), modes.pop(theirs)) == (0o700, 0o600)
+    assert set(modes.values()) == {0o644}
+    assert f"able to enter {theirs.parent.resolve()}" in done.stdout
+    assert "chmod" not in done.stdout
+    subprocess.run(["bash", "-c", done.stdout.splitlines()[-1]], check=True)
+    assert list(theirs.parent.iterdir()) == [theirs]
+
+
+def test_serve_refuses_trees_that_are_damaged_or_hold_other_data():
+    fixture = build("builtin", "--data", "smooth")
+    serve = ("serve", "--listen=127.0.0.1:0", "--trees=trees", "--engine=builtin")
+    other = cli(*serve, "--samples=7")
+    flip_one_stored_value(fixture)
+    for done, remedy in ((other, "ask for"), (cli(*serve), str(fixture.folder))):
+        assert done.returncode == 2
+        assert f"{remedy} --data smooth --samples {SAMPLES}" in done.stderr
 
 
 @pytest.mark.parametrize("damaged", ["mdsbench_001.datafile", store.MANIFEST_FILE])

@@ -3,10 +3,8 @@ import socket
 
 import pytest
 
-from mdsbench.engines.builtin import BuiltinEngine
-from mdsbench.errors import MdsbenchError
 from mdsbench.serving.admission import SameUser
-from mdsbench.serving.server import Server, ServerSpec
+from tests.support import SAMPLES, background
 
 NOBODY = 65534
 
@@ -28,10 +26,12 @@ def test_on_loopback_only_our_own_user_is_admitted():
     assert admitted == [True, False]
 
 
-def test_a_port_in_use_is_named(host, tmp_path):
+def test_a_port_in_use_is_named_and_nothing_is_left(engine):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        port = taken.getsockname()[1]
-        with pytest.raises(MdsbenchError, match=f"{port}: Address already in use. Choose a free"):
-            host.start(
-                {}, Server, BuiltinEngine(), ServerSpec(tmp_path, "127.0.0.1", SameUser(), port)
-            )
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        options = (f"--listen={address}", f"--samples={SAMPLES}", f"--engine={engine}")
+        with background("serve", *options) as running:
+            status, _, errors = running.finish()
+            assert not running.processes()
+    assert status == 2
+    assert f"{address}: Address already in use. Choose a free port" in errors

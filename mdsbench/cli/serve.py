@@ -33,6 +33,10 @@ def main(arguments: argparse.Namespace) -> int:
         fixture = store.cached(recipe, engine, _notice)
     elif (arguments.trees / store.MANIFEST_FILE).exists():
         fixture = store.Fixture.open(arguments.trees)
+        asked = {key: getattr(recipe, key) for key in ("data", "samples") if vars(arguments)[key]}
+        fixture.check_holds(replace(fixture.manifest.recipe, **asked))
+        if damage := fixture.damage():
+            raise MdsbenchError(damage)
     else:
         fixture = store.build(arguments.trees, recipe, engine)
 
@@ -55,9 +59,9 @@ def main(arguments: argparse.Namespace) -> int:
             f"to {allowed}. Stop with Ctrl-C",
             flush=True,
         )
-        while all(each.call(Server.is_listening) for each in (server, ptdata)):
+        while not (death := server.call(Server.death) or ptdata.call(Server.death)):
             time.sleep(1)
-    raise MdsbenchError("the server's listener died. Start it again")
+    raise MdsbenchError(f"{death}. Start it again")
 
 
 def _notice(text: str) -> None:

@@ -64,7 +64,7 @@ def _engine(host: Host, engine: Engine, if_faulty: State) -> Finding:
     subject = f"engine {engine.name}"
     try:
         software = host.start(engine.environment(), ClientPool, engine).call(ClientPool.software)
-        spec = ServerSpec(cache_folder(), "127.0.0.1", SameUser())
+        spec = ServerSpec(Path(os.devnull), "127.0.0.1", SameUser())
         host.start(engine.environment(), Server, engine, spec).stop()
     except MdsbenchError as error:
         return Finding(subject, if_faulty, str(error))
@@ -96,7 +96,10 @@ def _lab_remedy() -> str:
 
 
 def _cache() -> Finding:
-    folder = cache_folder()
+    try:
+        folder = cache_folder()
+    except MdsbenchError as error:
+        return Finding("fixture cache", State.BROKEN, str(error))
     existing = next(each for each in (folder, *folder.parents) if os.access(each, os.F_OK))
     if os.access(existing, os.W_OK):
         return Finding("fixture cache", State.OK, str(folder))

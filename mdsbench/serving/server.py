@@ -50,7 +50,7 @@ class Server:
                 note = partial(self._fatal_signal.__setitem__, 0)
                 pid = processes.fork(listener.with_processes, bound, spec.admission, serve, note)
             elif engine.threads_listen_everywhere:
-                pid = self._start_own_listener(engine, spec, bound)
+                pid = self._start_engine_listener(engine, spec, bound)
             else:
                 lock = threading.Lock() if spec.model == "serial" else None
                 serve = partial(
@@ -62,21 +62,23 @@ class Server:
     def port(self) -> int:
         return self._port
 
-    def is_listening(self) -> bool:
-        return self._listener.status() != psutil.STATUS_ZOMBIE
-
     def usage(self) -> Usage:
         return usage_of([self._listener, *self._listener.children(recursive=True)])
 
-    def crash(self) -> str | None:
-        """How the listener, or a process that served a connection, came to a bad end."""
+    def death(self) -> str | None:
+        """How the listener ended, if it has."""
         if ended := os.waitid(os.P_PID, self._listener.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
             code = ended.si_status if ended.si_code == os.CLD_EXITED else -ended.si_status
             return f"the server's listener died: it {processes.describe_exit(code)}"
-        fatal = self._fatal_signal[0]
-        return f"a server process {processes.describe_exit(-fatal)}" if fatal else None
+        return None
 
-    def _start_own_listener(self, engine: Engine, spec: ServerSpec, bound: socket.socket) -> int:
+    def crash(self) -> str | None:
+        """How the listener, or a process that served a connection, came to a bad end."""
+        fatal = self._fatal_signal[0]
+        killed = f"a server process {processes.describe_exit(-fatal)}" if fatal else None
+        return self.death() or killed
+
+    def _start_engine_listener(self, engine: Engine, spec: ServerSpec, bound: socket.socket) -> int:
         if not isinstance(spec.admission, Anyone):
             raise MdsbenchError(ONLY_IN_THE_LAB)
         bound.close()

@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from mdsbench.engines.base import Engine, Target
-from mdsbench.errors import MdsbenchError
 from mdsbench.fixtures import store
 from mdsbench.fixtures.definition import PTDATA_SERVER_VARIABLE, Recipe
 from mdsbench.hosts.agent import Agent
@@ -35,6 +34,8 @@ class OwnServers(Testbed):
         self._fixtures: dict[Recipe, store.Fixture] = {}
         self._running: dict[str, tuple[Service[Server], int]] = {}
         self._running_for: object = None
+        self._left_over: set[int] = set()
+        """The last round's connections, which may still be closing."""
 
     @property
     def hosts(self) -> list[Host]:
@@ -42,25 +43,23 @@ class OwnServers(Testbed):
 
     def unsupported(self, case: Case) -> str | None:
         given = self._context.plan.settings.trees
-        if given and case.workload not in self._fixture(case).manifest.workloads:
-            return f"{given} has no {case.workload}; build it again with real MDSplus"
+        if given and case.workload not in (manifest := self._fixture(case).manifest).workloads:
+            command = manifest.build_command(given)
+            return f"{given} has no {case.workload}; run `{command}` with real MDSplus"
         return None
 
     def prepare(self, cases: list[Case]) -> None:
         given = self._context.plan.settings.trees
         for fixture in {each.folder: each for each in map(self._fixture, cases)}.values():
-            if given and (damaged := fixture.damaged_files()):
-                self._context.notice(
-                    f"{damaged[0]} has changed since it was built. "
-                    f"Build it again with `mdsbench trees build {given}`"
-                )
+            if given and (damage := fixture.damage()):
+                self._context.notice(damage)
         if cases:
             self._serve(cases[0])
 
     def arrange(self, case: Case) -> Arrangement:
         fixture = self._fixture(case)
         self._serve(case)
-        self._left_over = set(self._connections())  # the last round's, still closing
+        self._left_over = set(self._connections())
         if case.cache == "cold":
             fixture.flush()
         server = self._address(self._front)
@@ -144,19 +143,11 @@ class OwnServers(Testbed):
         recipe = Recipe(case.data, case.samples)
         if recipe not in self._fixtures:
             given = self._context.plan.settings.trees
-            self._fixtures[recipe] = (
-                _matching(store.Fixture.open(Path(given)), recipe)
+            fixture = (
+                store.Fixture.open(Path(given))
                 if given
                 else store.cached(recipe, self._context.engine, self._context.notice)
             )
+            fixture.check_holds(recipe)
+            self._fixtures[recipe] = fixture
         return self._fixtures[recipe]
-
-
-def _matching(fixture: store.Fixture, wanted: Recipe) -> store.Fixture:
-    built = fixture.manifest.recipe
-    if (built.data, built.samples) != (wanted.data, wanted.samples):
-        raise MdsbenchError(
-            f"{fixture.folder} holds other data than the plan asks for. "
-            f"Drop --trees, or ask for --data {built.data} --samples {built.samples}"
-        )
-    return fixture
