@@ -2,6 +2,8 @@
 
 import os
 import signal
+import socket
+import subprocess
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import psutil
 import pytest
 
 from mdsbench import load_result
-from tests.support import background, cli, flags, rows_of, wait_until
+from tests.support import COMMAND, background, cli, flags, rows_of, wait_until
 
 
 def ends_of_a_connection(running):
@@ -96,3 +98,37 @@ def test_a_half_installed_mdsplus_is_an_error_and_never_a_fallback(package):
     assert done.returncode == 2
     assert "--engine builtin" in done.stderr
     assert cli("doctor", "--mdsplus-dir", "half", PYTHONPATH="").returncode == 1
+
+
+def test_mdsplus_without_mdsip_is_named(mdsplus):
+    if not mdsplus.python_path:
+        pytest.skip("MDSplus is installed in this Python, beside its mdsip")
+    Path("client").mkdir()
+    for part in ("python", "lib", "tdi"):
+        Path("client", part).symlink_to(mdsplus.root / part)
+    options = flags(engine="auto", workload="raw", testbed="loopback", mdsplus_dir="client")
+    done = cli("run", *options, PATH="/nowhere")
+    assert done.returncode == 2
+    assert "without mdsip" in done.stderr
+
+
+def test_a_control_port_in_use_is_named_and_nothing_is_left():
+    pytest.importorskip("distributed")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        hosts = {"hosts": "here", "launcher": "env HOST={host}", "interface": "lo"}
+        options = flags(server=f"127.0.0.1:{port}", workload="raw", control_port=port, **hosts)
+        with background("run", *options) as running:
+            status, _, errors = running.finish()
+            wait_until(lambda: not running.processes(), seconds=5)
+    assert status == 2
+    assert "Choose another --control-port" in errors
+
+
+def test_a_closed_pipe_is_never_a_success():
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [*COMMAND, "show", Path(__file__).with_name("format-1.json"), "--format=csv"]
+    with os.fdopen(writing) as pipe:
+        done = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE, check=False)
+    assert (done.returncode, done.stderr) == (141, b"")

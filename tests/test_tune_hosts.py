@@ -1,13 +1,18 @@
 """`run --tune-hosts`, against a stand-in for /proc/sys."""
 
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from mdsbench import load_result
-from mdsbench.tuning.sysctl import RECEIVE_BUFFERS, SEND_BUFFERS, Sysctls
-from tests.support import background, cli, flags, rows_of, wait_until
+from mdsbench import load_plan, load_result
+from mdsbench.engines.builtin import BuiltinEngine
+from mdsbench.hosts.agent import Agent
+from mdsbench.testbeds.base import Context
+from mdsbench.testbeds.tuner import Tuner
+from mdsbench.tuning.sysctl import KEYS, RECEIVE_BUFFERS, SEND_BUFFERS, Sysctls
+from tests.support import background, cli, flags, measure, rows_of, wait_until
 
 FOUND = {RECEIVE_BUFFERS: "4096 131072 6291456", SEND_BUFFERS: "4096 16384 4194304"}
 OPTIONS = {"workload": "small", "mode": "thin", "testbed": "loopback", "output": "out.json"}
@@ -39,6 +44,43 @@ def test_profiles_toggle_between_rounds_and_the_host_is_restored(sysctls):
     ]
     assert seen == [{FOUND[SEND_BUFFERS]}, {"4096 16384 9999999"}]
     assert sysctls() == FOUND
+    assert "stands in for /proc/sys" in done.stderr
+
+
+@pytest.mark.parametrize(("ending", "status"), [("true", 1), ("false", 2)])
+def test_a_host_left_tuned_fails_the_run_and_hides_nothing(sysctls, ending, status):
+    path = Sysctls().path(SEND_BUFFERS)
+    jam = f"if test -e out.json; then chmod a-w {path}; {ending}; fi"
+    options = flags(**OPTIONS, profile="large-buffers", tune_hosts="all", rounds=2, format="csv")
+    done = cli("run", *options, "--before-round", jam)
+    assert (done.returncode, rows_of(done.stdout)[0]["status"]) == (status, "ok")
+    assert "still tuned" in done.stderr
+    assert ("--before-round" in done.stderr) == (ending == "false")
+
+
+def test_a_restore_that_was_not_seen_is_told(sysctls, host):
+    notices = []
+    plan = load_plan(workload="small", profile="large-buffers", tune_hosts="all")
+    tuner = Tuner(Context(plan, BuiltinEngine(), notices.append), host, [host])
+    tuner.begin()
+    tuner.apply(plan.cases()[0])
+    host.call(Agent.close)
+    tuner.close()
+    assert "mdsbench tuning status" in notices[-1]
+    wait_until(lambda: sysctls() == FOUND)
+
+
+def test_the_lab_ignores_a_stand_in(sysctls, lab):
+    [row] = measure(workload="raw", mode="thin", profile="small-buffers").rows
+    assert row.record.rounds[0].server.traffic.send_buffer <= 131072
+    assert sysctls() == FOUND
+    assert row.figures.status == "ok"
+
+
+def test_a_lab_with_no_buffers_of_its_own_says_that_they_were_not_applied(lab, monkeypatch):
+    monkeypatch.setitem(KEYS, RECEIVE_BUFFERS, replace(KEYS[RECEIVE_BUFFERS], host_wide=True))
+    [row] = measure(workload="small", mode="thin", profile="small-buffers").rows
+    assert RECEIVE_BUFFERS in row.record.tuning.not_applied
 
 
 @pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])

@@ -8,10 +8,12 @@ from importlib import import_module
 
 from mdsbench.cli.parser import build_parser
 from mdsbench.errors import MdsbenchError
-from mdsbench.tuning.journal import abandoned
+from mdsbench.tuning.journal import StillTunedError, abandoned
 
+FAILED = 1
 BAD_INPUT = 2
 INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,10 +31,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        return PIPE_CLOSED  # never 0: the command's own verdict is lost
     except (MdsbenchError, OSError) as error:
         print(f"mdsbench: {error}", file=sys.stderr)
-        return BAD_INPUT
+        return FAILED if isinstance(error, StillTunedError) else BAD_INPUT
     except KeyboardInterrupt:
         print("mdsbench: interrupted", file=sys.stderr)
         return INTERRUPTED

@@ -13,7 +13,7 @@ from mdsbench.tuning.journal import RESTORE, Journal, clock, is_abandoned, load_
 from mdsbench.tuning.profile import Profile, load_profile, shipped_profiles
 from mdsbench.tuning.session import TuningSession, restore
 from mdsbench.tuning.state import State
-from mdsbench.tuning.sysctl import KEYS, ROOT_VARIABLE, Sysctls
+from mdsbench.tuning.sysctl import KEYS, Sysctls
 from mdsbench.tuning.warnings import warnings_for
 from mdsbench.tuning.watchdog import last_report
 
@@ -21,10 +21,9 @@ _ABSENT = "(absent)"
 
 
 def main(arguments: argparse.Namespace) -> int:
-    if (sysctls := Sysctls()).is_stand_in:
-        if not sysctls.root.is_dir():
-            raise MdsbenchError(f"{sysctls.root} is not a folder. Check {ROOT_VARIABLE}")
-        _tell([f"{sysctls.root} stands in for /proc/sys, as {ROOT_VARIABLE} asks"])
+    if notice := Sysctls().notice:
+        Sysctls().check_root()
+        _tell([notice])
     match arguments.action:
         case "list":
             rows = [[name, load_profile(name).summary] for name in shipped_profiles()]
@@ -141,7 +140,7 @@ def _apply(profile: Profile, lasting: float | None) -> None:
         session.set(values)
         session.keep(lasting)
     finally:
-        _tell(session.close())
+        _tell(session.close().notices)
     _tell(
         f"{key} is read-only in a network namespace, so it was not set"
         for key in profile.settings

@@ -35,6 +35,8 @@ class Facts:
     descriptor_limit: int = 0
     fastest_card_bits_per_s: int = 0
     """0 if any network card's speed is unknown."""
+    sysctl_notice: str | None = None
+    """Says so, if a folder stands in for this host's sysctls."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Load:
     memory_bytes: int = 0
     sent_bytes_per_s: float = 0
     received_bytes_per_s: float = 0
+    """Both over its network cards, so without loopback."""
     disk_s_per_byte: float = 0
     """How long the host's disks took over what was read from them."""
 
@@ -61,8 +64,11 @@ class Counters:
     """CPU time that a container has used, divided by the CPUs that its quota allows."""
 
     memory_bytes: int
-    sent_bytes: int
-    received_bytes: int
+    sent_bytes: dict[str, int]
+    received_bytes: dict[str, int]
+    """Both by interface."""
+    cards: set[str]
+    """The interfaces that are hardware."""
 
     def load_since(self, before: "Counters") -> Load:
         elapsed = self.clock - before.clock
@@ -76,9 +82,16 @@ class Counters:
             memory_bytes=self.memory_bytes,
             disk_s_per_byte=(self.disk_read_s - before.disk_read_s)
             / max(1, self.disk_read_bytes - before.disk_read_bytes),
-            sent_bytes_per_s=(self.sent_bytes - before.sent_bytes) / elapsed,
-            received_bytes_per_s=(self.received_bytes - before.received_bytes) / elapsed,
+            sent_bytes_per_s=self._moved(before.sent_bytes, self.sent_bytes) / elapsed,
+            received_bytes_per_s=self._moved(before.received_bytes, self.received_bytes) / elapsed,
         )
+
+    def _moved(self, before: dict[str, int], after: dict[str, int]) -> int:
+        """Bonds, bridges and VLANs count again what a card has carried."""
+        moved = {name: after[name] - before.get(name, 0) for name in after}
+        if self.cards:
+            return sum(moved[name] for name in self.cards)
+        return max(moved.values(), default=0)  # a container has none: take its busiest interface
 
 
 def facts() -> Facts:
@@ -100,6 +113,7 @@ def facts() -> Facts:
         python=platform.python_version(),
         mdsbench=__version__,
         sysctls=Sysctls().read(KEYS),
+        sysctl_notice=Sysctls().notice,
     )
 
 
@@ -108,12 +122,14 @@ def counters() -> Counters:
     rows = re.findall(r"^cpu(\d+) \d+ \d+ \d+ (\d+) (\d+)", Path("/proc/stat").read_text(), re.M)
     idle = [int(idle) + int(waiting) for cpu, idle, waiting in rows if int(cpu) in ours]
     quota = _cpu_quota()
-    memory, network = psutil.virtual_memory(), psutil.net_io_counters()
+    memory, network = psutil.virtual_memory(), psutil.net_io_counters(pernic=True)
+    network.pop("lo", None)
     disks = psutil.disk_io_counters() if Path("/proc/diskstats").exists() else None
     return Counters(
         memory_bytes=memory.total - memory.available,
-        sent_bytes=network.bytes_sent if network else 0,
-        received_bytes=network.bytes_recv if network else 0,
+        sent_bytes={name: each.bytes_sent for name, each in network.items()},
+        received_bytes={name: each.bytes_recv for name, each in network.items()},
+        cards={name for name in network if os.access(f"/sys/class/net/{name}/device", os.F_OK)},
         clock=time.monotonic(),
         cpu_idle_s=sum(idle) / os.sysconf("SC_CLK_TCK"),
         disk_read_s=disks.read_time / 1000 if disks else 0,

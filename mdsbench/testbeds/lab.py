@@ -19,7 +19,13 @@ from mdsbench.testbeds.base import Arrangement, Context
 from mdsbench.testbeds.ceiling import measure_ceiling
 from mdsbench.testbeds.network import Network, address_of
 from mdsbench.testbeds.own_servers import OwnServers
-from mdsbench.tuning.sysctl import KEYS, NO_METRICS_SAVE, RECEIVE_BUFFERS, SEND_BUFFERS
+from mdsbench.tuning.sysctl import (
+    KEYS,
+    NO_METRICS_SAVE,
+    RECEIVE_BUFFERS,
+    ROOT_VARIABLE,
+    SEND_BUFFERS,
+)
 
 MOST_CLIENT_HOSTS = 8
 _SETUP_SECONDS = 60
@@ -40,7 +46,7 @@ class Lab(OwnServers):
         self._network, (server, ptdata, *self.clients) = _build(names)
         super().__init__(context, Anyone(), (server, address_of(0)), (ptdata, address_of(1)))
         self._link = ""
-        for host in self.hosts:
+        for host in self.hosts if NO_METRICS_SAVE in server.facts.sysctls else ():
             # Only the machine's real root may flush TCP's cached metrics, so none are kept.
             host.call(Agent.set_sysctls, {NO_METRICS_SAVE: "1"})
         self._found = {
@@ -72,7 +78,7 @@ class Lab(OwnServers):
 
     def prepare(self, cases: list[Case]) -> None:
         super().prepare(cases)
-        self._tune(self._found | _AMPLE_BUFFERS)
+        self._tune({key: _AMPLE_BUFFERS.get(key, found) for key, found in self._found.items()})
         for link in dict.fromkeys(case.link for case in cases):
             self._shape(link)
             self.ceilings[link] = measure_ceiling(self.server, address_of(0), self.clients[0])
@@ -109,7 +115,8 @@ class Lab(OwnServers):
 def _build(names: list[str]) -> tuple[Child, list[Host]]:
     ours, theirs = zip(*(socket.socketpair() for _ in names), strict=True)
     descriptors = [end.fileno() for end in theirs]
-    network = Child("the lab", {}, inherit=descriptors)
+    # The lab's sysctls are its own, and a stand-in for them would leave every profile idle.
+    network = Child("the lab", {ROOT_VARIABLE: ""}, inherit=descriptors)
     for end in theirs:
         end.close()
     try:

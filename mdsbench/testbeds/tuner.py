@@ -1,14 +1,17 @@
 """Toggles profiles on real hosts between rounds, only where `--tune-hosts` asks for it."""
 
-from contextlib import suppress
+import sys
 
 from mdsbench.errors import LostError, MdsbenchError
 from mdsbench.hosts.host import Host, Service, in_parallel
 from mdsbench.plan.axes import Case
 from mdsbench.result.model import Tuning
 from mdsbench.testbeds.base import Context
+from mdsbench.tuning.access import COMMAND_SECONDS
+from mdsbench.tuning.journal import RESTORE, StillTunedError
 from mdsbench.tuning.profile import DEFAULT
 from mdsbench.tuning.session import TuningSession
+from mdsbench.tuning.undo import Outcome
 
 
 class Tuner:
@@ -35,14 +38,19 @@ class Tuner:
 
     def begin(self) -> None:
         """Check privileges and take each host's lock. Nothing changes yet."""
+        for host in {host.facts.stack: host for host in self._hosts}.values():
+            if notice := host.facts.sysctl_notice:
+                self._context.notice(f"{host.name}: {notice}, so no real sysctl is read or set")
         profiles = self._context.plan.profiles.values()
         keys = sorted({key for profile in profiles for key in profile.settings})
         for stack, host in self._chosen.items() if keys else ():
             try:
-                self._sessions[stack] = host.start({}, TuningSession, keys)
+                session = host.start({}, TuningSession, keys)
             except MdsbenchError as error:
                 raise MdsbenchError(f"cannot tune {host.name}: {error}") from None
-            self._found[stack] = self._sessions[stack].call(TuningSession.found)
+            # Each key may take a sudo command of its own, and so may the flush.
+            self._sessions[stack] = session.within(COMMAND_SECONDS * (len(keys) + 2))
+            self._found[stack] = session.call(TuningSession.found)
             self._context.warn_about_profiles(host)
 
     def apply(self, case: Case) -> Tuning:
@@ -61,7 +69,27 @@ class Tuner:
         )
 
     def close(self) -> None:
-        for session in self._sessions.values():
-            with suppress(LostError):  # a host that we have lost restores itself
-                for notice in session.call(TuningSession.close):
-                    self._context.notice(f"{session.host.name}: {notice}")
+        sessions, still_tuned = list(self._sessions.values()), []
+        for session, outcome in zip(sessions, in_parallel(_restore, sessions), strict=True):
+            for notice in outcome.notices:
+                self._context.notice(f"{session.host.name}: {notice}")
+            if outcome.failures:
+                still_tuned.append(session.host.name)
+        if still_tuned and sys.exception() is None:  # an error on its way must not be hidden
+            raise StillTunedError(
+                f"could not restore the sysctls of {', '.join(still_tuned)}. "
+                f"Run {RESTORE} there, as root"
+            )
+
+
+def _restore(session: Service[TuningSession]) -> Outcome:
+    try:
+        return session.call(TuningSession.close)
+    except LostError as error:
+        unknown = (
+            f"its sysctls were not seen restored ({error}). Its watchdog should restore them; "
+            "check with `mdsbench tuning status` there"
+        )
+        return Outcome(left_alone=[unknown])
+    except (MdsbenchError, OSError) as error:
+        return Outcome(failures=[str(error)])

@@ -7,11 +7,11 @@ import subprocess
 from collections.abc import Iterable, Mapping
 
 from mdsbench.errors import MdsbenchError
-from mdsbench.tuning.sysctl import KEYS, ROOT_VARIABLE, Sysctls, check
+from mdsbench.tuning.sysctl import KEYS, Sysctls, check
 
 # Not the user's PATH: a sudoers rule names the program in full.
 _SYSTEM_PATH = "/usr/sbin:/sbin:/usr/bin:/bin"
-_TIMEOUT_SECONDS = 20
+COMMAND_SECONDS = 20
 
 
 class Access:
@@ -22,8 +22,7 @@ class Access:
 
     def settable(self, keys: Iterable[str]) -> dict[str, str]:
         """The values of those keys that this host has, but for what a namespace only shows."""
-        if not self.sysctls.root.is_dir():
-            raise MdsbenchError(f"{self.sysctls.root} is not a folder. Check {ROOT_VARIABLE}")
+        self.sysctls.check_root()
         return {
             key: value
             for key, value in self.sysctls.read(keys).items()
@@ -94,7 +93,7 @@ class Access:
                 capture_output=True,
                 text=True,
                 errors="replace",
-                timeout=_TIMEOUT_SECONDS,
+                timeout=COMMAND_SECONDS,
                 check=False,
             )
         except FileNotFoundError:

@@ -17,6 +17,10 @@ JOURNAL = "journal.json"
 RESTORE = "`mdsbench tuning restore`"
 
 
+class StillTunedError(MdsbenchError):
+    """A run could not put a host back."""
+
+
 @dataclass
 class Journal:
     purpose: str

@@ -75,16 +75,16 @@ class TuningSession:
         if seconds is None:
             _see_watchdog_out(self._state)
 
-    def close(self) -> list[str]:
-        """Restore the host, and return anything that its administrator should be told."""
+    def close(self) -> Outcome:
+        """Restore the host."""
         if not self._is_open:
-            return []
+            return Outcome()
         try:
             outcome = undo(self._journal, self._access, self._state)
         finally:
             self._release()
         _see_watchdog_out(self._state)
-        return outcome.notices
+        return outcome
 
     def _checked_present_values(self, values: Mapping[str, str]) -> dict[str, str]:
         journal, present = self._journal, self._sysctls.read(values)
@@ -142,13 +142,18 @@ def restore() -> tuple[Journal, Outcome] | None:
 
 def _take_lock(state: State) -> int:
     state.create()
-    deadline = time.monotonic() + _PATIENCE_SECONDS  # watchdogs and onlookers hold it briefly
-    while (lock := state.lock(OWNER)) is None:
-        if time.monotonic() > deadline:
-            journal = load_journal(state)
-            owner = journal.describe() if journal else "another process"
-            raise MdsbenchError(f"this host is being tuned by {owner}. Wait for it, or stop it")
-        time.sleep(0.02)
+    lock: int | None = None
+
+    def is_ours() -> bool:
+        nonlocal lock
+        lock = state.lock(OWNER)
+        return lock is not None
+
+    patiently(is_ours, _PATIENCE_SECONDS)  # watchdogs and onlookers hold it briefly
+    if lock is None:
+        journal = load_journal(state)
+        owner = journal.describe() if journal else "another process"
+        raise MdsbenchError(f"this host is being tuned by {owner}. Wait for it, or stop it")
     return lock
 
 

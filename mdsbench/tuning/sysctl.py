@@ -108,6 +108,15 @@ class Sysctls:
     def is_stand_in(self) -> bool:
         return self.root != PROC_SYS
 
+    @property
+    def notice(self) -> str | None:
+        text = f"{self.root} stands in for /proc/sys, as {ROOT_VARIABLE} asks"
+        return text if self.is_stand_in else None
+
+    def check_root(self) -> None:
+        if not self.root.is_dir():
+            raise MdsbenchError(f"{self.root} is not a folder. Check {ROOT_VARIABLE}")
+
     def read(self, keys: Iterable[str]) -> dict[str, str]:
         """The values, with plain spaces. Keys that this kernel lacks are left out."""
         values = {}

@@ -51,7 +51,7 @@ def test_values_are_toggled_and_then_restored(session):
     session.set({RMEM: "7 8 9"})
     assert values() == STOCK | NEW | {RMEM: "7 8 9"}
     assert session.found() == {key: STOCK[key] for key in NEW}
-    assert session.close() == []
+    assert session.close().notices == []
     assert values() == STOCK
     assert restore() is None
     wait_until(lambda: not watchdogs())
@@ -94,7 +94,7 @@ def test_someone_elses_change_is_reported_and_left_alone(session, sysctls):
     sysctls.write({WMEM: "7 7 7"})
     with pytest.raises(MdsbenchError, match="someone else"):
         session.set(session.found())
-    (notice,) = session.close()
+    (notice,) = session.close().notices
     assert f"{WMEM} to 7 7 7" in notice
     assert values() == STOCK | {WMEM: "7 7 7"}
 
@@ -102,7 +102,7 @@ def test_someone_elses_change_is_reported_and_left_alone(session, sysctls):
 def test_a_failed_restore_does_the_rest_and_keeps_the_journal(session, sysctls):
     session.set(NEW)
     sysctls.path(WMEM).chmod(0o444)
-    assert "still tuned" in session.close()[-1]
+    assert "still tuned" in session.close().notices[-1]
     assert values() == STOCK | {WMEM: NEW[WMEM]}
     wait_until(abandoned)
     sysctls.path(WMEM).chmod(0o644)
@@ -120,7 +120,7 @@ def test_lacking_rights_fails_at_once_and_frees_the_host(sysctls):
     sysctls.path(WMEM).chmod(0o444)
     with pytest.raises(MdsbenchError, match="tcp_wmem: it is read-only"):
         TuningSession(list(NEW))
-    assert TuningSession([RMEM]).close() == []
+    assert TuningSession([RMEM]).close().notices == []
 
 
 def test_a_live_owner_keeps_others_out(owner, monkeypatch):
