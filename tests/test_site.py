@@ -1,17 +1,23 @@
 """`--server`: a server that already runs, on loopback."""
 
+import os
 import re
 import socket
+import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
+from itertools import pairwise
 
 import psutil
 import pytest
 
+from mdsbench import load_plan, load_result
 from mdsbench.engines.choice import choose_engine
 from mdsbench.fixtures import store
 from mdsbench.fixtures.definition import Recipe
+from mdsbench.hosts.usage import usage_of_owners
+from mdsbench.testbeds.forecast import forecast
 from tests.support import SAMPLES, background, cli, flags, measure, rows_of, wait_until, words
 from tests.test_interoperability import listen
 
@@ -31,7 +37,7 @@ def server():
 
 
 @contextmanager
-def relay(server, admit=lambda count: True, cut_after=10**12):
+def relay(server, admit=lambda count: True, cut_after=10**12, flowing=None):
     """Stands before the server, and notes when each connection arrives."""
     arrivals = []
 
@@ -39,6 +45,8 @@ def relay(server, admit=lambda count: True, cut_after=10**12):
         passed = 0
         with suppress(OSError):
             while (chunk := source.recv(65536)) and (passed := passed + len(chunk)) < cut_after:
+                if flowing:
+                    flowing.wait(60)
                 sink.sendall(chunk)
             sink.shutdown(socket.SHUT_WR)
 
@@ -92,12 +100,45 @@ def test_what_a_sites_own_mdsip_cannot_do_is_skipped_with_the_reason(host, engin
 
 
 def test_connections_open_no_faster_than_the_limit(server):
+    options = {"workload": "small", "clients": "1,3", "rounds": 2, "duration": 0.01}
     with relay(server) as (address, arrivals):
-        [row] = measure(
-            server=address, workload="small", mode="thin", clients=6, connect_rate=10
-        ).rows
-    assert row.figures.status == "ok"
-    assert arrivals[-1] - arrivals[-6] > 0.4
+        rows = measure(server=address, mode="thin", connect_rate=5, **options).rows
+    assert [row.figures.status for row in rows] == ["ok", "ok"]
+    assert len(arrivals) == 3 + 2 * (1 + 3)  # the survey's count too
+    # Any one client may start late, and so draw near to the next.
+    assert all(later - first > 0.2 for first, later in zip(arrivals, arrivals[2:], strict=False))
+    assert all(later - first > 0.1 for first, later in pairwise(arrivals[:4]))
+
+
+def test_the_forecast_is_corrected_by_the_size_of_the_servers_fixtures(server):
+    options = flags(server=server, workload="raw", mode="thin", requests=10, samples=None)
+    assert re.findall(r"It reads (\S+) GB", cli("run", *options).stderr) == ["0.08", "0.002"]
+
+
+@pytest.mark.parametrize("limit", [{"rate": 2}, {"habit": "reconnect", "connect_rate": 2}])
+def test_the_forecast_allows_for_what_paces_the_requests(limit):
+    plan = load_plan(server="mds.example.org", workload="small", requests=600, rounds=1, **limit)
+    assert "about 10 minutes" in forecast(plan, plan.cases())
+
+
+def test_a_server_that_freezes_fails_the_case_and_finished_rounds_are_kept(server, engine):
+    thawed = threading.Event()
+    thawed.set()
+    with relay(server, flowing=thawed) as (address, arrivals):
+        options = {"workload": "raw", "mode": "thin", "rounds": 3, "duration": 0.7, "timeout": 2}
+        options |= {"engine": engine, "server": address, "output": "out.json", "format": "csv"}
+        with background("run", *flags(**options)) as running:
+            wait_until(lambda: len(arrivals) == 3 + 2)  # the survey, and two rounds
+            time.sleep(0.3)
+            thawed.clear()
+            status, out, _ = running.finish()
+            thawed.set()
+            assert not running.processes()
+    assert status == 1
+    assert "hung" in rows_of(out)[0]["reason"]
+    [case] = load_result("out.json").cases
+    assert case.rounds[0].tally.window_reads
+    assert (case.rounds[0].failure, bool(case.rounds[-1].failure)) == (None, True)
 
 
 def test_the_load_is_capped_and_the_verdict_says_so(server):
@@ -159,3 +200,29 @@ def test_a_worker_on_the_server_tells_our_traffic_from_other_users(server):
     assert one.server.traffic.bytes_sent == pytest.approx(448 * one.tally.all_reads, abs=448)
     assert one.server.other_bytes >= 4 * SAMPLES
     assert "other users moved" in row.columns["remarks"]
+
+
+def test_only_a_process_that_serves_us_alone_is_charged():
+    ours, other = socket.socketpair()
+    inodes = [{os.fstat(end.fileno()).st_ino} for end in (ours, other)]
+    # We keep a copy of both, as systemd does.
+    with ours, other, subprocess.Popen(["sleep", "60"], stdin=ours) as alone:
+        usage = usage_of_owners(*inodes)
+        alone.kill()
+        alone.wait()
+        assert usage.cpu_s < time.process_time()
+        assert usage_of_owners(*inodes) is None  # as with mdsip -m
+
+
+def test_a_hosts_traffic_is_counted_once(lab):
+    """The relay's host also carries every byte over its loopback."""
+    [row] = measure(workload="raw", mode="thin", relay="on").rows
+    load = row.record.rounds[0].load["server"]
+    assert load.received_bytes_per_s < load.sent_bytes_per_s / 4
+
+
+@pytest.mark.parametrize("flag", ["--signals=ip", "--shots=1"])
+def test_doctor_refuses_what_it_cannot_check_without_a_server(flag):
+    done = cli("doctor", flag)
+    assert done.returncode == 2
+    assert "Add --server" in done.stderr

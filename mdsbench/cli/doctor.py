@@ -6,11 +6,17 @@ import sys
 from mdsbench.cli.parser import given, value_of
 from mdsbench.doctor.machine import examine_machine
 from mdsbench.doctor.site import examine_site, load_site_plan
+from mdsbench.errors import MdsbenchError
 from mdsbench.report.formats import write_layout
 from mdsbench.report.table import Layout, Table
 
+_FOR_A_SERVER = ("signals", "shots", "tree", "tree_path", "local_path", "mode")
+
 
 def main(arguments: argparse.Namespace) -> int:
+    if not arguments.server and (idle := [n for n in _FOR_A_SERVER if n in given(arguments)]):
+        flag = idle[0].replace("_", "-")
+        raise MdsbenchError(f"doctor checks --{flag} against a server. Add --server HOST:PORT")
     if arguments.server or arguments.hosts or arguments.server_host:
         findings = list(examine_site(load_site_plan(given(arguments))))
     else:

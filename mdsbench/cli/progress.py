@@ -8,7 +8,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from mdsbench.result.model import Result
 from mdsbench.runner.observer import Observer
-from mdsbench.testbeds.courtesy import expected_seconds
+from mdsbench.testbeds.forecast import expected_seconds
 
 _LOG_EVERY_SECONDS = 30
 

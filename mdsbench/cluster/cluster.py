@@ -13,7 +13,7 @@ from distributed import Client, Scheduler, Security
 from mdsbench import __version__
 from mdsbench.cluster import addresses
 from mdsbench.cluster.keys import new_security
-from mdsbench.cluster.launch import Launch
+from mdsbench.cluster.launch import Launch, Place
 from mdsbench.cluster.quiet_dask import LOOPBACK_ONLY, quiet_dask
 from mdsbench.cluster.worker import relay
 from mdsbench.errors import LostError, MdsbenchError
@@ -26,8 +26,7 @@ _WORKER_PORTS = 4
 
 
 class Cluster:
-    def __init__(self, places: Sequence[tuple[str, str, str]], settings: Settings) -> None:
-        """Each place is a name for the result, a host, and the launcher that reaches it."""
+    def __init__(self, places: Sequence[Place], settings: Settings) -> None:
         self._settings = settings
         self._security = new_security()
         self._loop = asyncio.new_event_loop()
@@ -37,13 +36,10 @@ class Cluster:
             self._cleanup.callback(self._loop.call_soon_threadsafe, self._loop.stop)
             self._launches: list[Launch] = []
             self._cleanup.callback(self._end_workers)
-            for _, host, launcher in places:
-                self._launches.append(Launch(host, launcher, settings))
+            for place in places:
+                self._launches.append(Launch(place, settings))
             self._join(self._coordinator_address())
-            names = {
-                launch: name for launch, (name, _, _) in zip(self._launches, places, strict=True)
-            }
-            self.hosts = in_parallel(lambda each: self._host(names[each], each), self._launches)
+            self.hosts = in_parallel(self._host, self._launches)
             self._cleanup = self._cleanup.pop_all()
 
     def close(self) -> None:
@@ -98,14 +94,14 @@ class Cluster:
             self._scheduler.address, security=security, asynchronous=True, set_as_default=False
         )
 
-    def _host(self, name: str, launch: Launch) -> Host:
+    def _host(self, launch: Launch) -> Host:
         worker = launch.receive(_START_SECONDS)["address"]
 
         async def call(request: bytes, timeout: float) -> bytes:
             answers = await self._client.run(relay, request, timeout, workers=[worker])
             return bytes(answers[worker])
 
-        return Host(name, _Line(launch, lambda *arguments: self._submit(call(*arguments))))
+        return Host(launch.name, _Line(launch, lambda *arguments: self._submit(call(*arguments))))
 
     def _submit(self, work: Coroutine[Any, Any, Any]) -> Future[Any]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)

@@ -10,8 +10,10 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
+from mdsbench.cluster.hostlist import SLURM
 from mdsbench.errors import MdsbenchError
 from mdsbench.plan.settings import Settings
 
@@ -24,18 +26,34 @@ SILENCE_SECONDS = 10
 """Either end takes the other for dead after this long."""
 
 _PASSED_ON = ("MDS", "PTDATA", "LD_LIBRARY_PATH", "PYTHONPATH")
+_INSTALLATION = ("MDSPLUS_DIR", "MDS_PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
+"""These say where our MDSplus is. Beside a host's own, they would mix two installations."""
+
+
+@dataclass(frozen=True)
+class Place:
+    name: str
+    """In the result."""
+    host: str
+    launcher: str
+
+
+def client_launcher(settings: Settings) -> str:
+    return settings.launcher or (SRUN if settings.hosts == SLURM else SSH)
 
 
 class Launch:
-    def __init__(self, host: str, launcher: str, settings: Settings) -> None:
-        self.host = host
+    def __init__(self, place: Place, settings: Settings) -> None:
+        self.name, self.host = place.name, place.host
         self._messages: deque[Any] = deque()
         self._chatter: deque[str] = deque(maxlen=2)
         self._heard_at: float | None = None
         self._writing = threading.Lock()
         # The script goes in on standard input, so that no launcher can mangle its quoting.
         shell = ["bash", "-l", "-s"] if settings.remote_setup else ["sh", "-s"]
-        command = [word.replace("{host}", host) for word in shlex.split(launcher)] + shell
+        command = [
+            word.replace("{host}", self.host) for word in shlex.split(place.launcher)
+        ] + shell
         try:
             self._process = subprocess.Popen(
                 command,
@@ -119,6 +137,7 @@ def _script(settings: Settings) -> str:
         name: value
         for name, value in os.environ.items()
         if name.isidentifier() and (name.startswith(_PASSED_ON) or name.endswith("_path"))
+        if not (settings.remote_setup and name in _INSTALLATION)
     }
     exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
     setup = f"{{ {settings.remote_setup}\n}} </dev/null || exit\n" if settings.remote_setup else ""

@@ -3,8 +3,8 @@
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
-from mdsbench.cluster.hostlist import SLURM, expand_hosts
-from mdsbench.cluster.launch import SRUN, SSH
+from mdsbench.cluster.hostlist import expand_hosts
+from mdsbench.cluster.launch import SSH, Place, client_launcher
 from mdsbench.errors import MdsbenchError
 from mdsbench.hosts.host import Host, local_host
 from mdsbench.plan.settings import Settings
@@ -18,13 +18,13 @@ class Places:
 
 def open_places(settings: Settings, cleanup: ExitStack) -> Places:
     """With no `--hosts`, the clients run on this machine."""
-    launcher = settings.launcher or (SRUN if settings.hosts == SLURM else SSH)
     names = expand_hosts(settings.hosts) if settings.hosts else []
-    places = [(name, name, launcher) for name in names]
+    places = [Place(name, name, client_launcher(settings)) for name in names]
     local = [] if names else [cleanup.enter_context(closing(local_host()))]
     if server := settings.server_host:
         taken = server in [*names, *(host.name for host in local)]
-        places.append((f"{server} (server)" if taken else server, server, settings.launcher or SSH))
+        name = f"{server} (server)" if taken else server
+        places.append(Place(name, server, settings.launcher or SSH))
     if not places:
         return Places(local, None)
     try:

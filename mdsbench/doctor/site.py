@@ -8,9 +8,9 @@ from typing import Any
 
 from mdsbench.clients.pool import ClientPool
 from mdsbench.clients.probes import open_some_shot
-from mdsbench.clients.starting import aside, start_pool
-from mdsbench.cluster.hostlist import SLURM, expand_hosts
-from mdsbench.cluster.launch import SRUN
+from mdsbench.clients.starting import start_pool
+from mdsbench.cluster.hostlist import expand_hosts
+from mdsbench.cluster.launch import client_launcher
 from mdsbench.cluster.places import open_places
 from mdsbench.doctor.finding import Finding, State
 from mdsbench.engines.base import Engine
@@ -20,7 +20,7 @@ from mdsbench.hosts.host import Host, Service, local_host
 from mdsbench.plan.loading import load_plan
 from mdsbench.plan.model import Plan
 from mdsbench.plan.settings import SETTINGS, Settings
-from mdsbench.testbeds.survey import PROBE_SECONDS, survey
+from mdsbench.testbeds.survey import PROBE_SECONDS, probe, survey
 
 _MOST_SHOTS_TRIED = 10
 
@@ -46,9 +46,8 @@ def examine_site(plan: Plan) -> Iterator[Finding]:
         with closing(local_host()) as host:
             yield from _client(plan, host)
         return
-    launcher = settings.launcher or (SRUN if settings.hosts == SLURM else None)
     for name in expand_hosts(settings.hosts):
-        yield from _remote(plan, name, launcher, is_client=True)
+        yield from _remote(plan, name, client_launcher(settings), is_client=True)
 
 
 def _remote(plan: Plan, name: str, launcher: str | None, is_client: bool) -> Iterator[Finding]:
@@ -87,9 +86,9 @@ def _server(
         if not plan.signals:
             yield Finding(f"  {mode}", State.OK, "reads the fixtures")
         for tree in dict.fromkeys(signal.tree for signal in plan.signals if signal.tree):
-            probe = partial(open_some_shot, mode, target, tree, plan.shots[:_MOST_SHOTS_TRIED])
+            opening = partial(open_some_shot, mode, target, tree, plan.shots[:_MOST_SHOTS_TRIED])
             try:
-                shot = aside(pool, probe, PROBE_SECONDS)
+                shot = probe(pool, plan, opening, PROBE_SECONDS)
                 yield Finding(f"  {mode}", State.OK, f"opens shot {shot} of tree {tree}")
             except MdsbenchError as error:
                 yield Finding(f"  {mode}", State.BROKEN, str(error))

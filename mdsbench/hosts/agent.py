@@ -47,8 +47,8 @@ class Agent:
     def connections(self, port: int) -> sockets.Snapshot | None:
         return sockets.accepted_on(port)
 
-    def usage_of_owners(self, sockets: set[int]) -> usage.Usage | None:
-        return usage.usage_of_owners(sockets)
+    def usage_of_owners(self, ours: set[int], others: set[int]) -> usage.Usage | None:
+        return usage.usage_of_owners(ours, others)
 
     def clock(self) -> float:
         return time.monotonic()

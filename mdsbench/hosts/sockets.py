@@ -10,6 +10,7 @@ from dataclasses import dataclass
 # From struct tcp_info, as of Linux 4.10: total_retrans, bytes_acked, bytes_received, min_rtt,
 # data_segs_out, busy_time, rwnd_limited and sndbuf_limited.
 _TCP_INFO = struct.Struct("=100xI16xQQ12xI4xI8xQQQ")
+_ESTABLISHED = 1
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ def held_as(descriptors: Iterable[int]) -> Snapshot:
 
 # The constants and layouts below are those of sock_diag(7).
 _NETLINK_SOCK_DIAG, _BY_FAMILY, _DUMP_REQUEST = 4, 20, 0x301
-_ESTABLISHED, _INFO, _MEMORY = 1, 2, 7
+_INFO, _MEMORY = 2, 7
 _HEADER = struct.Struct("=IHHII")
 _SOCKET = struct.Struct("=4x2s62xI")
 

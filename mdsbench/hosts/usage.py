@@ -1,6 +1,5 @@
 """What a server's processes have used."""
 
-import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -43,13 +42,26 @@ def _proportional_bytes(pid: int) -> int:
     return 1024 * int(found[1]) if found else 0
 
 
-def usage_of_owners(inodes: set[int]) -> Usage | None:
-    """Of the processes that hold these sockets. None unless we may see every one of them."""
-    wanted = {f"socket:[{inode}]" for inode in inodes}
-    owners, seen = [], set()
-    for process in psutil.process_iter() if wanted else ():
-        with suppress(OSError), os.scandir(f"/proc/{process.pid}/fd") as descriptors:
-            if held := wanted.intersection(str(Path(each.path).readlink()) for each in descriptors):
-                owners.append(process)
-                seen |= held
-    return usage_of(owners) if wanted and seen == wanted else None
+def usage_of_owners(ours: set[int], others: set[int]) -> Usage | None:
+    """Of the processes that serve our sockets. None unless we see them all, serving only us."""
+    if not ours:
+        return None
+    holders = {each: held for each in psutil.process_iter() if (held := _sockets(each.pid)) & ours}
+    try:
+        # Whoever accepted a connection may keep a copy of it, as systemd does.
+        ancestors = {parent for each in holders for parent in each.parents()}
+    except psutil.Error:
+        return None
+    owners = holders.keys() - ancestors
+    served = {inode for each in owners for inode in holders[each]}
+    return usage_of(owners) if served >= ours and not served & others else None
+
+
+def _sockets(pid: int) -> set[int]:
+    inodes = set()
+    with suppress(OSError):
+        for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+            with suppress(OSError):  # closed meanwhile
+                if found := re.fullmatch(r"socket:\[(\d+)\]", str(descriptor.readlink())):
+                    inodes.add(int(found[1]))
+    return inodes

@@ -1,10 +1,11 @@
 """What a plan would do, for `--dry-run`."""
 
 from mdsbench.analysis.summary import setting
+from mdsbench.fixtures.definition import STUDY_SAMPLES
 from mdsbench.plan.axes import AXES, Case
 from mdsbench.plan.model import Plan
 from mdsbench.report.table import Layout, Table
-from mdsbench.testbeds.courtesy import expected_seconds, forecast
+from mdsbench.testbeds.forecast import expected_seconds, forecast
 
 _ALWAYS_SHOWN = ("workload", "mode", "clients", "link")
 
@@ -29,5 +30,8 @@ def lay_out_plan(plan: Plan, cases: list[Case]) -> Layout:
         if settings.testbed == "site"
         else f"It takes about {expected_seconds(plan, cases):.0f} s, and longer on slow links",
     ]
+    size_is_open = any("samples" not in each.axes for each in plan.experiments)
+    if settings.testbed == "site" and size_is_open and not plan.signals:
+        heading.append(f"That assumes fixtures of {STUDY_SAMPLES:,} samples on the server")
     headers = ["Experiment", *(axis.title() for axis in _ALWAYS_SHOWN), ""]
     return Layout(heading, [Table("Cases", headers, "lllrll", rows)])

@@ -1,16 +1,15 @@
 """Doing no harm to a server that other people use: say what is coming, and ask if it is much."""
 
+import time
+
 from mdsbench.errors import MdsbenchError
 from mdsbench.plan.axes import Case
-from mdsbench.plan.model import Plan
+from mdsbench.plan.settings import Settings
 from mdsbench.testbeds.base import Context
+from mdsbench.testbeds.forecast import forecast
 
 MOST_CLIENTS_UNASKED = 32
 MOST_FAILURES_IN_A_ROW = 3
-_GB_PER_GBIT_SECOND = 0.125
-_GUESSED_READ_MS = 10
-_LEAST_READS_IN_A_ROUND = 5
-"""For each client: warm-up, lead-in, one in the window, one across its end, and one more."""
 
 
 def announce(context: Context, cases: list[Case]) -> None:
@@ -24,59 +23,12 @@ def announce(context: Context, cases: list[Case]) -> None:
         )
 
 
-def forecast(plan: Plan, cases: list[Case]) -> str:
-    """A site run's connections, time and bytes."""
-    settings, peak = plan.settings, max(case.clients for case in cases)
-    seconds = expected_seconds(plan, cases)
-    seconds += settings.rounds * sum(case.clients for case in cases) / settings.connect_rate
-    least_bytes = settings.rounds * sum(
-        (case.request_bytes or 0) * (case.requests or _LEAST_READS_IN_A_ROUND * case.clients)
-        for case in cases
-    )
-    seconds = max(
-        seconds, least_bytes / (settings.max_mb_s * 1e6 if settings.max_mb_s else 1e9 / 8)
-    )
-    if all(case.requests for case in cases):
-        volume = f"{least_bytes / 1e9:,.3g} GB"
-    elif settings.max_mb_s:
-        volume = f"about {settings.max_mb_s * seconds / 1000:.2g} GB at {settings.max_mb_s:g} MB/s"
-    else:
-        volume = (
-            f"up to {seconds * _GB_PER_GBIT_SECOND:.2g} GB for each Gbit/s of the server's link"
-        )
-    time = f"It takes about {_span(seconds)}, and longer if reads are slow"
-    if plan.signals:
-        reads = len(plan.signals) * len(plan.shots) * (len(cases) * settings.rounds + 1)
-        time = (
-            f"Its {reads:,} reads take about {_span(seconds)} if each takes {_GUESSED_READ_MS} ms"
-        )
-    return (
-        f"This run holds up to {peak} connection{'s' * (peak != 1)}, opened at no more than "
-        f"{settings.connect_rate:g} a second. {time}. It reads {volume}"
-    )
+def announce_again(context: Context, assumed: list[Case], cases: list[Case]) -> None:
+    """The size of the server's fixtures is known only once we have asked it."""
+    if (text := forecast(context.plan, cases)) != forecast(context.plan, assumed):
+        context.notice(f"The server's fixtures have another size than was assumed. {text}")
 
 
-def _span(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:,.0f} hours"
-
-
-def expected_seconds(plan: Plan, cases: list[Case]) -> float:
-    settings = plan.settings
-    if plan.signals:
-        reads = len(plan.signals) * len(plan.shots) * (settings.rounds + 1 / len(cases))
-        return sum(
-            reads
-            * max(
-                _GUESSED_READ_MS / 1000 / case.clients,
-                (case.habit == "reconnect") / settings.connect_rate,
-            )
-            for case in cases
-        )
-    # Each round also has its warm-up, its lead-in and its last reads.
-    each = [
-        case.requests * _GUESSED_READ_MS / 1000 / case.clients or settings.duration
-        for case in cases
-    ]
-    return settings.rounds * sum(seconds + 1.5 for seconds in each)
+def wait_to_connect(settings: Settings) -> None:
+    """Before a probe or a round, each of which makes its first connection at once."""
+    time.sleep(1 / settings.connect_rate)

@@ -9,13 +9,12 @@ from mdsbench.cluster.places import open_places
 from mdsbench.engines.address import parse_address
 from mdsbench.engines.modes import MODES
 from mdsbench.errors import MdsbenchError
-from mdsbench.hosts import sockets
-from mdsbench.hosts.agent import Agent
 from mdsbench.plan.axes import AXES, Case
 from mdsbench.plan.link import UNSHAPED
 from mdsbench.testbeds import courtesy
 from mdsbench.testbeds.base import Arrangement, Context, ServerState, Testbed
-from mdsbench.testbeds.survey import survey
+from mdsbench.testbeds.port_watch import PortWatch
+from mdsbench.testbeds.survey import Survey, survey
 from mdsbench.testbeds.tuner import Tuner
 
 
@@ -28,12 +27,15 @@ class Site(Testbed):
         settings, cases = context.plan.settings, context.plan.cases()
         self.connect_interval_s = 1 / settings.connect_rate
         self._failures_in_a_row = 0
+        self._surveys: dict[str, Survey] = {}
+        self._watch: PortWatch | None = None
         courtesy.announce(context, cases)
         with ExitStack() as cleanup:
             places = open_places(settings, cleanup)
             self.clients, self.server = places.clients, places.server
             self._tuner = cleanup.enter_context(closing(Tuner(context, self.server, self.clients)))
             self._survey(cases)
+            courtesy.announce_again(context, cases, context.plan.cases(self.defaults))
             self._cleanup = cleanup.pop_all()
 
     def unsupported(self, case: Case) -> str | None:
@@ -53,7 +55,8 @@ class Site(Testbed):
         if (case.data, case.samples) != (built.data, built.samples):
             return f"the server's fixtures hold {built.samples:,} {built.data} samples"
         if case.workload not in found.manifest.workloads:
-            return f"the server's fixtures have no {case.workload}; build them again"
+            command = found.manifest.build_command("DIR")
+            return f"the server's fixtures have no {case.workload}; run `{command}` there"
         return found.no_ptdata if case.node.needs_ptdata else None
 
     def prepare(self, cases: list[Case]) -> None:
@@ -64,30 +67,18 @@ class Site(Testbed):
         tuning = self._tuner.apply(case)
         # With several servers, --server-host is where the first one runs.
         watched = case.server == next(iter(self._surveys)) and address.is_tcp
-        self._port = address.port if watched else None
-        self._others_before = self._connections()
-        self._ours: set[int] | None = None
-        # Connections that come and go take their counts with them.
-        self._expected = case.clients if case.habit != "reconnect" else -1
+        if MODES[case.mode].uses_server:
+            courtesy.wait_to_connect(self._context.plan.settings)
+        self._watch = None
+        if self.server and watched:
+            self._watch = PortWatch(self.server, address.port, case)
         target = replace(found.targets[case.mode], wire_level=case.wire_compression)
         if self.server and not watched and tuning.sysctls:
             tuning = replace(tuning, untuned=[case.server, *tuning.untuned])
         return Arrangement(target, found.manifest, tuning, server_is_seen=watched)
 
     def server_state(self) -> ServerState | None:
-        connections = self._connections()
-        if self.server is None or connections is None or self._others_before is None:
-            return None
-        if self._ours is None:  # our clients have just connected
-            arrivals = connections.keys() - self._others_before.keys()
-            self._ours = arrivals if len(arrivals) == self._expected else set()
-        ours = {inode: state for inode, state in connections.items() if inode in self._ours}
-        others = {inode: state for inode, state in connections.items() if inode not in ours}
-        return ServerState(
-            usage=self.server.call(Agent.usage_of_owners, set(ours)),
-            connections=ours,
-            others=others if ours else None,
-        )
+        return self._watch.state() if self._watch else None
 
     def round_ended(self, failed: bool) -> None:
         self._failures_in_a_row = self._failures_in_a_row + 1 if failed else 0
@@ -115,8 +106,3 @@ class Site(Testbed):
         if manifest := next(iter(self._surveys.values())).manifest:
             defaults |= {"data": manifest.recipe.data, "samples": manifest.recipe.samples}
         self.defaults = defaults
-
-    def _connections(self) -> sockets.Snapshot | None:
-        return (
-            self.server.call(Agent.connections, self._port) if self.server and self._port else None
-        )

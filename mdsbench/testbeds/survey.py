@@ -1,7 +1,9 @@
 """A first look at a site's server: whether it answers, and what can be read from it and how."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TypeVar
 
 from mdsbench.clients import probes
 from mdsbench.clients.pool import ClientPool
@@ -17,6 +19,9 @@ from mdsbench.fixtures.manifest import Manifest
 from mdsbench.hosts.host import Service
 from mdsbench.plan.axes import Case
 from mdsbench.plan.model import Plan
+from mdsbench.testbeds.courtesy import wait_to_connect
+
+R = TypeVar("R")
 
 PROBE_SECONDS = 30
 
@@ -31,14 +36,22 @@ class Survey:
     no_ptdata: str | None = None
 
 
+def probe(pool: Service[ClientPool], plan: Plan, work: Callable[[Engine], R], timeout: float) -> R:
+    """One look at a server, within the limit on new connections."""
+    wait_to_connect(plan.settings)
+    return aside(pool, work, timeout)
+
+
 def survey(pool: Service[ClientPool], plan: Plan, engine: Engine, server: str) -> Survey:
     """Raises if the server does not let us in."""
     timeout, cases = plan.settings.timeout or PROBE_SECONDS, plan.cases()
     found, target = Survey(), Target(server, shared_server=True)
     if server:
-        aside(pool, partial(probes.log_in, server), PROBE_SECONDS)
+        probe(pool, plan, partial(probes.log_in, server), PROBE_SECONDS)
         try:
-            found.version, ptdata = aside(pool, partial(probes.ask_about_server, target), timeout)
+            found.version, ptdata = probe(
+                pool, plan, partial(probes.ask_about_server, target), timeout
+            )
         except MdsbenchError as error:
             raise MdsbenchError(f"cannot use {server}: {error}. Check the address") from None
         target = replace(target, ptdata_server=_seen_from_here(ptdata, server) if ptdata else None)
@@ -50,14 +63,14 @@ def survey(pool: Service[ClientPool], plan: Plan, engine: Engine, server: str) -
                 raise MdsbenchError(reason)
             aimed = _with_paths(target, plan, mode)
             if not plan.signals:
-                found.manifest = _manifest(pool, mode, aimed, timeout)
+                found.manifest = _manifest(pool, plan, mode, aimed, timeout)
             elif MODES[mode].batches:
                 _vet_for_batches(pool, plan, aimed)
             found.targets[mode] = aimed
         except MdsbenchError as error:
             found.unusable[mode] = str(error)
     if any(case.node and case.node.needs_ptdata for case in cases):
-        found.no_ptdata = _why_no_ptdata(pool, target, timeout)
+        found.no_ptdata = _why_no_ptdata(pool, plan, target, timeout)
     return found
 
 
@@ -93,17 +106,19 @@ def _with_paths(target: Target, plan: Plan, mode: str) -> Target:
 
 def _vet_for_batches(pool: Service[ClientPool], plan: Plan, target: Target) -> None:
     one_shot = EveryShot(plan.signals, plan.shots[:1], len(plan.signals)).dealt_to(Seat(0, 1))
-    if expression := aside(
-        pool, partial(probes.valueless, target, list(one_shot)), 4 * PROBE_SECONDS
+    if expression := probe(
+        pool, plan, partial(probes.valueless, target, list(one_shot)), 4 * PROBE_SECONDS
     ):
         raise MdsbenchError(
             f"{expression} gives no value, which crashes mdsip in a getMany. Drop it"
         )
 
 
-def _manifest(pool: Service[ClientPool], mode: str, target: Target, timeout: float) -> Manifest:
+def _manifest(
+    pool: Service[ClientPool], plan: Plan, mode: str, target: Target, timeout: float
+) -> Manifest:
     try:
-        return aside(pool, partial(probes.read_manifest, mode, target), timeout)
+        return probe(pool, plan, partial(probes.read_manifest, mode, target), timeout)
     except MdsbenchError as error:
         raise MdsbenchError(
             f"a {mode} client finds no fixtures on {target.server} ({error}). Run `mdsbench trees "
@@ -112,12 +127,14 @@ def _manifest(pool: Service[ClientPool], mode: str, target: Target, timeout: flo
         ) from None
 
 
-def _why_no_ptdata(pool: Service[ClientPool], target: Target, timeout: float) -> str | None:
+def _why_no_ptdata(
+    pool: Service[ClientPool], plan: Plan, target: Target, timeout: float
+) -> str | None:
     remedy = "`mdsbench serve` runs one"
     if target.ptdata_server is None:
         return f"the server's {PTDATA_SERVER_VARIABLE} names no stand-in PTDATA server; {remedy}"
     try:
-        aside(pool, partial(probes.log_in, target.ptdata_server), timeout)
+        probe(pool, plan, partial(probes.log_in, target.ptdata_server), timeout)
     except MdsbenchError as error:
         return f"the stand-in PTDATA server is absent; {remedy} ({error})"
     return None
