@@ -1,6 +1,5 @@
 """Untimed looks at a server, each made in a process of its own by `ClientPool.aside`."""
 
-import getpass
 import re
 import socket
 import struct
@@ -13,7 +12,7 @@ from mdsbench.builtin.descriptors import Dtype
 from mdsbench.clients.bookkeeper import is_missing_shot
 from mdsbench.clients.checks import as_array, digest
 from mdsbench.clients.requests import Request
-from mdsbench.engines.address import parse_address
+from mdsbench.engines.address import parse_address, user_name
 from mdsbench.engines.base import Engine, Session, Target
 from mdsbench.engines.modes import MODES
 from mdsbench.errors import MdsbenchError
@@ -41,7 +40,7 @@ def log_in(server: str, engine: Engine) -> None:
     address = parse_address(server)
     if not address.is_tcp:
         return
-    user = (address.user or getpass.getuser()).encode()
+    user = (address.user or user_name()).encode()
     login = framing.Message(0, len(user), dtype=Dtype.TEXT, dims=(framing.VERSION,), payload=user)
     try:
         connection = socket.create_connection((address.host, address.port), _LOGIN_SECONDS)

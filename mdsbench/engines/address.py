@@ -1,5 +1,7 @@
 """A server's address, taken apart. The libraries themselves get it as it was typed."""
 
+import getpass
+import os
 import re
 from dataclasses import dataclass
 
@@ -40,3 +42,11 @@ def parse_address(text: str) -> Address:
 def checked_address(text: str) -> str:
     parse_address(text)
     return text
+
+
+def user_name() -> str:
+    """Whom we log in as, where an address names nobody."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # no passwd entry, as is usual in containers
+        return str(os.getuid())

@@ -10,6 +10,7 @@ from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from mdsbench import __version__
+from mdsbench.engines.address import user_name
 from mdsbench.engines.base import Engine, Records, Session, Target
 from mdsbench.engines.mdsplus import HOW_TO_GET_IT
 from mdsbench.engines.modes import MODES
@@ -49,6 +50,7 @@ class BuiltinEngine(Engine):
         import mdsbench.builtin
         import mdsbench.fixtures.values  # noqa: F401 (so that no client imports it in mid-read)
 
+        os.environ["LOGNAME"] = user_name()  # mdsthin fails for a user who has no name
         return f"{__version__} (mdsthin {version('mdsthin')})"
 
     def thin(self, target: Target) -> Session:
