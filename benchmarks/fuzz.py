@@ -1,7 +1,8 @@
 """Fuzzes one parser with atheris: `fuzz.py TARGET [SECONDS]`. Only our own errors may come out.
 
-For the C decoder, build it with `CFLAGS=-fsanitize=address pip install -e .`, and run with
-`LD_PRELOAD=$(gcc -print-file-name=libasan.so) PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0`.
+For AddressSanitizer, and so that coverage of the C decoder guides the search, build it with
+`CC=clang CFLAGS=-fsanitize=address,fuzzer-no-link pip install -e .`. Then run with
+`PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0`, and atheris's asan_with_fuzzer.so in LD_PRELOAD.
 """
 
 import io

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import asdict
 
 from mdsbench.advice.adoption import adoption_lines
-from mdsbench.advice.search import Search, changes, plan_to_search
+from mdsbench.advice.search import Advice, Search, changes, plan_to_search
 from mdsbench.analysis.prediction import models_of
 from mdsbench.analysis.summary import summarize
 from mdsbench.cli.output import output_path
@@ -42,12 +42,18 @@ def _search(arguments: argparse.Namespace) -> None:
             )
         advice = Search(runner, progress, deadline).run()
         runner.save()
-    winner, current = advice.winner, advice.current.case
-    lines = adoption_lines(advice.tried.result, current, winner) if winner else []
-    if arguments.format == "json":
+        progress.close()
+        _print(advice, arguments.format)  # now, since restoring the hosts may yet fail
+    print(f"Saved to {output}", file=sys.stderr)
+
+
+def _print(advice: Advice, format: str) -> None:
+    result, winner, current = advice.tried.result, advice.winner, advice.current.case
+    lines = adoption_lines(result, current, winner) if winner else []
+    if format == "json":
         document = {
-            "engine": runner.result.engine,
-            "engine_version": runner.result.engine_version,
+            "engine": result.engine,
+            "engine_version": result.engine_version,
             "recommendation": recommendation(advice),
             "changes": {axis: getattr(winner.case, axis) for axis in changes(current, winner.case)}
             if winner
@@ -57,9 +63,8 @@ def _search(arguments: argparse.Namespace) -> None:
         }
         write_json(document, sys.stdout)
     else:
-        write_layout(lay_out_advice(advice), arguments.format, sys.stdout)
-        write_lines(lines, arguments.format, sys.stdout)
-    print(f"Saved to {output}", file=sys.stderr)
+        write_layout(lay_out_advice(advice), format, sys.stdout)
+        write_lines(lines, format, sys.stdout)
 
 
 def _predict(arguments: argparse.Namespace) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from mdsbench.engines.address import checked_address
 from mdsbench.engines.modes import MODES
-from mdsbench.fixtures.definition import DATA_KINDS, STUDY_SAMPLES, Node, workloads
+from mdsbench.fixtures.definition import DATA_KINDS, MOST_SAMPLES, STUDY_SAMPLES, Node, workloads
 from mdsbench.plan.link import Link
 from mdsbench.plan.options import byte_size, one_of, option, options_of, whole, zero_or_more
 
@@ -58,7 +58,7 @@ class Case:
     data: str = option(
         "digitizer", one_of(DATA_KINDS), "KIND", f"the fixture's data: {', '.join(DATA_KINDS)}"
     )
-    samples: int = option(STUDY_SAMPLES, whole(1, 100_000_000), "N", "float32 values in each read")
+    samples: int = option(STUDY_SAMPLES, whole(1, MOST_SAMPLES), "N", "float32 values in each read")
     workers: str = option(
         "process", one_of(["process", "thread"]), "KIND", "each client is a process or a thread"
     )

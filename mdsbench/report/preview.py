@@ -5,7 +5,8 @@ from mdsbench.fixtures.definition import STUDY_SAMPLES
 from mdsbench.plan.axes import AXES, Case
 from mdsbench.plan.model import Plan
 from mdsbench.report.table import Layout, Table
-from mdsbench.testbeds.forecast import expected_seconds, forecast
+from mdsbench.report.words import counted
+from mdsbench.testbeds.forecast import expected_seconds, forecast, span
 
 _ALWAYS_SHOWN = ("workload", "mode", "clients", "link")
 
@@ -25,13 +26,13 @@ def lay_out_plan(plan: Plan, cases: list[Case]) -> Layout:
     ]
     settings = plan.settings
     heading = [
-        f"{plan.name}: {len(cases)} cases of {settings.rounds} rounds",
+        f"{plan.name}: {counted(len(cases), 'case')} of {counted(settings.rounds, 'round')}",
         forecast(plan, cases)
         if settings.testbed == "site"
-        else f"It takes about {expected_seconds(plan, cases):.0f} s, and longer on slow links",
+        else f"It takes about {span(expected_seconds(plan, cases))}, and longer on slow links",
     ]
     size_is_open = any("samples" not in each.axes for each in plan.experiments)
     if settings.testbed == "site" and size_is_open and not plan.signals:
         heading.append(f"That assumes fixtures of {STUDY_SAMPLES:,} samples on the server")
-    headers = ["Experiment", *(axis.title() for axis in _ALWAYS_SHOWN), ""]
-    return Layout(heading, [Table("Cases", headers, "lllrll", rows)])
+    headers = ["Experiment", *(axis.title() for axis in _ALWAYS_SHOWN), "Also"]
+    return Layout(heading, [Table("Cases", headers, "lllrll", rows).trimmed()])

@@ -1,5 +1,6 @@
 """From a case to the job that its clients are given."""
 
+import time
 from collections.abc import Sequence
 from functools import partial
 
@@ -96,6 +97,7 @@ class Jobs:
         pools = {(case, team.pool.host.facts.machine): team.pool for team in teams}
         for key in pools.keys() - self._vetted.keys():
             self._vetted[key] = aside(pools[key], probe, timeout)
+            time.sleep(self._connect_interval_s)  # that was a connection too
         return frozenset(filter(None, [known, *(self._vetted[key] for key in pools)]))
 
 

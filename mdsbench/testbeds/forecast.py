@@ -25,12 +25,10 @@ def forecast(plan: Plan, cases: list[Case]) -> str:
         volume = (
             f"up to {seconds * _GB_PER_GBIT_SECOND:.2g} GB for each Gbit/s of the server's link"
         )
-    time = f"It takes about {_span(seconds)}, and longer if reads are slow"
+    time = f"It takes about {span(seconds)}, and longer if reads are slow"
     if plan.signals:
         reads = len(plan.signals) * len(plan.shots) * (len(cases) * settings.rounds + 1)
-        time = (
-            f"Its {reads:,} reads take about {_span(seconds)} if each takes {_GUESSED_READ_MS} ms"
-        )
+        time = f"Its {reads:,} reads take about {span(seconds)} if each takes {_GUESSED_READ_MS} ms"
     return (
         f"This run holds up to {peak} connection{'s' * (peak != 1)}, opened at no more than "
         f"{settings.connect_rate:g} a second. {time}. It reads {volume}"
@@ -67,7 +65,7 @@ def _least_bytes(plan: Plan, cases: list[Case]) -> int:
     )
 
 
-def _span(seconds: float) -> str:
+def span(seconds: float) -> str:
     if seconds < 120:
-        return f"{seconds:.0f} s"
+        return f"{max(1, seconds):.0f} s"
     return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:,.0f} hours"

@@ -41,7 +41,7 @@ class Site(Testbed):
     def unsupported(self, case: Case) -> str | None:
         found = self._surveys[case.server]
         if case.link != UNSHAPED:
-            return "a site's link cannot be shaped; that needs the lab"
+            return "a site's link cannot be shaped; drop --link, or use the lab"
         if case.wire_compression and not MODES[case.mode].reads_files:
             return "the server's own -c decides, and changing it could affect its other users"
         for axis in ("cache", "server_model", "relay"):
@@ -53,7 +53,8 @@ class Site(Testbed):
             return None
         built = found.manifest.recipe
         if (case.data, case.samples) != (built.data, built.samples):
-            return f"the server's fixtures hold {built.samples:,} {built.data} samples"
+            held = f"{built.samples:,} {built.data} samples"
+            return f"the server's fixtures hold {held}; drop --data and --samples"
         if case.workload not in found.manifest.workloads:
             command = found.manifest.build_command("DIR")
             return f"the server's fixtures have no {case.workload}; run `{command}` there"
