@@ -32,6 +32,12 @@ def private_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def no_xdist_for_children(monkeypatch):
+    """A pytest that a test starts would inherit it, and turn its benchmarks off."""
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
+
+
 @pytest.fixture(params=ENGINES)
 def engine(request):
     """The name of each engine that this machine has."""

@@ -27,12 +27,12 @@ STEADY = [100, 100.5, 99.5, 100, 100.2]
     [
         ({"mode": "thin", "link": "10mbit"}, "network", ""),
         (
-            {"mode": "distributed", "workload": "indirect", "link": "1gbit@5ms"},
+            {"mode": "distributed", "workload": "indirect", "link": "1gbit@10ms"},
             "round-trips",
             "41 round trips at",
         ),
         (
-            {"mode": "thin", "tcp_window": "8K", "link": "1gbit@10ms"},
+            {"mode": "thin", "tcp_window": "8K", "link": "1gbit@40ms"},
             "tcp-window",
             "0.016 MB to receive",
         ),

@@ -255,8 +255,8 @@ def test_a_server_that_a_distributed_client_loses_is_no_missing_shot(own, mdsplu
             mode="distributed",
             engine="mdsplus",
         ).rows
-    assert row.figures.errors or row.figures.status == "failed"
-    assert len(arrivals) / (arrivals[-1] - arrivals[0]) < 250
+    assert "gave up after 5 errors in a row: ConnectionError: login refused" in row.figures.reason
+    assert len(arrivals) < 50
 
 
 def test_an_expression_that_would_crash_mdsip_is_kept_out_of_getmany(mdsplus, host, tmp_path):

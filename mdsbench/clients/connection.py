@@ -4,12 +4,16 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from mdsbench.clients.bookkeeper import is_missing_shot
 from mdsbench.clients.job import Job
+from mdsbench.clients.login import check_login
 from mdsbench.clients.meter import Meter
 from mdsbench.clients.requests import Request, Seat
 from mdsbench.clients.watch import Watch
 from mdsbench.engines.base import Engine, Session
 from mdsbench.engines.modes import MODES
+from mdsbench.engines.tree_paths import path_of, servers_in
+from mdsbench.errors import MdsbenchError
 from mdsbench.result.tally import Tally
 
 
@@ -40,10 +44,7 @@ class Connection:
                 self._session = self._mode.connect(self._engine, self._job.target)
         if request.tree and self._opened != request[:2]:
             self._opened = None
-            if self._session.connects_to_open and self._mode.uses_server:
-                self._wait_for_turn()
-            with self.step("open"):
-                self._session.open(request.tree, request.shot)
+            self._open(self._session, request.tree, request.shot)
             self._opened = request[:2]
         return self._session
 
@@ -72,6 +73,27 @@ class Connection:
                 raise
             seconds = time.monotonic() - began
         self._tally.add_step(name, seconds, segments=sum(segments))
+
+    def _open(self, session: Session, tree: str, shot: int) -> None:
+        if connects := session.connects_to_open and self._mode.uses_server:
+            self._wait_for_turn()
+        try:
+            with self.step("open"):
+                session.open(tree, shot)
+        except Exception as error:
+            if connects and is_missing_shot(error):
+                self._check_servers(tree)
+            raise
+
+    def _check_servers(self, tree: str) -> None:
+        """MDSplus reports a server that it cannot reach just as it does a missing shot."""
+        for server in servers_in(self._job.target.tree_path or path_of(tree)):
+            self._wait_for_turn()
+            self._watch.begin_step()
+            try:
+                check_login(server)
+            except MdsbenchError as error:
+                raise ConnectionError(str(error)) from None
 
     @contextmanager
     def _metered(self) -> Iterator[list[int]]:

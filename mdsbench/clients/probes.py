@@ -1,18 +1,14 @@
 """Untimed looks at a server, each made in a process of its own by `ClientPool.aside`."""
 
 import re
-import socket
-import struct
 import time
 from contextlib import closing, suppress
 from itertools import filterfalse
 
-from mdsbench.builtin import framing
-from mdsbench.builtin.descriptors import Dtype
 from mdsbench.clients.bookkeeper import is_missing_shot
 from mdsbench.clients.checks import as_array, digest
+from mdsbench.clients.login import check_login
 from mdsbench.clients.requests import Request
-from mdsbench.engines.address import parse_address, user_name
 from mdsbench.engines.base import Engine, Session, Target
 from mdsbench.engines.modes import MODES
 from mdsbench.errors import MdsbenchError
@@ -27,8 +23,6 @@ from mdsbench.fixtures.definition import (
 from mdsbench.fixtures.manifest import Manifest
 from mdsbench.fixtures.values import within_tolerance
 
-_LOGIN_SECONDS = 6
-_HEADER_BYTES = 48
 _MODEL = -1
 _VETTING_SECONDS = 10
 _BARE_NODE = re.compile(r"[\\\w.:]+")
@@ -36,35 +30,7 @@ _PAUSE_SECONDS = 0.05
 
 
 def log_in(server: str, engine: Engine) -> None:
-    """Log in by hand, because the libraries give one error for many causes."""
-    address = parse_address(server)
-    if not address.is_tcp:
-        return
-    user = (address.user or user_name()).encode()
-    login = framing.Message(0, len(user), dtype=Dtype.TEXT, dims=(framing.VERSION,), payload=user)
-    try:
-        connection = socket.create_connection((address.host, address.port), _LOGIN_SECONDS)
-    except (OSError, UnicodeError) as error:
-        raise MdsbenchError(
-            f"{server} is unreachable ({getattr(error, 'strerror', None) or error}). "
-            "Check the name and port, that mdsip runs there, and any firewall"
-        ) from None
-    reply: bytes | None = b""
-    with connection, suppress(ConnectionError):
-        try:
-            connection.sendall(b"".join(framing.encode(login)))
-            reply = connection.makefile("rb").read(_HEADER_BYTES)
-        except TimeoutError:
-            reply = None
-    size, status = struct.unpack_from("<Ii", reply) if reply and len(reply) >= 8 else (0, 0)
-    if reply == b"" or (size == _HEADER_BYTES and not status & 1):
-        raise MdsbenchError(
-            f"login refused: {server} {'turned away' if reply else 'hung up on'} {user.decode()}. "
-            "Add this user and host to its mdsip.hosts, or to `mdsbench serve --allow`"
-        )
-    if size != _HEADER_BYTES:
-        cause = "it answers a login with something else" if reply else "it never answers a login"
-        raise MdsbenchError(f"{server} is not an mdsip port, or is stuck: {cause}. Check the port")
+    check_login(server)
 
 
 def ask_about_server(target: Target, engine: Engine) -> tuple[str, str]:

@@ -13,6 +13,11 @@ def is_remote(path: str) -> bool:
     return "::" in path
 
 
+def servers_in(path: str) -> list[str]:
+    places = filter(is_remote, path.split(";"))
+    return list(dict.fromkeys(place.rpartition("::")[0].strip() for place in places))
+
+
 def use_for_every_tree(path: str) -> None:
     """Subtrees too, or a subtree might be read in another mode than the one being measured."""
     if os.environ.get("default_tree_path") != path:  # noqa: SIM112 (MDSplus's own spelling)

@@ -41,5 +41,4 @@ def project(pytester, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
     # Only the plugins under test, since others take longer to load than a brief run takes.
     monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest -p no:cacheprovider")
-    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # it would turn benchmarks off
     return Project(pytester)

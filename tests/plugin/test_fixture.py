@@ -70,7 +70,7 @@ def test_each_case_is_a_record_and_a_row(project):
             "*- mdsbench -*",
             "engine builtin *, testbed loopback",
             "MB/s, with 95% intervals",
-            "test_one * ±*%*",
+            "test_one * * *[%)]",
             "Cases that took turns*",
             "test_lists?mode=distributed? * thin *",
         ]
