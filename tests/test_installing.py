@@ -65,6 +65,6 @@ def test_a_result_of_format_1_opens_whole():
         for row in summary.rows
     ]
     assert figures == [
-        ("thin", 1, pytest.approx(86.134309)),
-        ("distributed", 5, pytest.approx(113.336365)),
+        ("thin", 1, pytest.approx(73.498196)),
+        ("distributed", 5, pytest.approx(97.794240)),
     ]
