@@ -125,7 +125,18 @@ def paced(result):
 
 
 def cut_short(result):
-    result.finished, result.cases[1].rounds = False, []
+    return replace(result, finished=False)
+
+
+def one_skipped(result):
+    result.cases[1].rounds, result.cases[1].skipped = [], "the server is unreachable"
+    return result
+
+
+def own_data(missing):
+    result = run_at(1, server="mds1", signals="X", tree="a", shots="1-3", mode="thin")
+    for shot in missing:
+        result.cases[0].rounds[0].hosts[0].tally.ledger.add_missing_shot("a", shot)
     return result
 
 
@@ -135,6 +146,9 @@ def cut_short(result):
         (paced(run_at(1)), run_at(0.5), 1),
         (run_at(1), paced(run_at(0.5)), 2),
         (run_at(1), cut_short(run_at(1)), 2),
+        (run_at(1), one_skipped(run_at(1)), 2),
+        (own_data(missing=[]), own_data(missing=[2]), 2),
+        (own_data(missing=[2]), own_data(missing=[2]), 0),
     ],
 )
 def test_compare_never_passes_what_it_could_not_judge(old, new, status):

@@ -259,6 +259,28 @@ def test_a_server_that_a_distributed_client_loses_is_no_missing_shot(own, mdsplu
     assert len(arrivals) < 50
 
 
+def test_a_dropped_connection_is_no_missing_shot(own, mdsplus):
+    with relay(own["server"], admit=lambda count: count % 7 != 0) as (address, _):
+        options = own | {"server": address, "signals": "WAVE", "habit": "reconnect"}
+        [row] = measure(**options, mode="distributed", engine="mdsplus").rows
+    ledger = row.record.rounds[0].tally.ledger
+    assert set(ledger.missing_shots["own"].listed) <= {13}
+
+
+def test_a_file_server_that_is_down_is_named_before_the_run(own, mdsplus):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        path = f"{own['server']}::;127.0.0.1:{closed.getsockname()[1]}::"
+        _, row = measure(**own, tree_path=path, engine="mdsplus").rows
+    assert (row.figures.status, "is unreachable" in row.figures.reason) == ("skipped", True)
+
+
+def test_a_tree_that_never_opens_and_a_rate_that_is_not_kept_are_remarked_on(own):
+    Path("signals.csv").write_text("tree,expression\nown,WAVE\nother,WAVE\n")
+    [row] = measure(**own | {"signals": "signals.csv"}, mode="thin", rate=10**6).rows
+    assert {"no other", "fell behind"} <= {remark.short for remark in row.remarks}
+
+
 def test_an_expression_that_would_crash_mdsip_is_kept_out_of_getmany(mdsplus, host, tmp_path):
     server = listen(
         host, mdsplus, tmp_path, {"default_tree_path": str(write_shots(tmp_path / "own"))}

@@ -14,6 +14,7 @@ from mdsbench.result.model import Result
 
 REGRESSION = "regression"
 NOW_FAILS = "now fails"
+OTHER_GAPS = "other data was missing"
 
 DRIFT_WHEN_WAITING, DRIFT_WHEN_COMPUTING = 0.005, 0.13
 """The standard deviation of the ratio of two runs that their rounds do not show, for time that the
@@ -39,6 +40,7 @@ class Changes:
     only_new: list[Row]
     differences: list[tuple[str, str, str]]
     """What differs around the runs: its name, the old value and the new."""
+    now_skipped: list[Row]
     threshold: float
 
     @property
@@ -47,11 +49,11 @@ class Changes:
 
     @property
     def unjudged(self) -> list[Change]:
-        """Those that look slower by more than the threshold, but could not be tested."""
+        """Those that could not be tested, and look slower or did not find the same data."""
         return [
             each
             for each in self.changes
-            if each.ratio and each.ratio.value < 1 - self.threshold
+            if each.verdict == OTHER_GAPS or (each.ratio and each.ratio.value < 1 - self.threshold)
             if each.verdict not in (REGRESSION, NO_DIFFERENCE)
         ]
 
@@ -67,8 +69,8 @@ class Changes:
 
 
 def compare(old: Summary, new: Summary, threshold: float) -> Changes:
-    pairs = _matched(old.rows, new.rows)
-    pairs = [(a, b) for a, b in pairs if a.figures.status == "ok" and b.figures.status != "skipped"]
+    once_measured = [(a, b) for a, b in _matched(old.rows, new.rows) if a.figures.status == "ok"]
+    pairs = [(a, b) for a, b in once_measured if b.figures.status != "skipped"]
     if not pairs:
         raise MdsbenchError(
             "the results have no measured case in common. Run the same plan for both"
@@ -78,12 +80,13 @@ def compare(old: Summary, new: Summary, threshold: float) -> Changes:
     matched = {row for pair in pairs for row in pair}
     return Changes(
         [
-            Change(*pair, r, _unlike(*pair) or _verdict(r, c, threshold))
+            Change(*pair, r, _unlike(*pair, c) or _verdict(r, c, threshold))
             for pair, r, c in zip(pairs, ratios, clear, strict=True)
         ],
         only_old=[row for row in old.rows if row not in matched],
         only_new=[row for row in new.rows if row not in matched],
         differences=list(_differences(old.result, new.result)),
+        now_skipped=[b for _, b in once_measured if b.figures.status == "skipped"],
         threshold=threshold,
     )
 
@@ -123,18 +126,23 @@ def _ratio(old: Row, new: Row) -> Estimate:
     return from_log_scale(mean, math.sqrt(total), min(1000, total**2 / max(spread, 1e-30)))
 
 
-def _unlike(old: Row, new: Row) -> str | None:
+def _unlike(old: Row, new: Row, clear: bool) -> str | None:
     """Why the ratio says nothing about the server or the network, if it does not."""
     if new.figures.status != "ok":
         return None
     if old.columns["own_data"] != new.columns["own_data"]:
         return "other signals or shots"
+    if any(old.columns[name] != new.columns[name] for name in ("missing_shots", "missing_reads")):
+        return OTHER_GAPS
     slower = min(old, new, key=lambda row: row.figures.mb_s_total or 0)
     if slower.case.rate and not slower.remarks_of(Kind.FELL_BEHIND):
         return SAME_RATE
-    # If we held the faster one back, the true gap is only wider.
     remarks = old.remarks_of(Kind.DISAGREE) + new.remarks_of(Kind.DISAGREE)
-    return next((each.short for each in remarks + slower.remarks_of(HELD_BACK)), None)
+    # A clear gap stands even if the faster one was held back: the true gap is only wider.
+    remarks += [
+        each for row in ([slower] if clear else [old, new]) for each in row.remarks_of(HELD_BACK)
+    ]
+    return remarks[0].short if remarks else None
 
 
 def _verdict(ratio: Estimate | None, clear: bool, threshold: float) -> str:

@@ -30,7 +30,9 @@ def _cpus(result: Result, record: CaseResult, figures: Figures) -> Iterator[Rema
     if shared := [host for host in saturated if shares_cpus_with_server(result, record, host)]:
         yield _shared_cpus(figures, cpus_of(result, shared))
     elif saturated:
-        detail = f"the CPUs of {', '.join(saturated)} were used up, so the server may do more"
+        ours = figures.cpus_for(figures.client_cpu_ms_per_read or 0)
+        cause = "these reads" if ours >= MOSTLY_OURS * cpus_of(result, saturated) else "other work"
+        detail = f"{cause} used up the CPUs of {', '.join(saturated)}, so the server may do more"
         yield Remark("clients out of CPU", detail)
 
 
@@ -40,23 +42,28 @@ def _shared_cpus(figures: Figures, cpus: float) -> Remark:
     detail = "other work kept this machine's CPUs busy. Run it again when they are idle"
     if ours < _LITTLE_CPU:
         return Remark("machine busy", detail)
-    if ours >= MOSTLY_OURS * cpus:
-        detail = (
-            "this machine's CPUs, which server and clients share, were used up; "
-            "CPU per read shows what separate hosts would gain"
-        )
+    if ours < MOSTLY_OURS * cpus:
+        return Remark("limited by this machine", detail, Kind.OTHER_WORK)
+    detail = (
+        "this machine's CPUs, which server and clients share, were used up; "
+        "CPU per read shows what separate hosts would gain"
+    )
     return Remark("limited by this machine", detail, Kind.MACHINE)
 
 
-def _own_limits(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
+def _is_noticeable(waited_s: float, record: CaseResult) -> bool:
     client_seconds = sum(h.window_s * h.clients for each in record.rounds for h in each.hosts)
+    return waited_s > _NOTICEABLE * client_seconds
+
+
+def _own_limits(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
     tally, cap = total_tally(record), result.plan.settings.max_mb_s
     capped = cap and (not record.case.rate or (figures.mb_s_total or 0) > 0.9 * cap)
     for flag, waited_s in (
         ("--max-mb-s", tally.paced_s if capped else 0),
         ("--connect-rate", tally.held_s),
     ):
-        if waited_s > _NOTICEABLE * client_seconds:
+        if _is_noticeable(waited_s, record):
             yield Remark(f"held back by {flag}", f"{flag} held the clients back", Kind.PACED)
 
 
@@ -71,10 +78,16 @@ def _generator(result: Result, record: CaseResult, figures: Figures) -> Iterator
         )
         yield Remark("clients out of descriptors", detail, Kind.GENERATOR)
     requests_per_s = (figures.reads_per_s or 0) / case.batch_size
-    if case.rate and case.node and requests_per_s < _KEPT_UP * case.rate:
+    # With a site's signals, requests that find nothing are no reads, so only idle time can tell.
+    kept_up = (
+        requests_per_s >= _KEPT_UP * case.rate
+        if case.node
+        else _is_noticeable(tally.paced_s, record)
+    )
+    if case.rate and not kept_up:
         yield Remark(
             "fell behind",
-            f"only {requests_per_s:.4g} of {case.rate:g} requests a second were made. Each client "
+            f"the clients could not make {case.rate:g} requests a second. Each "
             "waits for its answer, so try more clients before blaming the server",
             Kind.FELL_BEHIND,
         )

@@ -20,10 +20,13 @@ class Kind(Flag):
     GENERATOR = auto()
     """Our clients could do no more."""
     MACHINE = auto()
-    """The CPUs that server and clients share were used up."""
+    """Our reads used up the CPUs that server and clients share."""
+    OTHER_WORK = auto()
+    """Something else did."""
 
 
-HELD_BACK = Kind.PACED | Kind.GENERATOR
+HELD_BACK = Kind.PACED | Kind.GENERATOR | Kind.OTHER_WORK
+"""The true rate may be higher."""
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,12 @@ def remarks(result: Result, record: CaseResult, figures: Figures) -> Iterator[Re
             "the tree paths lead to the same data, and that it is not being written",
             Kind.DISAGREE,
         )
+    for tree, absent in record.rounds[0].tally.ledger.missing_shots.items():
+        if absent.count >= len(result.plan.shots):
+            yield Remark(
+                f"no {tree}",
+                f"no shot of tree {tree} opened. Check its name, and that {tree}_path leads to it",
+            )
     if record.case.clients > len(result.plan.shots):
         yield Remark("idle clients", "there are more clients than shots, so some read nothing")
 

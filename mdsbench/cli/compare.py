@@ -37,12 +37,16 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _refuse_an_empty_pass(found: Changes, new: Result) -> None:
     """Status 0 must mean that nothing got slower, not that nobody could tell."""
-    if not new.finished and any(not (each.rounds or each.skipped) for each in new.cases):
-        raise MdsbenchError("the new run was cut short before it reached every case. Run it again")
+    if not new.finished:
+        raise MdsbenchError("the new run was cut short. Run it again")
+    for row in found.now_skipped:
+        raise MdsbenchError(
+            f"a case that the old run measured is now skipped: {row.figures.reason}"
+        )
     for change in found.unjudged:
         remedy = "without --quick" if change.verdict == ONE_ROUND else "on equal terms"
         raise MdsbenchError(
-            f"a case looks slower, but cannot be judged ({change.verdict}). Run both {remedy}"
+            f"a case has changed, but cannot be judged ({change.verdict}). Run both {remedy}"
         )
 
 

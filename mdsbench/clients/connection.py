@@ -75,18 +75,22 @@ class Connection:
         self._tally.add_step(name, seconds, segments=sum(segments))
 
     def _open(self, session: Session, tree: str, shot: int) -> None:
-        if connects := session.connects_to_open and self._mode.uses_server:
+        if session.connects_to_open and self._mode.uses_server:
+            try:
+                self._wait_for_turn()
+                with self.step("open"):
+                    session.open(tree, shot)
+                return
+            except Exception as error:
+                if not is_missing_shot(error):
+                    raise
+            # MDSplus reports a connection that failed just as it does a missing shot.
+            self._check_servers(tree)
             self._wait_for_turn()
-        try:
-            with self.step("open"):
-                session.open(tree, shot)
-        except Exception as error:
-            if connects and is_missing_shot(error):
-                self._check_servers(tree)
-            raise
+        with self.step("open"):
+            session.open(tree, shot)
 
     def _check_servers(self, tree: str) -> None:
-        """MDSplus reports a server that it cannot reach just as it does a missing shot."""
         for server in servers_in(self._job.target.tree_path or path_of(tree)):
             self._wait_for_turn()
             self._watch.begin_step()

@@ -8,6 +8,7 @@ import pytest
 _ALIKE = (
     *("engine", "testbed", "workload", "own_data", "data", "samples", "compression", "include"),
     *("mode", "batch", "habit", "clients", "workers", "rate", "requests"),
+    *("missing_shots", "missing_reads"),
 )
 """Where these differ, the time of a read says nothing about a regression."""
 

@@ -12,7 +12,7 @@ from mdsbench.clients.starting import aside
 from mdsbench.engines.address import parse_address
 from mdsbench.engines.base import Engine, Target
 from mdsbench.engines.modes import MODES
-from mdsbench.engines.tree_paths import is_remote, path_of
+from mdsbench.engines.tree_paths import is_remote, path_of, servers_in
 from mdsbench.errors import MdsbenchError
 from mdsbench.fixtures.definition import PTDATA_SERVER_VARIABLE, TREE
 from mdsbench.fixtures.manifest import Manifest
@@ -64,6 +64,8 @@ def survey(pool: Service[ClientPool], plan: Plan, engine: Engine, server: str) -
             aimed = _with_paths(target, plan, mode)
             if not plan.signals:
                 found.manifest = _manifest(pool, plan, mode, aimed, timeout)
+            elif MODES[mode].reads_files and MODES[mode].uses_server:
+                _log_in_to_file_servers(pool, plan, aimed)
             elif MODES[mode].batches:
                 _vet_for_batches(pool, plan, aimed)
             found.targets[mode] = aimed
@@ -102,6 +104,13 @@ def _with_paths(target: Target, plan: Plan, mode: str) -> Target:
             "a distributed client needs --server, or a --tree-path such as HOST::/dir"
         )
     return replace(target, tree_path=f"{target.server}::")
+
+
+def _log_in_to_file_servers(pool: Service[ClientPool], plan: Plan, target: Target) -> None:
+    """Or the shots on one that is down would be counted as missing."""
+    paths = {target.tree_path or path_of(signal.tree) for signal in plan.signals if signal.tree}
+    for server in sorted({each for path in paths for each in servers_in(path)} - {target.server}):
+        probe(pool, plan, partial(probes.log_in, server), PROBE_SECONDS)
 
 
 def _vet_for_batches(pool: Service[ClientPool], plan: Plan, target: Target) -> None:
