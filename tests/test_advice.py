@@ -12,9 +12,10 @@ from mdsbench.advice.search import Advice
 from mdsbench.analysis.compare import compare
 from mdsbench.analysis.prediction import Model, crossing_delay, crossing_rate
 from mdsbench.hosts.machine import Load
+from mdsbench.hosts.sockets import Traffic
 from mdsbench.plan.link import Link
 from mdsbench.report.advice import recommendation
-from mdsbench.result.model import Ceiling
+from mdsbench.result.model import Ceiling, ServerRound
 from mdsbench.result.store import save_result
 from tests.support import cli, flags, measure, words
 from tests.synthetic import result_with
@@ -32,7 +33,7 @@ STEADY = [100, 100.5, 99.5, 100, 100.2]
             "41 round trips at",
         ),
         (
-            {"mode": "thin", "tcp_window": "8K", "link": "1gbit@40ms"},
+            {"mode": "thin", "tcp_window": "8K", "link": "1gbit@20ms"},
             "tcp-window",
             "0.016 MB to receive",
         ),
@@ -68,6 +69,17 @@ def test_cpu_is_blamed_only_on_evidence(server_s, client_s, busy, bottleneck):
     [row] = summarize(result).rows
     assert row.diagnosis.bottleneck == bottleneck
     assert sum(row.diagnosis.time_ms.values()) == pytest.approx(80)
+
+
+@pytest.mark.parametrize("seen_waiting_s", [0, 0.35, 0.42, 0.7])
+def test_a_full_window_is_the_bottleneck_however_much_of_it_the_kernel_saw(seen_waiting_s):
+    result = result_with(lambda case: [100], workload="raw", mode="thin")
+    [one] = result.cases[0].rounds  # 0.5 MB in each round trip, for 0.8 s
+    tally = one.hosts[0].tally
+    tally.traffic = replace(tally.traffic, min_rtt_s=0.005, receive_buffer=1_000_000)
+    tally.user_s = 0.01
+    one.server = ServerRound(0.01, Traffic(window_limited_s=seen_waiting_s))
+    assert summarize(result).rows[0].diagnosis.bottleneck == "tcp-window"
 
 
 def run_at(factor, bound_by_network=True, **options):

@@ -56,9 +56,6 @@ def time_spent(record: CaseResult, figures: Figures, link_is_full: bool) -> Time
 
 
 def _window_ms(figures: Figures, total_ms: float, batch: int) -> float:
-    waited = (figures.window_limited_ms_per_read or 0) + (figures.buffer_limited_ms_per_read or 0)
-    if waited > total_ms / 2:
-        return waited
     # The kernel misses some of these waits, and a site's server may not be seen at all.
     buffers = list(filter(None, (figures.client_receive_buffer, figures.server_send_buffer)))
     if buffers and figures.rtt_ms and figures.wire_mb_per_read:
@@ -66,7 +63,7 @@ def _window_ms(figures: Figures, total_ms: float, batch: int) -> float:
         overflows = figures.wire_mb_per_read * MB * batch > min(buffers)
         if overflows and per_round_trip >= _USABLE_SHARE_OF_A_BUFFER * min(buffers):
             return total_ms
-    return waited
+    return (figures.window_limited_ms_per_read or 0) + (figures.buffer_limited_ms_per_read or 0)
 
 
 def _disk_ms(record: CaseResult, figures: Figures) -> float:

@@ -13,6 +13,14 @@ from mdsbench.files import clear_partial_files, read_text, write_atomically
 from mdsbench.result.model import FORMAT, Result
 
 _LARGEST_BYTES = 1_000_000_000
+_SIGNS_OF_DAMAGE = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+    StopIteration,
+)
 
 
 @dataclass
@@ -44,7 +52,7 @@ def suspecting_damage(*paths: Path) -> Iterator[None]:
     """A result can be well formed and still make no sense, as with a window of no length."""
     try:
         yield
-    except (ArithmeticError, LookupError, TypeError, ValueError, StopIteration) as error:
+    except _SIGNS_OF_DAMAGE as error:
         raise MdsbenchError(
             f"{' or '.join(map(str, paths))} holds figures that do not add up ({error!r}). "
             "If it was edited, use the original; if not, please report this"
