@@ -5,8 +5,6 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from scipy.special import stdtr, stdtrit
-
 ALPHA = 0.05
 
 
@@ -36,6 +34,8 @@ def paired_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> 
 
 def from_log_scale(mean: float, error: float, freedom: float) -> Estimate:
     """A 95% t interval."""
+    from scipy.special import stdtr, stdtrit  # slow to load, and one round never needs it
+
     margin = min(float(stdtrit(freedom, 1 - ALPHA / 2)) * error, 100)
     t = abs(mean) / max(error, 1e-12)
     p = 2 * float(stdtr(freedom, -t))
