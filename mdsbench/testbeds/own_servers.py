@@ -31,6 +31,7 @@ class OwnServers(Testbed):
         self._admission = admission
         self._places = {"server": server, "relay": server, "ptdata": ptdata}
         self.server = server[0]
+        self._needs_ptdata = any(c.node and c.node.needs_ptdata for c in context.plan.cases())
         self._fixtures: dict[Recipe, store.Fixture] = {}
         self._running: dict[str, tuple[Service[Server], int]] = {}
         self._running_for: object = None
@@ -68,7 +69,7 @@ class OwnServers(Testbed):
             tree_path=f"{server}::{fixture.folder}",
             local_path=str(fixture.folder),
             wire_level=case.wire_compression,
-            ptdata_server=self._address("ptdata"),
+            ptdata_server=self._address("ptdata") if self._needs_ptdata else None,
             shared_server=case.server_model != "process",
         )
         return Arrangement(target, fixture.manifest, folder=fixture.folder)
@@ -84,7 +85,7 @@ class OwnServers(Testbed):
             self._stop_servers()
 
     def _connections(self) -> Snapshot:
-        senders = (self._running[role] for role in (self._front, "ptdata"))
+        senders = (self._running[role] for role in self._running.keys() & {self._front, "ptdata"})
         ends = [service.host.call(Agent.connections, port) for service, port in senders]
         return {inode: state for end in ends for inode, state in (end or {}).items()}
 
@@ -109,8 +110,9 @@ class OwnServers(Testbed):
             self._stop_servers()
             engine, spec = self._context.engine, ServerSpec(folder, "", self._admission)
             variables = engine.environment() | variables
-            self._start("ptdata", engine, spec, variables)
-            variables[PTDATA_SERVER_VARIABLE] = self._address("ptdata")
+            if self._needs_ptdata:
+                self._start("ptdata", engine, spec, variables)
+                variables[PTDATA_SERVER_VARIABLE] = self._address("ptdata")
             own = replace(spec, wire_level=case.wire_compression, model=case.server_model)
             self._start("server", engine, own, variables)
             if case.relay == "on":
