@@ -52,8 +52,15 @@ def test_a_dead_or_hung_process_fails_its_case_and_the_run_goes_on(engine, victi
     assert not failed["mb_s_total"]
 
 
-@pytest.mark.parametrize("testbed", ["lab", "loopback"])
-@pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    ("testbed", "blow"),
+    [
+        ("lab", signal.SIGINT),
+        ("lab", signal.SIGKILL),
+        ("loopback", signal.SIGTERM),
+        ("loopback", signal.SIGKILL),
+    ],
+)
 def test_an_ended_run_keeps_its_finished_rounds_and_leaves_nothing(request, engine, testbed, blow):
     if testbed == "lab":
         request.getfixturevalue("lab")

@@ -47,7 +47,12 @@ def test_a_flipped_value_fails_verification_and_the_case_that_reads_it(engine):
     assert f"trees build trees --data digitizer --samples {SAMPLES}`" in verified.stdout
 
     options = flags(
-        engine=engine, workload="raw", compression="off,on", trees="trees", format="csv"
+        engine=engine,
+        workload="raw",
+        compression="off,on",
+        trees="trees",
+        format="csv",
+        testbed="loopback",
     )
     done = cli("run", *options)
     assert done.returncode == 1

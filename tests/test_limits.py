@@ -27,17 +27,16 @@ def test_every_shipped_plan_loads_and_makes_a_report(name):
 
 def test_threads_hold_their_connections_to_a_threaded_server(lab, engine):
     clients = 250 if engine == "builtin" else 3  # real mdsip -m breaks down under a crowd
-    rows = measure(
-        workload="small",
-        mode="thin",
-        clients=clients,
-        workers="thread",
-        server_model="thread,serial",
-        engine=engine,
-    ).rows
-    assert (rows[0].figures.status, rows[0].figures.errors) == ("ok", 0)
-    assert rows[0].record.rounds[0].samples[-1].server.descriptors > clients
-    assert rows[1].figures.status == ("ok" if engine == "builtin" else "skipped")
+    options = {"workload": "small", "mode": "thin", "workers": "thread", "engine": engine}
+    [row] = measure(**options, clients=clients, server_model="thread").rows
+    assert (row.figures.status, row.figures.errors) == ("ok", 0)
+    assert row.record.rounds[0].samples[-1].server.descriptors > clients
+
+
+def test_only_the_builtin_server_can_answer_one_at_a_time(engine):
+    options = {"workload": "small", "mode": "thin", "testbed": "loopback", "engine": engine}
+    [row] = measure(**options, clients=3, server_model="serial").rows
+    assert row.figures.status == ("ok" if engine == "builtin" else "skipped")
 
 
 def test_real_threaded_mdsip_is_never_started_outside_the_lab(mdsplus):
@@ -48,14 +47,16 @@ def test_real_threaded_mdsip_is_never_started_outside_the_lab(mdsplus):
 
 
 def test_random_nodes_and_shots_read_right_in_every_mode(engine):
-    rows = measure(workload="shots", mode="thin,getmany,distributed,local", engine=engine).rows
+    rows = measure(
+        workload="shots", mode="thin,getmany,distributed,local", engine=engine, testbed="loopback"
+    ).rows
     assert [(row.figures.status, row.figures.errors) for row in rows] == [("ok", 0)] * 4
     assert rows[1].figures.reads % 100 == 0
     assert rows[0].record.rounds[0].tally.steps["open"].count > 1
 
 
 def test_segments_and_nested_records_need_mdsplus(engine):
-    rows = measure(workload="segmented,nested", engine=engine).rows
+    rows = measure(workload="segmented,nested", engine=engine, testbed="loopback").rows
     assert {row.figures.status for row in rows} == {"ok" if engine == "mdsplus" else "skipped"}
 
 
@@ -82,7 +83,9 @@ def test_starting_is_counted_in_round_trips_direct_or_through_a_relay(engine):
 
 
 def test_a_cold_cache_is_seen_at_the_disk_or_is_not_tested(engine):
-    summary = measure(workload="raw", mode="thin", cache="warm,cold", engine=engine)
+    summary = measure(
+        workload="raw", mode="thin", cache="warm,cold", engine=engine, testbed="loopback"
+    )
     warm, cold = (row.figures.disk_mb_per_read for row in summary.rows)
     assert warm == 0
     assert (cold < 0.06) == (summary.comparisons[0].verdict == "not tested")

@@ -9,7 +9,9 @@ import mdsbench
 from mdsbench.analysis.figures import total_tally
 from mdsbench.engines.choice import choose_engine
 from mdsbench.hosts.agent import Agent
+from mdsbench.result.model import CaseResult
 from mdsbench.runner.observer import Observer
+from mdsbench.runner.turns import turns_of
 from mdsbench.testbeds.base import Context
 from mdsbench.testbeds.lab import Lab
 from mdsbench.tuning.sysctl import KEYS, Sysctls
@@ -64,7 +66,7 @@ def test_ptdata_takes_an_extra_hop_only_for_a_thin_client(lab, engine, mode):
 
 def test_wire_compression_is_seen_in_the_bytes_or_skipped_with_the_reason(engine):
     plain, _, thin, distributed = measure(
-        workload="raw", wire_compression="0,5", compression="off", engine=engine
+        workload="raw", wire_compression="0,5", compression="off", engine=engine, testbed="loopback"
     ).rows
     assert thin.figures.wire_mb_per_read < 0.6 * plain.figures.wire_mb_per_read
     if engine == "mdsplus":
@@ -75,7 +77,9 @@ def test_wire_compression_is_seen_in_the_bytes_or_skipped_with_the_reason(engine
 
 
 def test_compression_that_did_nothing_is_not_tested():
-    summary = measure(workload="raw", mode="thin", data="incompressible", compression="on,off")
+    summary = measure(
+        workload="raw", mode="thin", data="incompressible", compression="on,off", testbed="loopback"
+    )
     assert [each.verdict for each in summary.comparisons] == ["not tested"]
 
 
@@ -129,14 +133,16 @@ def test_cases_take_turns_in_an_order_that_the_seed_decides():
         def progress(self, result, done, total, upcoming):
             self.append(upcoming)
 
-    def order(seed):
-        turns = Turns()
+    def plan_with(seed):
         options = {**BRIEF, "rounds": 6, "requests": 1, "seed": seed}
-        plan = mdsbench.load_plan(workload="small", engine="builtin", testbed="loopback", **options)
-        mdsbench.run(plan, observer=turns)
-        return turns
+        return mdsbench.load_plan(workload="small", engine="builtin", testbed="loopback", **options)
 
-    first = order(1)
+    def order(seed):
+        plan = plan_with(seed)
+        return list(map(str, turns_of(plan, list(map(CaseResult, plan.cases())))))
+
+    first = Turns()
+    mdsbench.run(plan_with(1), observer=first)
     passes = list(zip(first[::2], first[1::2], strict=True))
     assert all(a != b for a, b in passes)
     assert len(set(passes)) == 2
@@ -146,7 +152,12 @@ def test_cases_take_turns_in_an_order_that_the_seed_decides():
 @pytest.mark.parametrize("workers", ["process", "thread"])
 def test_a_finite_job_makes_exactly_its_reads_with_no_warm_up(engine, workers):
     for row in measure(
-        workload="small", clients=3, requests=100, workers=workers, engine=engine
+        workload="small",
+        clients=3,
+        requests=100,
+        workers=workers,
+        engine=engine,
+        testbed="loopback",
     ).rows:
         assert (row.figures.reads, row.figures.warm_up_ms) == (100, None)
         assert row.record.rounds[0].tally.window_bytes == 100 * 400

@@ -1,10 +1,12 @@
 """The command line: parse, hand over to a command, and report errors in one place."""
 
+import gc
 import os
 import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 
 from mdsbench.cli.parser import build_parser
 from mdsbench.errors import MdsbenchError
@@ -26,8 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = build_parser().parse_args(argv)
         if notice := abandoned():
             print(f"mdsbench: {notice}", file=sys.stderr)
-        # Each command is imported only when it runs, which keeps --help quick.
-        status: int = import_module(f"mdsbench.cli.{arguments.command}").main(arguments)
+        status: int = _load(arguments.command).main(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -39,3 +40,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("mdsbench: interrupted", file=sys.stderr)
         return INTERRUPTED
     return status
+
+
+def _load(command: str) -> ModuleType:
+    """Only when it runs, which keeps --help quick. Imports leave no garbage worth searching for."""
+    gc.disable()
+    module = import_module(f"mdsbench.cli.{command}")
+    gc.freeze()
+    gc.enable()
+    return module
