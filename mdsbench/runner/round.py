@@ -93,10 +93,13 @@ class RoundRunner:
             # A read that crosses the window's end is credited for time spent in a queue. Opening
             # the window with the queues already full takes the same amount off again.
             self._wait_for(Stage.LOADED)
+            hosts_before = self._counters()  # now, so that it takes no CPU from the window
             start = time.monotonic() + lead
             self._each(lambda t: t.pool.call(ClientPool.open_window_at, start + t.clock_offset))
-        time.sleep(max(0, start - time.monotonic()))
-        hosts_before, self._start = self._counters(), start
+        else:
+            time.sleep(max(0, start - time.monotonic()))
+            hosts_before = self._counters()
+        self._start = start
 
         if isinstance(self._job.stop, Window):
             self._wait_for(Stage.READ_ONCE)
