@@ -20,6 +20,7 @@ from mdsbench.engines.choice import choose_engine
 from mdsbench.fixtures import store
 from mdsbench.fixtures.definition import Recipe
 from mdsbench.hosts.host import Host, local_host
+from mdsbench.plan.model import Plan
 from mdsbench.runner.observer import Observer
 from mdsbench.runner.run import open_runner
 from mdsbench.runner.turns import Turn
@@ -49,15 +50,18 @@ def overhead() -> None:
         plan = mdsbench.load_plan(
             workload=workload, mode="thin", testbed="loopback", duration=SECONDS
         )
-        with closing(local_host()) as host, open_runner(plan, None, Observer()) as runner:
-            pool, [record] = start_pool(host, name, plan.settings, {}), runner.result.cases
-            bare, loops = partial(read_for, SECONDS, serve(host, name), 1, workload.upper()), []
-            for _ in range(PAIRS):
-                runner.play(Turn(record, []))
-                loops.append(aside(pool, bare, 30))
-        rates, check_shares = zip(*loops, strict=True)
-        show(f"{name}, {workload}", [each.reads_per_s for each in record.rounds], list(rates))
+        ours, rates, check_shares = zip(*(_pair(plan, name) for _ in range(PAIRS)), strict=True)
+        show(f"{name}, {workload}", list(ours), list(rates))
         print(f"    the check is {statistics.fmean(check_shares):.1%} of a read")
+
+
+def _pair(plan: Plan, engine: str) -> tuple[float, float, float]:
+    """In new processes, since a ratio between two long-lived sets is off by up to 6% either way."""
+    with closing(local_host()) as host, open_runner(plan, None, Observer()) as runner:
+        pool, [record] = start_pool(host, engine, plan.settings, {}), runner.result.cases
+        bare = partial(read_for, SECONDS, serve(host, engine), 1, record.case.workload.upper())
+        runner.play(Turn(record, []))
+        return record.rounds[0].reads_per_s, *aside(pool, bare, 30)
 
 
 def server() -> None:
