@@ -90,7 +90,7 @@ def engines() -> None:
             f"bytes {a.wire_mb_per_read / b.wire_mb_per_read:.4f}, "
             f"round trips {a.round_trips_per_read:g} and {b.round_trips_per_read:g}, "
             f"MB/s {a.mb_s_total / b.mb_s_total:.3f} "
-            f"at {theirs.diagnosis.ceiling_share:.0%} of the link"
+            f"at {theirs.figures.ceiling_share:.0%} of the link"
         )
     tallies = [each.tally for row in real.rows for each in row.record.rounds]
     reading_s = sum(

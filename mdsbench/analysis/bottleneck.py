@@ -25,7 +25,6 @@ _DOMINANT_SHARE, _DOMINANT_LEAD = 0.5, 1.5
 class Diagnosis:
     bottleneck: str | None = None
     evidence: str | None = None
-    ceiling_share: float | None = None
     time_ms: dict[str, float] = field(default_factory=dict)
     """Where a read's time went. The parts add up to the time between a client's reads."""
 
@@ -37,7 +36,7 @@ def diagnose(
         return Diagnosis()
     share = figures.ceiling_share
     if record.case.rate or any(remark.kind is Kind.PACED for remark in remarks):
-        return Diagnosis(UNCLEAR, "the clients were paced, so no limit was sought", share)
+        return Diagnosis(UNCLEAR, "the clients were paced, so no limit was sought")
     spent = time_spent(record, figures, link_is_full=(share or 0) >= _FULL_LINK)
     found = (
         _full_link(share, figures)
@@ -45,7 +44,7 @@ def diagnose(
         or _busy_process(record, figures)
         or _dominant_part(record, figures, spent)
     )
-    return Diagnosis(*found, share, spent.parts)
+    return Diagnosis(*found, spent.parts)
 
 
 def _full_link(share: float | None, figures: Figures) -> tuple[str, str] | None:

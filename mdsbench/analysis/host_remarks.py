@@ -19,12 +19,13 @@ from mdsbench.result.model import CaseResult, Result
 
 _NOTICEABLE = 0.02
 _KEPT_UP = 0.95
+_BRIMFUL_LINK = 0.95
 _LITTLE_CPU = 0.2
 """Of one CPU. A process that needs so little gets it even on a busy machine."""
 
 
 def _cpus(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
-    if (figures.ceiling_share or 0) >= _KEPT_UP:
+    if (figures.ceiling_share or 0) >= _BRIMFUL_LINK:
         return  # the link was full, so more CPU would have gained nothing
     saturated = [host for host in record.software if cpu_busy(record, host) >= SATURATED]
     if shared := [host for host in saturated if shares_cpus_with_server(result, record, host)]:

@@ -137,7 +137,7 @@ def _row(result: Result, record: CaseResult, own_data: str | None) -> Row:
         **asdict(figures),
         "bottleneck": diagnosis.bottleneck,
         "evidence": diagnosis.evidence,
-        "ceiling_share": diagnosis.ceiling_share,
+        "ceiling_share": figures.ceiling_share,
         "remarks": "; ".join(each.detail for each in remarks if each.detail)
         if figures.status == "ok"
         else "",

@@ -12,7 +12,7 @@ from mdsbench.clients.requests import Request, Seat
 from mdsbench.clients.watch import Watch
 from mdsbench.engines.base import Engine, Session
 from mdsbench.engines.modes import MODES
-from mdsbench.engines.tree_paths import path_of, servers_in
+from mdsbench.engines.tree_paths import servers_of
 from mdsbench.errors import MdsbenchError
 from mdsbench.result.tally import Tally
 
@@ -91,7 +91,7 @@ class Connection:
             session.open(tree, shot)
 
     def _check_servers(self, tree: str) -> None:
-        for server in servers_in(self._job.target.tree_path or path_of(tree)):
+        for server in servers_of(tree, self._job.target.tree_path):
             self._wait_for_turn()
             self._watch.begin_step()
             try:

@@ -13,8 +13,8 @@ def is_remote(path: str) -> bool:
     return "::" in path
 
 
-def servers_in(path: str) -> list[str]:
-    places = filter(is_remote, path.split(";"))
+def servers_of(tree: str, given_path: str) -> list[str]:
+    places = filter(is_remote, (given_path or path_of(tree)).split(";"))
     return list(dict.fromkeys(place.rpartition("::")[0].strip() for place in places))
 
 

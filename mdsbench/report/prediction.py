@@ -5,7 +5,7 @@ from mdsbench.analysis.summary import Summary, by_mode
 from mdsbench.plan.link import Link
 from mdsbench.report.layout import engine_line
 from mdsbench.report.table import Layout, Table
-from mdsbench.report.words import Labels, number
+from mdsbench.report.words import Labels, number, two_digits
 
 _NEAR_ENOUGH = 1.05
 
@@ -67,10 +67,6 @@ def _places(thin: Model, distributed: Model, link: Link) -> list[str]:
     delay, rate = crossing_delay(thin, distributed, link), crossing_rate(thin, distributed, link)
     return [
         faster,
-        f"{_two_digits(delay * 1000):g} ms" if delay else "never",
-        str(Link(_two_digits(rate))) if rate else "never",
+        f"{two_digits(delay * 1000):g} ms" if delay else "never",
+        str(Link(two_digits(rate))) if rate else "never",
     ]
-
-
-def _two_digits(value: float) -> float:
-    return float(f"{value:.2g}")

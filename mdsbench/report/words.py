@@ -44,12 +44,12 @@ def with_interval(value: float, high: float | None) -> str:
         return number(value)
     percent = 100 * (high / value - 1)
     if percent >= 100:  # where ± would seem to reach below zero
-        return f"{number(value)} ({_rough(value * value / high)}-{_rough(high)})"
+        return f"{number(value)} ({two_digits(value * value / high):g}-{two_digits(high):g})"
     return f"{number(value)} ±{max(percent, 0.1):.{int(percent < 0.95)}f}%"
 
 
-def _rough(value: float) -> str:
-    return f"{float(f'{value:.2g}'):g}"
+def two_digits(value: float) -> float:
+    return float(f"{value:.2g}")
 
 
 def counted(count: int, noun: str) -> str:

@@ -12,7 +12,7 @@ from mdsbench.clients.starting import aside
 from mdsbench.engines.address import parse_address
 from mdsbench.engines.base import Engine, Target
 from mdsbench.engines.modes import MODES
-from mdsbench.engines.tree_paths import is_remote, path_of, servers_in
+from mdsbench.engines.tree_paths import is_remote, path_of, servers_of
 from mdsbench.errors import MdsbenchError
 from mdsbench.fixtures.definition import PTDATA_SERVER_VARIABLE, TREE
 from mdsbench.fixtures.manifest import Manifest
@@ -108,8 +108,9 @@ def _with_paths(target: Target, plan: Plan, mode: str) -> Target:
 
 def _log_in_to_file_servers(pool: Service[ClientPool], plan: Plan, target: Target) -> None:
     """Or the shots on one that is down would be counted as missing."""
-    paths = {target.tree_path or path_of(signal.tree) for signal in plan.signals if signal.tree}
-    for server in sorted({each for path in paths for each in servers_in(path)} - {target.server}):
+    trees = {signal.tree for signal in plan.signals if signal.tree}
+    servers = {each for tree in trees for each in servers_of(tree, target.tree_path)}
+    for server in sorted(servers - {target.server}):
         probe(pool, plan, partial(probes.log_in, server), PROBE_SECONDS)
 
 
