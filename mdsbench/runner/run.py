@@ -14,7 +14,7 @@ from mdsbench.model.plan import Plan
 from mdsbench.model.result import Result
 from mdsbench.runner.resuming import check_same_conditions, rounds_kept
 from mdsbench.runner.runner import Runner
-from mdsbench.runner.saving import check_output
+from mdsbench.runner.saving import saving_to
 from mdsbench.testbeds.base import Context, Testbed
 from mdsbench.testbeds.cluster import ClusterServers
 from mdsbench.testbeds.lab.lab import Lab, NoLabError
@@ -77,8 +77,6 @@ def run(
         else:
             result.finished = True
         runner.save()
-    if plan.settings.tune_hosts:
-        runner.save()  # Only now do the notices say that the hosts were restored.
     return result
 
 
@@ -86,8 +84,6 @@ def run(
 def open_runner(
     plan: Plan, output: Path | None, observer: Observer, earlier: Result | None = None
 ) -> Iterator[Runner]:
-    if output:
-        check_output(output)
     notices = list(earlier.notices) if earlier else []
 
     def notice(text: str) -> None:
@@ -95,17 +91,15 @@ def open_runner(
             notices.append(text)
         observer.notice(text)
 
-    if output and not earlier and output.exists() and output.stat().st_size:
-        observer.notice(f"The result in {output} is replaced once the first round ends")
     for note in plan.notes:
         notice(note)
     settings = plan.settings
-    with ExitStack() as cleanup:
+    with saving_to(output, earlier, observer.notice) as save, ExitStack() as cleanup:
 
         def start(engine: Engine) -> Runner:
             context = Context(plan, engine, notice, observer.confirm)
             testbed = cleanup.enter_context(closing(open_testbed(context)))
-            return Runner(context, testbed, output, earlier)
+            return Runner(context, testbed, save, earlier)
 
         try:
             runner = start(engine_for(plan))
@@ -124,6 +118,9 @@ def open_runner(
             notices.append(f"The run was interrupted, and went on at {now}")
         runner.result.notices = notices
         yield runner
+        if settings.tune_hosts:
+            cleanup.close()
+            runner.save()  # Only now do the notices say that the hosts were restored.
 
 
 def open_testbed(context: Context) -> Testbed:

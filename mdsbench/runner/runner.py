@@ -2,8 +2,8 @@
 
 import subprocess
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
-from pathlib import Path
 
 from mdsbench.errors import MdsbenchError, explaining_process_limit
 from mdsbench.model import __version__
@@ -11,7 +11,6 @@ from mdsbench.model.result import CaseResult, Result, format_for
 from mdsbench.runner.placement import Pools, why_too_big, why_uncapped
 from mdsbench.runner.player import OnShots, Player
 from mdsbench.runner.round import StoppedError
-from mdsbench.runner.saving import save_result
 from mdsbench.runner.turns import Schedule, Turn
 from mdsbench.testbeds.base import Context, PlannedRound, Testbed
 from mdsbench.workloads.registry import planned
@@ -21,10 +20,14 @@ _BEFORE_ROUND_SECONDS = 600
 
 class Runner:
     def __init__(
-        self, context: Context, testbed: Testbed, output: Path | None, earlier: Result | None = None
+        self,
+        context: Context,
+        testbed: Testbed,
+        save: Callable[[Result], None],
+        earlier: Result | None = None,
     ) -> None:
         """With `earlier`, an interrupted result of the same plan, the run goes on from there."""
-        self._began, self._output, self._notice = time.monotonic(), output, context.notice
+        self._began, self._save, self._notice = time.monotonic(), save, context.notice
         plan, engine = context.plan, context.engine
         self._context, self._plan, self._testbed = context, plan, testbed
         self._pools = Pools(context, testbed)
@@ -91,8 +94,7 @@ class Runner:
 
     def save(self) -> None:
         self.result.elapsed_s = time.monotonic() - self._began
-        if self._output:
-            save_result(self.result, self._output)
+        self._save(self.result)
 
     def _adopt(self, earlier: Result) -> None:
         begun = {each.case: each for each in earlier.cases if each.software}

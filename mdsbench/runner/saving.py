@@ -1,6 +1,9 @@
 """A result's file: one JSON document, replaced whole after every round."""
 
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -9,6 +12,20 @@ from mdsbench.errors import MdsbenchError
 from mdsbench.files import clear_partial_files, write_atomically
 from mdsbench.inputs.results import Heading
 from mdsbench.model.result import Result
+
+
+@contextmanager
+def saving_to(
+    path: Path | None, earlier: Result | None, notice: Callable[[str], None]
+) -> Iterator[Callable[[Result], None]]:
+    """Gives the function that saves a run's result. `earlier` is the one that the run resumes."""
+    if path is None:
+        yield lambda result: None
+        return
+    check_output(path)
+    if not earlier and path.exists() and path.stat().st_size:
+        notice(f"The result in {path} is replaced once the first round ends")
+    yield partial(save_result, path=path)
 
 
 def check_output(path: Path) -> None:
