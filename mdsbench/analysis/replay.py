@@ -8,7 +8,7 @@ from mdsbench.analysis.limits.bottleneck import is_noticeable, own_time_in_the_r
 from mdsbench.analysis.remarks.remark import Remark
 from mdsbench.analysis.words import counted
 from mdsbench.model.plan import Plan
-from mdsbench.model.replay import NEW_ERROR
+from mdsbench.model.replay import NEW_ERROR, how_to_allow
 from mdsbench.model.result import CaseResult, Result
 
 _MOST_NAMED = 3
@@ -64,13 +64,13 @@ def what_was_left_out(plan: Plan) -> Iterator[str]:
         total = sum(each.count for each in facts.skipped)
         kinds = [f"{each.reason} ({each.count:,})" for each in facts.skipped[:_MOST_NAMED]]
         rest = " --details has the rest." if len(facts.skipped) > _MOST_NAMED else ""
-        remedy = f" {facts.how_to_allow}" if facts.how_to_allow else ""
+        remedy = f" {how_to_allow(facts.unknown_functions)}".rstrip()
         yield (
             f"Only reads are replayed, so the figures leave out {counted(total, 'request')}. "
             f"The reasons: {'; '.join(kinds)}.{rest}{remedy}"
         )
-    if facts.mode == "distributed":
+    if facts.mode == "distributed" and not all(facts.plays_files(c.traits) for c in plan.cases()):
         yield (
-            "The nodes that the distributed program read are replayed as signals. Their sizes are "
-            "not checked, and a node that it reached through an expression may count twice."
+            "A recording does not show whether a distributed program wanted a node's values, times "
+            "or units, so other modes ask for the values of each node that it fetched."
         )

@@ -81,6 +81,9 @@ class LocalFiles:
     def read(self, handle: int, offset: int, size: int) -> memoryview:
         return read_at(handle, offset, size)
 
+    def close_file(self, handle: int) -> None:
+        os.close(handle)
+
     def close(self, handles: list[int]) -> None:
         for handle in handles:
-            os.close(handle)
+            self.close_file(handle)

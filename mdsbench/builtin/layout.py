@@ -21,6 +21,10 @@ PIECE = struct.Struct("<HiIH")  # payload size + 10, nid, page and byte of the n
 PIECE_PAYLOAD = 32755
 ADDRESS = struct.Struct("<2xIHIx")  # page, byte, rlength
 
+SEGMENT_INDEX = struct.Struct("<q4x")  # where the page before it is; the entries follow
+SEGMENT_ENTRY = struct.Struct("<52xq4x")  # where the segment's data is, or -1 in an unused entry
+SEGMENT_INDEX_BYTES = SEGMENT_INDEX.size + 128 * SEGMENT_ENTRY.size
+
 # Characteristics.flags
 SEGMENTED = 0x20
 WRITTEN_IN_MODEL = 0x40

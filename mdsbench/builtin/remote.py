@@ -29,7 +29,7 @@ class RemoteFiles:
     ) -> None:
         if not 0 <= level <= 9:
             raise unsupported(f"wire compression level {level}")
-        self._directory = directory
+        self.directory = directory
         self._level = level
         self._message_id = 0
         try:
@@ -46,15 +46,17 @@ class RemoteFiles:
             raise
 
     def open_tree(self, name: str, shot: int) -> tuple[int, str] | None:
-        names = encode_text(f"{name.lower()}\0{self._directory}\0")
-        reply = self._ask(Io.OPEN_ONE, shot, _STRUCTURE_FILE, 0, 0, payload=names)
+        if self._protocol < 2:
+            raise unsupported("servers whose protocol is older than version 2")
+        names = encode_text(f"{name.lower()}\0{self.directory}\0")
+        reply = self.ask(Io.OPEN_ONE, shot, _STRUCTURE_FILE, 0, 0, payload=names)
         if len(reply) < _OPENED.size:
             raise malformed("the answer to OPEN_ONE is cut short")
         _, handle = _OPENED.unpack_from(reply)
         return None if handle < 0 else (handle, decode_text(reply[_OPENED.size :]).rstrip("\0"))
 
     def open(self, path: str) -> int | None:
-        handle = _integer(self._ask(Io.OPEN, os.O_RDONLY, 0, payload=encode_text(path + "\0")), 4)
+        handle = _integer(self.ask(Io.OPEN, os.O_RDONLY, 0, payload=encode_text(path + "\0")), 4)
         return None if handle < 0 else handle
 
     def read_all(self, handle: int, limit: int) -> memoryview:
@@ -62,22 +64,25 @@ class RemoteFiles:
         if size > limit:
             raise too_big("the size of a .tree file", limit)
         self._seek(handle, 0, os.SEEK_SET)
-        return self._ask(Io.READ, handle, size, limit=size)
+        return self.ask(Io.READ, handle, size, limit=size)
 
     def read_locked(self, handle: int, offset: int, size: int) -> memoryview:
-        self._ask(Io.LOCK, handle, *split_offset(offset), size, _SHARED)
+        self.ask(Io.LOCK, handle, *split_offset(offset), size, _SHARED)
         self._seek(handle, offset, os.SEEK_SET)
-        data = self._ask(Io.READ, handle, size, limit=size)
-        self._ask(Io.LOCK, handle, *split_offset(offset), size, _RELEASE)
+        data = self.ask(Io.READ, handle, size, limit=size)
+        self.ask(Io.LOCK, handle, *split_offset(offset), size, _RELEASE)
         return data
 
     def read(self, handle: int, offset: int, size: int) -> memoryview:
-        return self._ask(Io.READ_X, handle, *split_offset(offset), size, limit=size)
+        return self.ask(Io.READ_X, handle, *split_offset(offset), size, limit=size)
+
+    def close_file(self, handle: int) -> None:
+        self.ask(Io.CLOSE, handle)
 
     def close(self, handles: list[int]) -> None:
         with self._socket, suppress(OSError, BuiltinError):  # the server may be gone already
             for handle in handles:
-                self._ask(Io.CLOSE, handle)
+                self.close_file(handle)
 
     def _log_in(self) -> None:
         try:
@@ -92,16 +97,15 @@ class RemoteFiles:
         reply = self._channel.receive(_SMALL_REPLY)
         if not reply.status & 1:
             raise ConnectionRefusedError(f"the mdsip server refused the login of {user}")
-        if not reply.dims or reply.dims[0] < 2:
-            raise unsupported("servers whose protocol is older than version 2")
+        self._protocol = reply.dims[0] if reply.dims else 0
 
     def _seek(self, handle: int, offset: int, whence: int) -> int:
-        position = _integer(self._ask(Io.LSEEK, handle, *split_offset(offset), whence), 8)
+        position = _integer(self.ask(Io.LSEEK, handle, *split_offset(offset), whence), 8)
         if position < 0:
             raise BuiltinError(Status.MDSplusERROR, "the server could not seek in a tree file")
         return position
 
-    def _ask(
+    def ask(
         self, opcode: Io, *words: int, payload: bytes = b"", limit: int = _SMALL_REPLY
     ) -> memoryview:
         if self._socket.fileno() < 0:

@@ -1,8 +1,10 @@
 """A .tree file: from paths and tags to node numbers, and back to bytes. No I/O."""
 
 import re
+import struct
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from .descriptors import decode_text
 from .errors import BuiltinError, Status, unsupported
@@ -10,28 +12,66 @@ from .layout import HEADER, NODE, PAGE, TAG, USAGE_SUBTREE, VERSION, padded
 
 _PATH = re.compile(r"(?:\\(?:(?P<tree>\w+)::)?(?P<tag>\w+))?(?P<steps>(?:[.:]?\w++)*)")
 _SORTED = 0x03  # header flags: members and children are in name order
+_READ_ONLY = 0x10
 
 
 def _damaged(detail: str) -> BuiltinError:
     return BuiltinError(Status.TreeINVTREE, f"the .tree file {detail}")
 
 
-class Structure:
-    def __init__(self, name: str, data: bytes | memoryview) -> None:
+class Header(NamedTuple):
+    """The first page of a .tree file."""
+
+    version: int
+    flags: int
+    first_spare: int
+    tags: int
+    subtrees: int
+    nodes: int
+
+    @classmethod
+    def of(cls, data: bytes | memoryview) -> "Header":
         if len(data) < PAGE:
             raise _damaged("is cut short")
-        version, _, _, tags, externals, self.count = HEADER.unpack_from(data)
-        if version != VERSION:
-            raise unsupported(f"version {version} of the tree format")
-        tags_at = PAGE + padded(self.count * NODE.size) + padded(4 * tags)
-        externals_at = tags_at + padded(tags * TAG.size)
-        if min(tags, externals, self.count - 1) < 0 or externals_at + 4 * externals > len(data):
+        return cls(*HEADER.unpack_from(data))
+
+    @property
+    def is_read_only(self) -> bool:
+        """Whether TCL's SET READONLY has marked the tree."""
+        return bool(self.flags & _READ_ONLY)
+
+    @property
+    def tags_at(self) -> int:
+        return PAGE + padded(self.nodes * NODE.size) + padded(4 * self.tags)
+
+    @property
+    def subtrees_at(self) -> int:
+        return self.tags_at + padded(self.tags * TAG.size)
+
+    @property
+    def file_bytes(self) -> int:
+        return self.subtrees_at + 4 * self.subtrees
+
+
+class Structure:
+    def __init__(self, name: str, data: bytes | memoryview) -> None:
+        self._header = header = Header.of(data)
+        if header.version != VERSION:
+            raise unsupported(f"version {header.version} of the tree format")
+        if min(header.tags, header.subtrees, header.nodes - 1) < 0 or header.file_bytes > len(data):
             raise _damaged("is cut short, or its header is wrong")
+        self.count = header.nodes
         self._name = name.upper()
-        self._has_subtrees = externals > 0
         self._data = data
-        self._tags = data[tags_at : tags_at + tags * TAG.size]
+        self._tags = data[header.tags_at : header.tags_at + header.tags * TAG.size]
         self._below: dict[int, dict[str, int]] = {}
+
+    def subtrees(self) -> list[str]:
+        """The names of the trees that are mounted in this one, in lower case."""
+        nids = struct.unpack_from(
+            f"<{self._header.subtrees}i", self._data, self._header.subtrees_at
+        )
+        return [decode_text(self._node(nid)[0]).rstrip().lower() for nid in nids]
 
     def find(self, path: str) -> int:
         """The number of a node, given as in `RAW`, `.A:B`, `\\TAG` or `\\TREE::TOP:RAW`."""
@@ -41,7 +81,7 @@ class Structure:
         if parts["tree"] not in (None, self._name):
             raise self._outside(path)
         nid = 0 if parts["tag"] in (None, "TOP") else self._tagged(parts["tag"])
-        if nid is None and self._has_subtrees and not parts["tree"]:
+        if nid is None and self._header.subtrees and not parts["tree"]:
             raise self._outside(path)
         for step in re.findall(r"\w+", parts["steps"]):
             if nid is None:

@@ -43,16 +43,15 @@ class Connection:
         self._mode = MODES[job.mode]
         # A script makes no such requests, and with every connection they would add half its cost.
         # A replay never times them, or a fix that keeps the connection would seem to save less.
-        is_replay = isinstance(job.task.requests, Hands)
+        hands = job.task.requests if isinstance(job.task.requests, Hands) else None
+        is_shared = job.target.shared_server and not (hands and hands.has_own_process)
         self._has_untimed_safeguards = (
-            (job.reconnects or is_replay)
-            and job.target.shared_server
-            and not self._mode.reads_files
+            (job.reconnects or hands is not None) and is_shared and not self._mode.reads_files
         )
         self._thin_target = replace(
             job.target,
-            shared_server=job.target.shared_server and not self._has_untimed_safeguards,
-            opens_with_arguments=is_replay,
+            shared_server=is_shared and not self._has_untimed_safeguards,
+            opens_with_arguments=hands is not None,
         )
         self._session: Session | None = None
         self._opened: tuple[str | None, int] | None = None
@@ -90,7 +89,7 @@ class Connection:
         if self._session:
             if self._has_untimed_safeguards:
                 with suppress(Exception):
-                    self._safeguard(self._session.tidy_up)
+                    self.safeguard(self._session.tidy_up)
             with self.step("close"):
                 self.close()
 
@@ -144,15 +143,16 @@ class Connection:
         if self._mode.reads_files:  # Such a client connects when it opens a tree.
             return self._engine.connect(self._job.mode, self._job.target)
         self._timer.enter_shot(NONE)
-        self._wait_for_turn()
+        self.wait_for_turn()
         with self.step("connect"), failures.telling_late_from_refused():
             session = self._engine.connect(self._job.mode, self._thin_target)
         if self._has_untimed_safeguards:
-            self._safeguard(session.keep_apart)
+            self.safeguard(session.keep_apart)
         self._timer.note_connected()
         return session
 
-    def _safeguard(self, request: Callable[[], None]) -> None:
+    def safeguard(self, request: Callable[[], object]) -> None:
+        """Make a request of our own, which is no part of any rate."""
         round_trips, began = self.round_trips.value, time.monotonic()
         with self._timer.own_request():
             request()
@@ -164,7 +164,7 @@ class Connection:
     def _open(self, session: Session, tree: str, shot: int) -> None:
         if session.connects_to_open and self._mode.uses_server:
             try:
-                self._wait_for_turn()
+                self.wait_for_turn()
                 self._try_to_open(session, tree, shot)
                 self._timer.note_connected()
                 return
@@ -177,7 +177,7 @@ class Connection:
                 self._timer.enter_shot(shot)
                 if not is_missing_shot(error):
                     raise
-            self._wait_for_turn()
+            self.wait_for_turn()
         self._try_to_open(session, tree, shot)
 
     def _try_to_open(self, session: Session, tree: str, shot: int) -> None:
@@ -191,7 +191,7 @@ class Connection:
         for server in servers_of(tree, target.tree_path):
             if server in target.servers_down:
                 continue
-            self._wait_for_turn()
+            self.wait_for_turn()
             self._timer.idle()  # The login has a time limit of its own.
             try:
                 check_login(server)
@@ -216,7 +216,8 @@ class Connection:
         else:  # A paced client has time to spare, and would seem to beat its pace.
             read()
 
-    def _wait_for_turn(self) -> None:
+    def wait_for_turn(self) -> None:
+        """Keep to the limit on new connections."""
         if (wait_s := self._may_connect_at - time.monotonic()) > 0:
             self._tally.held_s += wait_s
             self.held_s += wait_s

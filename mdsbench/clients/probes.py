@@ -78,11 +78,23 @@ def take_the_mark(target: Target, engine: Engine) -> bool:
     return True
 
 
+def process_id(target: Target, engine: Engine) -> int | None:
+    """The id of the server's process for a new connection, if the server can tell it."""
+    with closing(engine.thin(Target(target.server))) as session:
+        answer = value_or_error(session, "MdsShr->getpid()")
+    return None if answer is None or isinstance(answer, Exception) else int(answer)
+
+
 def fetch(session: Session, mode: str, expression: str) -> Any:
     """One value or its error, in the way that the mode reads."""
     if MODES[mode].batches:
         return session.read_many([expression])[0]
     return value_or_error(session, expression)
+
+
+def try_get_many(target: Target, engine: Engine) -> None:
+    with closing(engine.thin(target)) as session:
+        check_get_many(session)
 
 
 def check_get_many(session: Session) -> None:

@@ -10,12 +10,13 @@ from multiprocessing.connection import Connection
 
 from mdsbench.clients.client import WindowClient
 from mdsbench.clients.connection import CalledOffError
+from mdsbench.clients.file_client import FileClient
 from mdsbench.clients.job import Job
 from mdsbench.clients.pass_client import PassClient
 from mdsbench.clients.replay_client import ReplayClient
 from mdsbench.clients.report import Failure, Report
 from mdsbench.clients.requests import ClientIndex
-from mdsbench.clients.script import Hands
+from mdsbench.clients.script import FileHands, Hands
 from mdsbench.clients.shared_state import SharedState, Stage
 from mdsbench.clients.writer import WriterClient, WriteTask
 from mdsbench.engines.base import Engine
@@ -102,6 +103,8 @@ class ClientProcess:
         kind: type[PassClient | WindowClient | WriterClient] = WindowClient
         if isinstance(self.job.task, WriteTask):
             kind = WriterClient
+        elif isinstance(self.job.task.requests, FileHands):
+            kind = FileClient
         elif self.job.task.stop.is_pass:
             kind = ReplayClient if isinstance(self.job.task.requests, Hands) else PassClient
         with suppress(threading.BrokenBarrierError, CalledOffError, EOFError, ConnectionError):

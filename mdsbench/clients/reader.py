@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from mdsbench.clients.failures import MOST_ERRORS, MOST_ERRORS_IN_A_ROW, GaveUpE
 from mdsbench.clients.job import Job
 from mdsbench.clients.requests import Request
 from mdsbench.clients.shared_state import StepTimer
-from mdsbench.engines.base import Session
+from mdsbench.engines.base import Session, operand
 from mdsbench.model.modes import MODES
 from mdsbench.model.tally import Tally
 
@@ -57,11 +58,13 @@ class Reader:
         if job.evict:
             _evict(job.evict, request)
         before, began = round_trips.value, self._timer.begin_step()
-        answers = self._fetch(session, request)
+        answers = (self._fetch_one if request.is_alone else self._fetch)(session, request)
         ended = self._timer.end_step()
         cost: Cost = ended - began, round_trips.value - before
         if job.task.stop.is_pass:
             self._raise_if_connection_is_lost(answers)
+        if request.sets_time_context:
+            self._connection.safeguard(session.clear_time_context)
         sizes = job.task.checker.judge(request, answers, cost, self._tally)
         self._errors_in_a_row = 0
         self._successes += 1
@@ -94,14 +97,21 @@ class Reader:
         [expression] = request.expressions
         answer = [value_or_error(session, expression)]
         if self._job.extras and not isinstance(answer[0], Exception):
-            answer += [value_or_error(session, f"{of}({expression})") for of in self._job.extras]
+            answer += [
+                value_or_error(session, e) for e in parts_of(expression, self._job.extras)[1:]
+            ]
         return [answer]
 
     def _fetch_batch(self, session: Session, request: Request) -> list[Answer]:
-        forms = ["{}", *(f"{of}({{}})" for of in self._job.extras)]
-        values = session.read_many([form.format(e) for e in request.expressions for form in forms])
+        extras, each = self._job.extras, 1 + len(self._job.extras)
+        values = session.read_many([p for e in request.expressions for p in parts_of(e, extras)])
         self._tally.batches += 1
-        return [values[at : at + len(forms)] for at in range(0, len(values), len(forms))]
+        return [values[at : at + each] for at in range(0, len(values), each)]
+
+
+def parts_of(expression: str, extras: Sequence[str]) -> list[str]:
+    """The expression, and what is fetched with it, such as its dim_of."""
+    return [expression, *(f"{of}({operand(expression)})" for of in extras)]
 
 
 def value_or_error(session: Session, expression: str, *arguments: Any) -> Any:

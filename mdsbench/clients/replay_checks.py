@@ -63,9 +63,11 @@ def enter(read: Read, outcome: Outcome, entry: Entry, tally: Tally) -> None:
                 entry.add_gap(reason, read.shot.number if read.shot else 0)
             if read.failed is not None:
                 tally.add_error(NEW_ERROR, f"{_name_of(read)}: {reason}")
+                entry.other_bytes += abs((read.size or 0) - outcome.size)
     elif read.failed or (outcome.is_size_exact and read.size not in (None, outcome.size)):
         before = "failed" if read.failed else f"gave {read.size:,} bytes"
         entry.add_resized(f"{_name_of(read)} {before}, and now gives {outcome.size:,}")
+        entry.other_bytes += abs((read.size or 0) - outcome.size)
 
 
 def _of_items(read: Read, errors: dict[str, Exception], size: int, is_size_exact: bool) -> Outcome:

@@ -29,7 +29,7 @@ class ReplayClient(PassClient):
         self._reads_files = MODES[self._job.mode].reads_files
         self._unopened: dict[Shot, Exception] = {}
         """The shots that the program could open and we could not, each with the error."""
-        self._retrying(self._connection.connect)
+        self._retrying(self._log_in)
         self._is_fresh = True
         self._head_start_s = self._tally.working_s
 
@@ -72,9 +72,15 @@ class ReplayClient(PassClient):
 
     def _connect(self) -> None:
         if not self._is_fresh:
-            self._connection.leave()
-            self._retrying(self._connection.connect)
+            self._log_out()
+            self._retrying(self._log_in)
         self._is_fresh = False
+
+    def _log_in(self) -> None:
+        self._connection.connect()
+
+    def _log_out(self) -> None:
+        self._connection.leave()
 
     def _open(self, step: Open) -> None:
         tree, number = step.shot
@@ -97,7 +103,8 @@ class ReplayClient(PassClient):
         shot = reads[0].shot
         if shot in self._unopened:  # The server would answer from the tree that was open before.
             for read in reads:
-                self._enter(read, Outcome(error=self._unopened[shot]))
+                entry = self._enter(read, Outcome(error=self._unopened[shot]))
+                entry.other_bytes += read.received_bytes if read.failed is None else 0
             return
         session = self._connection.connect()
         if shot and self._reads_files:  # A thin client's close may have led back to this shot.
@@ -114,13 +121,18 @@ class ReplayClient(PassClient):
             entry = self._enter(read, outcome)
             self._tally.add_step("read" if outcome.size else "missing", seconds, segments=trips)
             if outcome.size:
-                entry.seconds += seconds
-                entry.segments += trips if len(reads) == 1 else 0
-                # A read is late only for --rate. The program's pauses and opens are no latency.
-                self._recorder.count(self._due if self._is_paced else began, ended, outcome.size)
-                self._reads += 1
+                self._count(entry, outcome.size, began, ended, seconds, trips * (len(reads) == 1))
             trips = 0  # The rest of a batch came with its first read.
         self._due = self._wait_until_due()
+
+    def _count(
+        self, entry: Entry, size: int, began: float, ended: float, seconds: float, trips: int
+    ) -> None:
+        entry.seconds += seconds
+        entry.segments += trips
+        # A read is late only for --rate. The program's pauses and opens are no latency.
+        self._recorder.count(self._due if self._is_paced else began, ended, size)
+        self._reads += 1
 
     @property
     def _is_paced(self) -> bool:

@@ -3,10 +3,11 @@
 import itertools
 import random
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from mdsbench.inputs.tdi_reads import sets_time_context
 from mdsbench.model.plan import Signal
 
 _SHOT = re.compile(r"\$SHOT\b")
@@ -22,6 +23,10 @@ class Request(NamedTuple):
     """Where each expression stands among the plan's signals."""
     is_repeat: bool = False
     """Whether another client, or an earlier request, reads the same for the ledger."""
+    is_alone: bool = False
+    """Whether it must be kept out of a getMany."""
+    sets_time_context: bool = False
+    """Whether it leaves a time context behind, which would bound the reads that follow it."""
 
 
 class ClientIndex(NamedTuple):
@@ -65,18 +70,30 @@ class EveryShot:
     signals: Sequence[Signal]
     shots: Sequence[int]
     batch: int
+    valueless: Container[tuple[int, int]] = ()
+    """The signals that would crash mdsip in a getMany, each as its shot and its position."""
 
     def dealt_to(self, index: ClientIndex) -> Iterator[Request]:
         by_tree: dict[str | None, list[int]] = {}
         for position, signal in enumerate(self.signals):
             by_tree.setdefault(signal.tree, []).append(position)
+        timed = {n for n, each in enumerate(self.signals) if sets_time_context(each.expression)}
         is_spare = index.number >= len(self.shots)
         for shot in self.shots[index.number % len(self.shots) :: index.of]:
             for tree, positions in by_tree.items():
-                for first in range(0, len(positions), self.batch):
-                    batch = tuple(positions[first : first + self.batch])
+                alone = {n for n in positions if n in timed or (shot, n) in self.valueless}
+                for batch in self._batches(positions, alone):
                     texts = tuple(self._text(position, shot) for position in batch)
-                    yield Request(tree, shot, texts, batch, is_spare)
+                    first = batch[0]
+                    yield Request(
+                        tree, shot, texts, batch, is_spare, first in alone, first in timed
+                    )
+
+    def _batches(self, positions: list[int], alone: set[int]) -> Iterator[tuple[int, ...]]:
+        together = [each for each in positions if each not in alone]
+        for first in range(0, len(together), self.batch):
+            yield tuple(together[first : first + self.batch])
+        yield from ((each,) for each in sorted(alone))
 
     def _text(self, position: int, shot: int) -> str:
         signal = self.signals[position]

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from mdsbench.clients.requests import ClientIndex
 from mdsbench.inputs.tdi_reads import Expression
-from mdsbench.model.recording import Argument, Shot
+from mdsbench.model.recording import Argument, FileOperation, Shot
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +66,25 @@ class Batch:
     reads: tuple[Read, ...]
 
 
-Step: TypeAlias = Connect | Pause | Open | Close | Read | Batch
+@dataclass(frozen=True, slots=True)
+class FileWork:
+    """The file operations with which a distributed program opened, read or closed something."""
+
+    stage: str
+    """It is open, read or close."""
+    name: str
+    shot: Shot | None
+    operations: tuple[FileOperation, ...]
+    failed: bool
+    refers: bool
+    """Whether the node that it reads names other nodes."""
+    received_bytes: int
+    signal: int = 0
+    key: int = 0
+    """These two are as in a `Read`."""
+
+
+Step: TypeAlias = Connect | Pause | Open | Close | Read | Batch | FileWork
 
 
 @dataclass(frozen=True)
@@ -74,12 +92,23 @@ class Hands:
     """Each client's steps. Where there are more clients than hands, the spare ones repeat them."""
 
     hands: Sequence[Sequence[Step]]
+    has_own_process: bool = False
+    """Whether the server starts an mdsip for each connection. That needs no safeguard."""
 
     def dealt_to(self, index: ClientIndex) -> Iterator[Any]:
         return iter(self.hands[index.number % len(self.hands)])
 
     def is_spare(self, index: ClientIndex) -> bool:
         return index.number >= len(self.hands)
+
+
+@dataclass(frozen=True)
+class FileHands(Hands):
+    """Hands of `FileWork`."""
+
+    server: str = ""
+    folders: str | None = None
+    """The folders of a tree path. If it is None, the server looks where the program had it look."""
 
 
 def reads_in(step: Step) -> tuple[Read, ...]:

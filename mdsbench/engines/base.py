@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
@@ -82,6 +83,11 @@ class Session(ABC):
         pairs = zip_longest(expressions, arguments, fillvalue=())
         return [self.read(str(expression), *values) for expression, values in pairs]
 
+    def clear_time_context(self) -> None:
+        """A time context bounds every later read of a segmented node."""
+        with suppress(Exception):  # Where this fails, so did the setting of one.
+            self.read("SetTimeContext(*,*,*)")
+
     def keep_apart(self) -> None:  # noqa: B027
         """Ask a server whose connections may share their open trees for trees of our own."""
 
@@ -92,9 +98,16 @@ class Session(ABC):
     def close(self) -> None: ...
 
 
+def operand(expression: str) -> str:
+    """The expression in a form that a function takes as one argument."""
+    if ";" in expression:
+        return f"({expression.rstrip('; ')};)"
+    return f"({expression})" if "," in expression else expression
+
+
 def data_of(expression: str) -> str:
     """Ask for the plain array, as a thin client's get does by itself."""
-    return expression if ";" in expression else f"data({expression})"
+    return f"data({operand(expression)})"
 
 
 class Engine(ABC):

@@ -116,7 +116,7 @@ class _TreeSession(Session):
         terms = map(_with_port_number, terms_of(self._tree_path or path_of(tree)))
         path, level = ";".join(map(str, terms)), self._wire_level
         self._tree = Tree(
-            tree, shot, path, functions=self._functions, wire_level=level, on_connect=_fix_buffers
+            tree, shot, path, functions=self._functions, wire_level=level, on_connect=fix_buffers
         )
 
     def read(self, expression: str, *arguments: Any) -> Any:
@@ -157,7 +157,7 @@ def _connect(address: str) -> Any:
         address = parsed.with_port_number
     # The pool bounds every step, the same way for both engines.
     connection = _connection_class()(address, timeout=86_400)
-    _fix_buffers(connection._socket)
+    fix_buffers(connection._socket)
     return connection
 
 
@@ -179,7 +179,7 @@ def _connection_class() -> Any:
     return Connection
 
 
-def _fix_buffers(connected: object) -> None:
+def fix_buffers(connected: object) -> None:
     """Honour TCP_WINDOW_SIZE as MDSplus's clients do: on both buffers, after connecting."""
     size = os.environ.get("TCP_WINDOW_SIZE", "")
     if size.isdigit() and int(size) and isinstance(connected, socket.socket):

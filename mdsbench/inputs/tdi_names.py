@@ -38,20 +38,20 @@ _SIGNALS = _names("""
     axis_of begin_of end_of slope_of window_of kind kind_of class class_of ndesc ndesc_of dscptr_of
     build_signal build_dim build_range build_window build_param build_with_units build_with_error
     make_signal make_dim make_range make_window make_param make_with_units make_with_error
-    dtype_range build_path
+    dtype_range build_path dispatch_of
 """)
 _TREES = _names("getnci getdbi using")
 # The rest are files in MDSplus's tdi folder. Each calls a routine that it names itself.
 _SHIPPED = _names("""
     getnumsegments getsegment getsegmentlimits getsegmentinfo getsegmentscale getextendedattribute
-    getdefaultnid treefindnodewild treeabspath ndims getmsg resample
+    getdefaultnid treefindnodewild treeabspath ndims getmsg resample deriv
 """)
 
 CONTEXT = _names("treeopen treeclose treesetdefault setdefaultnid settimecontext")
 """These change what a connection's later requests mean, and nothing else."""
 VARYING = _names("""
     date_time random current_shot treegetcurrentshot treefilename getenv mdsversion whoami
-    serializeout
+    serializeout machine shot_date
 """)
 """Their values depend on more than the data. What SerializeOut gives may hold stray pointers."""
 

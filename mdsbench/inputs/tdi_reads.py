@@ -26,6 +26,7 @@ _KEYWORDS = {
     "fun": "defines a function",
     "goto": "has a loop, which may never end",
 }
+_WAITS = frozenset(["wait"])
 _LOOPS = ("while", "for")
 _BEFORE_AN_EQUALS_SIGN = frozenset("+-*/%^&|")
 # A fourth argument sets a variable for the server's whole process, and the others assign to theirs.
@@ -102,6 +103,26 @@ def examine(text: str, allowed: frozenset[str] = frozenset()) -> Expression:
     return Expression(_read_only(text, tokens), calls, *_variables(tokens))
 
 
+def examine_signal(text: str) -> Expression:
+    """Holds a listed signal to a replay's rules, except that it may call the site's functions."""
+    if why := tdi.harm(text):
+        raise NotAReadError(why)
+    try:
+        expression = examine(text, _WAITS)
+    except UnknownFunctionError as unknown:
+        expression = examine(text, _WAITS | frozenset(unknown.names))
+    # A site's function may set the variables that it is given.
+    if expression.uses and not expression.calls_own_function:
+        raise NotAReadError(
+            f"uses {min(expression.uses)} without setting it, and so depends on other signals"
+        )
+    return expression
+
+
+def sets_time_context(text: str) -> bool:
+    return bool(re.search(r"\bsettimecontext\s*\(", tdi.masked(text), re.IGNORECASE))
+
+
 def variables_in(text: str) -> frozenset[str]:
     """Every variable that any expression could touch. A function may be given one's name."""
     return frozenset(re.findall(r"(?<![\w$])[_$][\w$]+", text.lower()))
@@ -124,7 +145,7 @@ def _checked_calls(tokens: list[re.Match[str]], allowed: frozenset[str]) -> froz
             continue
         if word in _LOOPS:
             raise NotAReadError(_KEYWORDS["goto"])
-        if _is_never_allowed(word):
+        if word not in allowed and _is_never_allowed(word):
             raise NotAReadError(f"calls {tokens[place][0]}")
         if word in _MOST_ARGUMENTS and len(_ends(tokens, place + 1)) > _MOST_ARGUMENTS[word]:
             raise NotAReadError(f"has {tokens[place][0]} set a variable on the server")

@@ -59,6 +59,25 @@ class Shot(NamedTuple):
     number: int
 
 
+class TreeFile(NamedTuple):
+    shot: Shot | None
+    """It is None for shotid.sys, which holds a tree's current shot."""
+    suffix: str
+
+
+class FileOperation(NamedTuple):
+    """One round trip of a distributed client that only reads."""
+
+    opcode: int
+    file: TreeFile
+    words: tuple[int, ...]
+    """Its numbers, such as an offset and a size, without the file's handle."""
+    place: str
+    """The path of a file that it opens, or the folder in which the server is to find it."""
+    answer_bytes: int
+    failed: bool = False
+
+
 @dataclass(slots=True)
 class Item:
     """One expression of a getMany."""
@@ -93,6 +112,10 @@ class Request:
     Such a request cannot be sent again."""
     shot: Shot | None = None
     """The shot that it opened, closed or read from, where that is known."""
+    main_shot: Shot | None = None
+    """The shot that the program opened, if a distributed client's `shot` is a subtree of it."""
+    operations: list[FileOperation] = field(default_factory=list)
+    """A distributed client's round trips, other than those that may write."""
     status: int | None = 1
     """MDSplus's status, which is odd for success. That of a thin open or close is the value that
     it returned. It is None if no answer came."""

@@ -4,6 +4,7 @@ import shlex
 from dataclasses import dataclass, field
 
 from mdsbench.errors import unknown
+from mdsbench.model.modes import Mode
 
 NO_FIX = "none"
 FIXES = {
@@ -17,6 +18,8 @@ FIXES = {
 is `repeats` too."""
 NEW_ERROR = "new error"
 """The kind of error of a request that fails now, and did not when it was recorded."""
+MOST_DIFFERENT = 0.1
+"""A replay whose round trips or bytes differ from the program's by more than this has no rate."""
 
 
 def fixes_in(value: str) -> list[str]:
@@ -68,11 +71,16 @@ class Replayed:
     skipped: list[Skipped] = field(default_factory=list)
     unknown_functions: list[str] = field(default_factory=list)
     """The functions that `--allow-functions` would let through."""
+    is_of_files: bool = False
+    """Whether it is a distributed program's, whose file operations are replayed as they were."""
 
-    @property
-    def how_to_allow(self) -> str:
-        """The remedy for the skipped requests that have one. It may be empty."""
-        if not self.unknown_functions:
-            return ""
-        names = ",".join(self.unknown_functions)
-        return f"If you know that they only read, give --allow-functions {shlex.quote(names)}"
+    def plays_files(self, mode: Mode) -> bool:
+        return self.is_of_files and mode.reads_files and mode.uses_server
+
+
+def how_to_allow(functions: list[str]) -> str:
+    """The remedy for requests that were skipped for calling these. It is empty if none were."""
+    if not functions:
+        return ""
+    names = shlex.quote(",".join(functions))
+    return f"If you know that they only read, give --allow-functions {names}"

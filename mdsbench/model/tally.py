@@ -54,6 +54,8 @@ class Entry:
     resized: int = 0
     resizing: str = ""
     """How many answers of a replay had another size than was recorded, and one example."""
+    other_bytes: int = 0
+    """By how much a replay's answers differed from the recorded ones, with those that failed."""
 
     def add_read(self, size: int, value_hash: int) -> None:
         self.reads += 1
@@ -69,6 +71,7 @@ class Entry:
 
     def merge(self, other: "Entry") -> None:
         self.add_resized(other.resizing, other.resized)
+        self.other_bytes += other.other_bytes
         self.reads += other.reads
         self.seconds += other.seconds
         self.data_bytes += other.data_bytes

@@ -8,7 +8,7 @@ from mdsbench.builtin import Status, layout
 from mdsbench.builtin.descriptors import Dtype
 from mdsbench.builtin.framing import Io, join_offset
 from mdsbench.model.recent import Recent
-from mdsbench.model.recording import Kind, Request, Shot
+from mdsbench.model.recording import FileOperation, Kind, Request, Shot, TreeFile
 from mdsbench.recording import limits
 from mdsbench.recording.messages import Exchange, Seen
 from mdsbench.recording.names import TreeFiles
@@ -16,7 +16,11 @@ from mdsbench.recording.names import TreeFiles
 _FILE_NAME = re.compile(r"(\w{1,64})_(model|[0-9]{1,10})(\.[a-z]+)", re.ASCII)
 _RECORD = layout.CHARACTERISTICS_RECORD
 _KEPT_OF_RECORD = 24
-_SHARED = 1
+_SHARED, _EXCLUSIVE = 1, 2
+_FLAGS_THAT_READ = (os.O_RDONLY, 0x4000)
+_CURRENT_SHOT = "/shotid.sys"
+_WORDS = {Io.CLOSE: 0, Io.LSEEK: 3, Io.READ: 1, Io.LOCK: 4, Io.READ_X: 3}
+"""The operations on an open file that only read, each with how many numbers follow the handle."""
 _REFERS = layout.HOLDS_NID | layout.HOLDS_PATH
 
 
@@ -24,6 +28,12 @@ class _File(NamedTuple):
     shot: Shot | None = None
     suffix: str = ""
     is_written: bool = False
+
+    @property
+    def is_only_read(self) -> bool:
+        """Whether it is one of a tree's files, and is open only to read."""
+        is_of_a_tree = self.suffix in layout.SUFFIXES if self.shot else self.suffix == _CURRENT_SHOT
+        return is_of_a_tree and not self.is_written
 
 
 class DistributedClient:
@@ -34,7 +44,12 @@ class DistributedClient:
         self._tree_files = tree_files
         self._files: Recent[int, _File] = Recent(limits.OPEN_FILES)
         self._fingerprints: Recent[Shot, int] = Recent(limits.OPEN_FILES)
+        self._main_shots: Recent[Shot, Shot] = Recent(limits.OPEN_FILES)
+        self._subtrees_to_come: dict[Shot, Shot] = {}
+        """The subtrees of the trees that are being opened, each with its main tree's shot."""
         self._current: Request | None = None
+        self._node: tuple[Shot | None, str] = None, ""
+        """The node whose record was looked at last."""
         # A client looks at a node's record again for each segment, or after asking for its facts.
         self._lacks_more = False
         self._is_segmented = False
@@ -42,6 +57,9 @@ class DistributedClient:
 
     def add(self, exchange: Exchange) -> Request | None:
         step, starts_anew = self._step(exchange)
+        step.main_shot = self._main_shots.get(step.shot) if step.shot else None
+        if step.kind is not Kind.OPEN:
+            self._subtrees_to_come.clear()
         current = self._current
         if starts_anew or not current or (current.kind, current.shot) != (step.kind, step.shot):
             self._current = step
@@ -57,6 +75,8 @@ class DistributedClient:
         current.bookkeeping_s += step.bookkeeping_s
         current.value_bytes = max(current.value_bytes, step.value_bytes)
         current.refers |= step.refers
+        if len(current.operations) < limits.OPERATIONS:
+            current.operations += step.operations
         current.fingerprint = hash((current.fingerprint, step.fingerprint))
         if step.failed:
             current.status, current.error = step.status, step.error
@@ -74,12 +94,17 @@ class DistributedClient:
         if asked.position in (Io.LOCK, Io.LSEEK, Io.CLOSE):
             step.bookkeeping_trips, step.bookkeeping_s = step.round_trips, step.waiting_s
         if asked.position in (Io.OPEN, Io.OPEN_ONE):
-            self._open(step, asked, exchange.answer)
+            self._open(step, exchange)
             return step, step.kind is Kind.OPEN
         if asked.position == Io.EXISTS:
+            path = asked.text().partition("\0")[0]
+            _keep(step, exchange, _file_at(path, os.O_RDONLY), place=path)
             return step, False
         file = self._files.get(asked.words[0], _File())
         step.shot = file.shot
+        locks_to_write = asked.position == Io.LOCK and asked.words[4] & _EXCLUSIVE
+        if asked.position in _WORDS and not locks_to_write:
+            _keep(step, exchange, file, asked.words[1 : 1 + _WORDS[Io(asked.position)]])
         if asked.position == Io.CLOSE:
             step.kind = Kind.CLOSE
             self._files.pop(asked.words[0], None)
@@ -88,8 +113,7 @@ class DistributedClient:
         elif file.suffix == layout.STRUCTURE:
             step.kind = Kind.OPEN if self._is_at(Kind.OPEN, file) else Kind.FILE
             if asked.position == Io.READ and exchange.answer:
-                self._tree_files.add(exchange.answer)
-                self._fingerprints[file.shot] = exchange.answer.event.fingerprint
+                self._note_structure(file.shot, exchange.answer)
         else:
             return step, self._read(step, file, asked, exchange.answer)
         return step, False
@@ -97,17 +121,16 @@ class DistributedClient:
     def _is_at(self, kind: Kind, file: _File) -> bool:
         return bool(self._current and (self._current.kind, self._current.shot) == (kind, file.shot))
 
-    def _open(self, step: Request, asked: Seen, answer: Seen | None) -> None:
-        name = asked.text().partition("\0")[0]
+    def _open(self, step: Request, exchange: Exchange) -> None:
+        asked, answer = exchange.sent[0], exchange.answer
+        place, _, rest = asked.text().partition("\0")
         if asked.position == Io.OPEN_ONE:
             number, kind, new, edit = asked.words[:4]
             suffix = layout.SUFFIXES[kind - 1] if 1 <= kind <= len(layout.SUFFIXES) else ""
-            file = _File(Shot(name[:64].lower(), number), suffix, bool(new or edit))
-        elif parts := _FILE_NAME.fullmatch(name.rpartition("/")[2]):
-            shot = Shot(parts[1].lower(), -1 if parts[2] == "model" else int(parts[2]))
-            file = _File(shot, parts[3], asked.words[0] & os.O_ACCMODE != os.O_RDONLY)
+            file = _File(Shot(place[:64].lower(), number), suffix, bool(new or edit))
+            place = rest.partition("\0")[0]
         else:
-            file = _File()
+            file = _file_at(place, asked.words[0])
         step.shot = file.shot
         if file.shot and not file.is_written:
             step.kind = Kind.OPEN if file.suffix == layout.STRUCTURE else Kind.OPEN_DATA
@@ -116,6 +139,18 @@ class DistributedClient:
             self._files[handle] = file
         elif not step.failed:
             step.status = Status.TreeFOPENR
+        _keep(step, exchange, file, place=place)
+        if step.kind is Kind.OPEN and file.shot:
+            self._main_shots.pop(file.shot, None)
+            if main := self._subtrees_to_come.get(file.shot):
+                self._main_shots[file.shot] = main
+
+    def _note_structure(self, shot: Shot, answer: Seen) -> None:
+        self._tree_files.add(answer)
+        self._fingerprints[shot] = answer.event.fingerprint
+        main = self._subtrees_to_come.pop(shot, shot)
+        for tree in self._tree_files.subtrees_of(answer.event.fingerprint)[: limits.OPEN_FILES]:
+            self._subtrees_to_come[Shot(tree, shot.number)] = main
 
     def _read(self, step: Request, file: _File, asked: Seen, answer: Seen | None) -> bool:
         """A node's read starts at its record, whose place gives the node's number. MDSplus 7.145
@@ -124,6 +159,8 @@ class DistributedClient:
         step.kind = Kind.NODE if is_reading else Kind.FILE
         if file.suffix != layout.CHARACTERISTICS or not file.shot:
             self._lacks_more = self._is_segmented
+            if self._node[0] == file.shot:  # The client may have opened the datafile meanwhile.
+                step.kind, step.expression = Kind.NODE, self._node[1]
             return False
         was_locked = self._is_locked
         if asked.position == Io.LOCK:
@@ -133,6 +170,7 @@ class DistributedClient:
             fingerprint = self._fingerprints.get(file.shot, 0)
             step.kind = Kind.NODE
             step.expression = self._tree_files.path_of(fingerprint, file.shot.tree, nid)
+            self._node = file.shot, step.expression
             is_same = is_reading and self._current and self._current.expression == step.expression
             starts_anew = not (is_same and self._lacks_more)
         if asked.position in (Io.READ, Io.READ_X) and answer:
@@ -152,3 +190,21 @@ class DistributedClient:
         step.refers = bool(record.flags & _REFERS) or record.dtype in (Dtype.NID, Dtype.PATH)
         if not record.length and not self._is_segmented:
             step.status = Status.TreeNODATA
+
+
+def _file_at(path: str, flags: int) -> _File:
+    is_written = flags not in _FLAGS_THAT_READ
+    if parts := _FILE_NAME.fullmatch(path.rpartition("/")[2]):
+        shot = Shot(parts[1].lower(), -1 if parts[2] == "model" else int(parts[2]))
+        return _File(shot, parts[3], is_written)
+    return _File(None, _CURRENT_SHOT if path.endswith(_CURRENT_SHOT) else "", is_written)
+
+
+def _keep(
+    step: Request, exchange: Exchange, file: _File, words: tuple[int, ...] = (), place: str = ""
+) -> None:
+    """Note the round trip for a replay, if it was answered and only reads a tree."""
+    if exchange.answer and file.is_only_read:
+        opcode, size = exchange.sent[0].position, exchange.answer.payload_bytes
+        tree_file = TreeFile(file.shot, file.suffix)
+        step.operations.append(FileOperation(opcode, tree_file, words, place, size, step.failed))

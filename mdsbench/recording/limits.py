@@ -9,6 +9,7 @@ PATH_STEPS = 64  # The depth of a node.
 
 OPEN_CONNECTIONS = 20_000  # Beyond this, the one that was made first is taken to have ended.
 OPEN_FILES = 4096  # For each connection.
+OPERATIONS = 1_000_000  # The round trips that are kept of one distributed request.
 PROCESSES = 10_000  # Those that are listed by name.
 
 LOADED_REQUESTS = 2_000_000  # For a replay, which holds them all. A diagnosis has no limit.

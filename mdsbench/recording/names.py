@@ -1,7 +1,9 @@
-"""The names of nodes, from the .tree files that a distributed client fetched."""
+"""The names of nodes and subtrees, from the .tree files that a distributed client fetched."""
 
+from mdsbench.builtin import BuiltinError
 from mdsbench.builtin.descriptors import decode_text
 from mdsbench.builtin.layout import HEADER, NODE, PAGE, USAGE_SUBTREE, VERSION
+from mdsbench.builtin.structure import Structure
 from mdsbench.recording import limits
 from mdsbench.recording.messages import Seen
 
@@ -30,6 +32,12 @@ class TreeFiles:
         """The node's full path, or failing that its number."""
         steps = _steps_to(nid, self._contents.get(fingerprint, b""))
         return f"node {nid}" if steps is None else f"\\{tree.upper()}::TOP{steps}"
+
+    def subtrees_of(self, fingerprint: int) -> list[str]:
+        try:
+            return Structure("", self._contents.get(fingerprint, b"")).subtrees()
+        except BuiltinError:
+            return []
 
 
 def _steps_to(nid: int, content: bytes) -> str | None:

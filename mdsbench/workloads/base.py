@@ -1,8 +1,10 @@
 """What a kind of workload provides. Nothing outside this package asks which kind it has."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, TypeVar
 
@@ -11,16 +13,42 @@ from mdsbench.engines.base import Engine, Target
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.axes import Case
 from mdsbench.model.plan import Plan
+from mdsbench.model.recording import Shot
 from mdsbench.model.result import CaseResult, Work
 from mdsbench.model.settings import Settings
+from mdsbench.model.tally import Tally
 
 R = TypeVar("R")
+T = TypeVar("T")
+
+_SECONDS_OF_A_PROBE = 5
 
 
 class Probe(Protocol):
     """Does untimed work on a client host, in a process that has the engine loaded."""
 
     def __call__(self, work: Callable[[Engine], R], timeout: float | None = None) -> R: ...
+
+
+def probe_each(
+    probe: Probe, work: Callable[[list[T], Engine], Iterator[R]], items: list[T]
+) -> list[R]:
+    """Has `work` give an answer for each item, in as many probes as keep each of them short."""
+    answers: list[R] = []
+    while len(answers) < len(items):
+        answers += probe(partial(_answers_in_time, work, items[len(answers) :]))
+    return answers
+
+
+def _answers_in_time(
+    work: Callable[[list[T], Engine], Iterator[R]], items: list[T], engine: Engine
+) -> list[R]:
+    answers, deadline = [], time.monotonic() + _SECONDS_OF_A_PROBE
+    for answer in work(items, engine):
+        answers.append(answer)
+        if time.monotonic() > deadline:
+            break
+    return answers
 
 
 class Dataset(ABC):
@@ -105,6 +133,15 @@ class Workload(ABC):
         """The shots of the user's own trees that its clients open."""
         return self.plan.shots
 
+    @property
+    def follows_own_paths(self) -> bool:
+        """Whether a distributed client finds these trees by the user's `<tree>_path` variables."""
+        return self.uses_own_paths
+
+    def shots_to_open(self, case: Case, numbers: Sequence[int]) -> list[Shot]:
+        """The user's own trees that MDSplus will read in a round over these shots."""
+        return []
+
     @abstractmethod
     def work(self, case: Case) -> Work:
         """The facts that the result keeps, so that analysis never asks us."""
@@ -116,6 +153,10 @@ class Workload(ABC):
     def demands(self, case: Case) -> list[Demand]:
         """What each client asks in a round. It is empty unless that is known request by request."""
         return []
+
+    def why_other_work(self, case: Case, tally: Tally) -> str | None:
+        """Why a round that counted this was not the work that the user asked about, if so."""
+        return None
 
     def needs_ptdata(self, case: Case) -> bool:
         return False

@@ -1,19 +1,18 @@
 """A site's own signals, read over its own shots."""
 
-import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import filterfalse
 
 from mdsbench.clients import probes
 from mdsbench.clients.checks import SignalChecker, as_array, gap_in, is_explained, is_missing_shot
 from mdsbench.clients.job import StopRule, Task
-from mdsbench.clients.reader import value_or_error
+from mdsbench.clients.reader import parts_of, value_or_error
 from mdsbench.clients.requests import ClientIndex, EveryShot, Request
-from mdsbench.engines.base import ANY_TREE, Engine, Session, Target
+from mdsbench.clients.valueless import valueless_among
+from mdsbench.engines.base import ANY_TREE, Engine, Session, Target, data_of
 from mdsbench.engines.installation import HOW_TO_GET_IT
 from mdsbench.errors import MdsbenchError
 from mdsbench.inputs.shots import read_shots
@@ -21,9 +20,10 @@ from mdsbench.inputs.signals import read_signals
 from mdsbench.model.axes import EXTRAS, Case
 from mdsbench.model.modes import MODES
 from mdsbench.model.plan import Plan, Signal
+from mdsbench.model.recording import Shot
 from mdsbench.model.result import Work
 from mdsbench.model.settings import Settings
-from mdsbench.workloads.base import Dataset, Probe, Workload
+from mdsbench.workloads.base import Dataset, Probe, Workload, probe_each
 
 ANY_SIGNAL = "\\TOP"
 """Stands for the signals of `doctor --tree`, when it is given none."""
@@ -31,9 +31,7 @@ ANY_SIGNAL = "\\TOP"
 _MODEL = -1
 _MOST_SHOTS_TRIED, _MOST_SIGNALS_TRIED = 10, 20
 _MOST_SHOTS_CHECKED, _MOST_BAD_SHOTS_SOUGHT = 50, 3
-_VETTING_SECONDS = 10
 _PAUSE_SECONDS = 0.05
-_BARE_NODE = re.compile(r"[\\\w.:]+")
 
 
 class OwnData(Workload):
@@ -63,6 +61,9 @@ class OwnData(Workload):
     def trees(self) -> list[str]:
         return sorted({each.tree for each in self.plan.signals if each.tree})
 
+    def shots_to_open(self, case: Case, numbers: Sequence[int]) -> list[Shot]:
+        return [Shot(tree, number) for number in numbers for tree in self.trees]
+
     def work(self, case: Case) -> Work:
         return Work(self.kind, is_pass=True, may_fetch_more=True)
 
@@ -75,10 +76,9 @@ class OwnData(Workload):
         return why_no_own_trees(case, engine, self.plan.settings)
 
     def find(self, mode: str, target: Target, probe: Probe) -> Dataset:
-        found = _Shots(self.plan.signals, self.plan.shots)
         if MODES[mode].batches:
-            found.vet_for_batches(target, probe)
-        return found
+            probe(partial(probes.try_get_many, target))
+        return _Shots(self.plan.signals, self.plan.shots)
 
 
 def why_no_own_trees(case: Case, engine: Engine, settings: Settings) -> str | None:
@@ -92,26 +92,26 @@ def why_no_own_trees(case: Case, engine: Engine, settings: Settings) -> str | No
 class _Shots(Dataset):
     signals: list[Signal]
     shots: list[int]
-
-    def vet_for_batches(self, target: Target, probe: Probe) -> None:
-        # A damaged shot would end the probe, so it has a second try from the other end.
-        for shots in (self.shots, self.shots[::-1]):
-            requests = _requests(self.signals, shots[:_MOST_SHOTS_TRIED])
-            try:
-                probe(partial(_vet_for_batches, target, requests), 4 * probes.PROBE_SECONDS)
-                return
-            except probes.UnusableError:
-                raise
-            except MdsbenchError as error:
-                failure = error
-        raise failure
+    _valueless: dict[tuple[str, int], set[int]] = field(default_factory=dict)
+    """The signals that may not enter a getMany, by `--include` and the shot."""
 
     def task(
         self, case: Case, target: Target, shots: Sequence[int], machines: Mapping[str, Probe]
     ) -> Task:
-        batch = (case.batch or len(self.signals)) if case.traits.batches else 1
-        requests = EveryShot(self.signals, shots, batch)
+        requests = EveryShot(self.signals, shots, 1)
+        if case.traits.batches:
+            self._look_for_values(case.include, target, shots, next(iter(machines.values())))
+            valueless = {(shot, n) for shot in shots for n in self._valueless[case.include, shot]}
+            requests = EveryShot(self.signals, shots, case.batch or len(self.signals), valueless)
         return Task(requests, StopRule(is_pass=True), SignalChecker())
+
+    def _look_for_values(
+        self, include: str, target: Target, shots: Sequence[int], probe: Probe
+    ) -> None:
+        new = [shot for shot in shots if (include, shot) not in self._valueless]
+        look = partial(_valueless_signals, target, self.signals, EXTRAS[include])
+        for shot, found in zip(new, probe_each(probe, look, new), strict=True):
+            self._valueless[include, shot] = found
 
     def samples(self, mode: str, target: Target, probe: Probe) -> Iterator[Callable[[], str]]:
         for tree in dict.fromkeys(signal.tree for signal in self.signals):
@@ -127,8 +127,7 @@ class _Shots(Dataset):
         signals = [each for each in self.signals if each.tree == tree][:_MOST_SIGNALS_TRIED]
         if signals[0].expression == ANY_SIGNAL:
             return f"opens shot {shot} of tree {tree}. Give --signals to have one read too"
-        [request] = _requests(signals, [shot])
-        expression, size = probe(partial(_read_a_signal, mode, target, request))
+        expression, size = probe(partial(_read_a_signal, mode, target, _requests(signals, [shot])))
         return f"reads {expression} of shot {shot}: {size:,} bytes"
 
     def _check_for_bad_shots(
@@ -151,7 +150,7 @@ class _Shots(Dataset):
 
 
 def _requests(signals: list[Signal], shots: list[int]) -> list[Request]:
-    """One for each tree of each shot."""
+    """One for each tree of each shot, and one for each signal that must be read alone."""
     return list(EveryShot(signals, shots, len(signals)).dealt_to(ClientIndex(0, 1)))
 
 
@@ -207,41 +206,60 @@ def _survive_shots(mode: str, target: Target, requests: list[Request], engine: E
         for request in requests:
             if request.tree and not _opens(session, request.tree, request.shot):
                 return False
-            value = probes.fetch(session, mode, request.expressions[0])
+            value = value_or_error(session, request.expressions[0])
             if isinstance(value, Exception) and not is_explained(value):
                 raise value
     return True
 
 
-def _read_a_signal(mode: str, target: Target, request: Request, engine: Engine) -> tuple[str, int]:
+def _read_a_signal(
+    mode: str, target: Target, requests: list[Request], engine: Engine
+) -> tuple[str, int]:
     """The first expression that gives a value, and the value's size in bytes."""
+    tree, shot = requests[0][:2]
     with closing(engine.connect(mode, target)) as session:
-        if request.tree:
-            session.open(request.tree, request.shot)
+        if tree:
+            session.open(tree, shot)
         gaps = []
-        for expression in request.expressions:
-            value = probes.fetch(session, mode, expression)
+        for expression in (text for each in requests for text in each.expressions):
+            value = value_or_error(session, expression)
             if (gap := gap_in(expression, [value])) is None:
-                return expression, as_array(value).nbytes
+                # Only now that it has given a value may it enter a getMany.
+                return expression, as_array(probes.fetch(session, mode, expression)).nbytes
             gaps.append(f"{expression}: {gap}")
-    raise MdsbenchError(f"no signal has a value in shot {request.shot} ({'; '.join(gaps[:3])})")
+    raise MdsbenchError(f"no signal has a value in shot {shot} ({'; '.join(gaps[:3])})")
 
 
-def _vet_for_batches(target: Target, requests: list[Request], engine: Engine) -> None:
-    """Refuses an expression with no value and no error, which in a getMany crashes mdsip."""
-    deadline = time.monotonic() + _VETTING_SECONDS
-    vetted: set[str | None] = set()
-    with closing(engine.thin(target)) as session:
-        for tree, shot, expressions, *_ in requests:
-            if tree in vetted or (tree and not _opens(session, tree, shot)):
-                continue
-            vetted.add(tree)
-            for expression in filterfalse(_BARE_NODE.fullmatch, expressions):
-                if time.monotonic() < deadline and value_or_error(session, expression) is None:
-                    raise probes.UnusableError(
-                        f"{expression} gives no value, which crashes mdsip in a getMany. Drop it"
-                    )
-        probes.check_get_many(session)
+def _valueless_signals(
+    target: Target, signals: list[Signal], extras: Sequence[str], shots: list[int], engine: Engine
+) -> Iterator[set[int]]:
+    """For each shot, the signals that were not seen to give a value or an error."""
+    session = engine.thin(target)
+    try:
+        for shot in shots:
+            unseen = set(range(len(signals)))
+            try:
+                for request in _requests(signals, [shot]):
+                    unseen -= _fit_for_a_batch(session, request, extras)
+            except Exception:  # A damaged shot ends the connection. The round will name it.
+                yield unseen
+                return
+            yield unseen
+    finally:
+        with suppress(Exception):
+            session.close()
+
+
+def _fit_for_a_batch(session: Session, request: Request, extras: Sequence[str]) -> set[int]:
+    if request.is_alone or (request.tree and not _opens(session, request.tree, request.shot)):
+        return set()
+    parts = [
+        (n, part)
+        for n, text in zip(request.signals, request.expressions, strict=True)
+        for part in parts_of(text, extras)
+    ]
+    found = valueless_among(session, [data_of(part) for _, part in parts])
+    return set(request.signals) - {n for (n, _), is_so in zip(parts, found, strict=True) if is_so}
 
 
 def _opens(session: Session, tree: str, shot: int) -> bool:

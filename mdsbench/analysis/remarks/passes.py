@@ -56,6 +56,9 @@ def _disagreements(result: Result, record: CaseResult) -> list[str]:
         if each.rounds and not each.failure
         if (each.case.include, each.case.requests) == (record.case.include, record.case.requests)
     ]
+    if facts := result.plan.replay:  # Replayed file operations give stored bytes, and no values.
+        of_files = facts.plays_files(record.case.traits)
+        alike = [each for each in alike if facts.plays_files(each.case.traits) == of_files]
     rounds = [one for each in alike for one in each.rounds]
     if record.work.is_recorded:  # A mode or a fix that breaks the program spoils only its own case.
         rounds = [alike[0].rounds[0], *record.rounds]

@@ -38,7 +38,7 @@ def choose_tree_path(workload: Workload, server: str) -> tuple[str, str | None]:
             return ";".join(map(str, carried)), None
         return given, None
 
-    own = list(dict.fromkeys(map(path_of, workload.trees))) if workload.uses_own_paths else [""]
+    own = list(dict.fromkeys(map(path_of, workload.trees))) if workload.follows_own_paths else [""]
     terms = [term for path in own for term in terms_of(path)]
     remote = [term for term in terms if term.server]
     path = f"{server}::"

@@ -1,19 +1,28 @@
 """Shares a program's connections among a case's clients."""
 
 import bisect
+import math
+from collections.abc import Container
 from dataclasses import replace
 
-from mdsbench.clients.script import Connect, Pause, Read, Step
+from mdsbench.clients.script import Pause, Read, Step
 from mdsbench.model.axes import Case
 from mdsbench.model.replay import fixes_in
 from mdsbench.workloads.replay import fixes
 from mdsbench.workloads.replay.program import Conversation
 
 
-def deal(conversations: list[Conversation], case: Case) -> list[list[Step]]:
-    """Each client's steps, after the case's fixes. There are never more hands than connections."""
-    if case.requests:
-        conversations = _first(conversations, case.requests)
+def deal(
+    conversations: list[Conversation],
+    case: Case,
+    until: float = math.inf,
+    valueless: Container[int] = (),
+) -> list[list[Step]]:
+    """Each client's steps, after the case's fixes. There are never more hands than connections.
+
+    Only what the program began by `until` is dealt, and no key in `valueless` enters a getMany.
+    """
+    conversations = _first(conversations, until)
     hands: list[list[Step]] = [[] for _ in range(min(case.clients, len(conversations)))]
     loads = [(0.0, number) for number in range(len(hands))]
     for conversation in conversations:
@@ -24,22 +33,17 @@ def deal(conversations: list[Conversation], case: Case) -> list[list[Step]]:
         hands[number] += [step for step, _ in kept]
         bisect.insort(loads, (seconds + sum(each for _, each in kept), number))
     hands = _with_repeats_marked([fixes.applied(hand, fixes_in(case.fix)) for hand in hands])
-    return [fixes.batched(hand, case.batch) for hand in hands] if case.traits.batches else hands
+    if case.traits.batches:
+        return [fixes.batched(hand, case.batch, valueless) for hand in hands]
+    return hands
 
 
-def _first(conversations: list[Conversation], requests: int) -> list[Conversation]:
-    """What the program had done by the time that it had made so many requests."""
-    times = sorted(
-        began
-        for each in conversations
-        for step, began in zip(each.steps, each.began, strict=True)
-        if not isinstance(step, Connect | Pause)
-    )
-    last, parts = times[min(requests, len(times)) - 1], []
+def _first(conversations: list[Conversation], until: float) -> list[Conversation]:
+    parts = []
     for each in conversations:
         part = Conversation()
         for step, began, seconds in zip(each.steps, each.began, each.seconds, strict=True):
-            if began <= last:
+            if began <= until:
                 part.add(step, began, seconds)
         parts.append(part)
     return [part for part in parts if part.steps]

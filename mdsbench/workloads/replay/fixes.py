@@ -2,13 +2,24 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field, replace
 
-from mdsbench.clients.script import Batch, Close, Connect, Open, Pause, Read, Step
+from mdsbench.clients.script import (
+    Batch,
+    Close,
+    Connect,
+    FileWork,
+    Open,
+    Pause,
+    Read,
+    Step,
+    reads_in,
+)
 from mdsbench.inputs.tdi import is_balanced
 from mdsbench.inputs.tdi_reads import examine
 from mdsbench.model.recording import Shot, subject_of
+from mdsbench.workloads.replay import file_work
 from mdsbench.workloads.replay.screening import can_be_an_item
 
 _MOST_IN_A_BATCH, _MOST_BYTES_IN_A_BATCH = 1000, 100_000_000
@@ -17,14 +28,18 @@ _VARIABLE = "_mdsbench_signal"
 
 
 def applied(steps: list[Step], codes: list[str]) -> list[Step]:
-    for code, fix in _FIXES.items():
+    is_of_files = any(isinstance(each, FileWork) for each in steps)
+    for code, fix in (file_work.FIXES if is_of_files else _FIXES).items():
         if code in codes:
             steps = fix(steps)
     return steps
 
 
-def batched(steps: list[Step], size: int) -> list[Step]:
-    """Reads that follow each other go in one getMany, of at most `size` if that is not 0."""
+def batched(steps: list[Step], size: int, valueless: Container[int]) -> list[Step]:
+    """Reads that follow each other go in one getMany, of at most `size` if that is not 0.
+
+    A read whose key is among `valueless` goes by itself, since it would crash mdsip there.
+    """
     result: list[Step] = []
     reads: list[Read] = []
     held_bytes = 0
@@ -36,7 +51,7 @@ def batched(steps: list[Step], size: int) -> list[Step]:
         held_bytes = 0
 
     for step in steps:
-        if isinstance(step, Read) and _can_be_batched(step):
+        if isinstance(step, Read) and _can_be_batched(step) and step.key not in valueless:
             is_full = len(reads) == (size or _MOST_IN_A_BATCH)
             is_too_big = held_bytes + step.received_bytes > _MOST_BYTES_IN_A_BATCH
             if is_full or is_too_big or (reads and reads[0].shot != step.shot):
@@ -52,7 +67,6 @@ def batched(steps: list[Step], size: int) -> list[Step]:
 
 
 def _can_be_batched(read: Read) -> bool:
-    # An expression with no value and no error crashes mdsip in a getMany.
     is_plain = not (read.items or read.expression.changes_context or read.size == 0)
     # SerializeOut would give another form of the value there.
     return (
@@ -141,7 +155,7 @@ def _connects_for_the_same_shot(steps: list[Step]) -> Iterator[bool]:
 
 
 @dataclass
-class _Visit:
+class Visit:
     """An open, and all that follows it until the next."""
 
     shot: Shot | None
@@ -151,7 +165,7 @@ class _Visit:
     def stands_alone(self) -> bool:
         """Whether it means the same wherever it comes, and leaves the others' meaning alone."""
         known: frozenset[str] = frozenset()
-        for read in (each for each in self.steps if isinstance(each, Read)):
+        for read in (read for step in self.steps for read in reads_in(step)):
             expression = read.expression
             if expression.changes_context or expression.uses - known:
                 return False
@@ -161,23 +175,22 @@ class _Visit:
         return True
 
 
-def _visits(steps: list[Step]) -> Iterator[_Visit]:
-    visit = _Visit(None)
+def visits_in(steps: list[Step]) -> list[Visit]:
+    visits = [Visit(None)]
     for step in steps:
         if isinstance(step, Open):
-            yield visit
-            visit = _Visit(step.shot)
-        visit.steps.append(step)
-    yield visit
+            visits.append(Visit(step.shot))
+        visits[-1].steps.append(step)
+    return visits
 
 
 def _merged(steps: list[Step], only_neighbours: bool) -> list[Step]:
     """Joins each visit to an earlier one of the same shot, where that cannot change a value."""
-    visits = list(_visits(steps))
+    visits = visits_in(steps)
     if not all(visit.stands_alone for visit in visits):
         return steps
-    kept: list[_Visit] = []
-    earlier: dict[Shot | None, _Visit] = {}
+    kept: list[Visit] = []
+    earlier: dict[Shot | None, Visit] = {}
     for visit in visits:
         if same := earlier.get(visit.shot):
             _drop_last_closes(same.steps)

@@ -1,6 +1,7 @@
 """Turns one connection's recorded requests into steps, and refuses all that is not a read."""
 
 import re
+from collections.abc import Container
 from dataclasses import replace
 
 import numpy as np
@@ -15,73 +16,74 @@ from mdsbench.model.recording import Argument, Item, Kind, Request, Shot
 _GET_MANY = "GetManyExecute($)"
 # The name goes into the text of a request, so it may hold nothing that ends a string.
 _TREE = re.compile(r"[\w$]+(,[\w$]+)*", re.ASCII)
-_NODE = re.compile(r"\\[\w$]+::TOP([.:][\w$]+)*", re.ASCII | re.IGNORECASE)
 _OPERAND = r"""\s*(?:(?:ref|val)\()?(?:\$\d*|-?\d+|"[^"]*"|'[^']*')\)?\s*"""
+_AVERAGE = "\"average\"|'average'"
 _OPENING = rf"(?:treeshr->)?treeopen\({_OPERAND}(?:,{_OPERAND}){{1,2}}\)"
-# The C library wraps its open in a conversion, and a distributed client's has no text.
-_PLAIN_OPEN = re.compile(rf"{_OPENING}[ ;]*|long\(\({_OPENING}\)\)|", re.IGNORECASE)
-_OTHER_OPEN = re.compile(r"tree_?open", re.IGNORECASE)
+# The C library wraps its open in a conversion.
+_PLAIN_OPEN = re.compile(rf"{_OPENING}[ ;]*|long\(\({_OPENING}\)\)", re.IGNORECASE)
+_OTHER_OPEN = re.compile(r"(tree_?|java)open", re.IGNORECASE)
+_SETS_DEFAULT = re.compile(r"set_?default", re.IGNORECASE)
+_SETS_TIME = re.compile(r"settimecontext", re.IGNORECASE)
+_RESAMPLES = re.compile(
+    rf"(\s*settimecontext\((?:[^(),;]*,){{2}}[^(),;]*),\s*(\$|\$4|{_AVERAGE})\s*\)[ ;]*",
+    re.IGNORECASE,
+)
 _MOST_ARGUMENTS_OF_AN_ITEM = 15
 """The server evaluates no item of a getMany that has more, and then uses a stray pointer."""
 
-Refusal = tuple[str, NotAReadError]
-"""The text of a request or of a getMany's item, and why it is not sent."""
+Refusal = tuple[Request | Item, NotAReadError]
+"""A request or a getMany's item, and why it is not sent."""
 
 
 class Screen:
-    """Follows a connection's variables and tree, which a skipped request leaves unknown."""
+    """Follows a connection's variables and context, which a skipped request leaves unknown."""
 
-    def __init__(self, allowed: frozenset[str]) -> None:
-        self._allowed = allowed
+    def __init__(self, allowed: frozenset[str], fatal_shots: Container[Shot | None]) -> None:
+        self._allowed, self._fatal_shots = allowed, fatal_shots
         self._known: set[str] = set()
         """The variables that replayed requests have set."""
         self._spoiled: set[str] = set()
         """The variables that a skipped request may have set since."""
         self._has_hidden_variables = False
         """Whether one of the site's own functions has run, which may set any variable."""
-        self._has_lost_tree = False
+        self._has_lost_tree = self._has_lost_default = self._has_lost_time = False
 
     def step_for(self, request: Request, refusals: list[Refusal]) -> Open | Close | Read | None:
         """Adds to `refusals` whatever it leaves out."""
         try:
             return self._step_for(request, refusals)
         except NotAReadError as error:
-            text = request.expression or request.kind.value
-            self._spoil(" ".join([text, *(item.expression for item in request.items)]))
+            self._spoil(
+                " ".join([request.expression, *(item.expression for item in request.items)])
+            )
             self._has_lost_tree |= request.kind is Kind.OPEN
-            refusals.append((text, error))
+            refusals.append((request, error))
             return None
 
     def _step_for(self, request: Request, refusals: list[Refusal]) -> Open | Close | Read | None:
-        if request.kind is Kind.FILE:
-            raise NotAReadError("works on the server's files, and may write")
         if request.status is None:
             raise NotAReadError("got no answer, and may have crashed the server")
+        if request.shot in self._fatal_shots:
+            raise NotAReadError("is of a shot in which the server stopped answering")
         if not request.is_whole:
             raise NotAReadError("has an argument that the recording could not keep")
         if request.kind is Kind.OPEN and request.shot and _PLAIN_OPEN.fullmatch(request.expression):
             return self._open(request, request.shot)
-        if request.kind is Kind.NODE:
-            if not _NODE.fullmatch(request.expression):
-                raise NotAReadError("reads a node whose name the recording does not have")
-            # A record that could be read may still have no data.
-            failed = request.failed or None
-            return Read(self._examine(request.expression), (), request.shot, failed, None)
         if request.kind is Kind.GET_MANY and request.expression.lower() == _GET_MANY.lower():
             return self._get_many(request, refusals)
-        if request.kind in (Kind.CLOSE, Kind.OPEN_DATA) and not request.expression:
-            return None  # A distributed client does these by itself.
-        expression = self._examine(request.expression)
+        text, arguments = _without_usual_mode(request.expression, request.arguments)
+        expression = self._examine(text)
         if request.kind is Kind.CLOSE:
-            return Close(expression, request.arguments)
+            return Close(expression, arguments)
         size = None if request.failed else request.answer_bytes
-        return Read(expression, request.arguments, request.shot, request.failed, size)
+        return Read(expression, arguments, request.shot, request.failed, size)
 
     def _open(self, request: Request, shot: Shot) -> Open:
         """Only the tree's name and the number are used, and never the recorded text."""
         if not (_TREE.fullmatch(shot.tree) and -(2**31) <= shot.number < 2**31):
             raise NotAReadError("opens a tree whose name or shot is not valid")
         self._has_lost_tree &= request.failed
+        self._has_lost_default &= request.failed
         return Open(shot, request.failed)
 
     def _get_many(self, request: Request, refusals: list[Refusal]) -> Read | None:
@@ -112,13 +114,17 @@ class Screen:
             return Read(self._examine(item.expression), item.arguments, None, item.failed, None)
         except NotAReadError as error:
             self._spoil(item.expression)
-            refusals.append((item.expression, error))
+            refusals.append((item, error))
             return None
 
     def _examine(self, text: str) -> Expression:
         expression = tdi_reads.examine(text, self._allowed)
         if self._has_lost_tree and "treeopen" not in expression.calls:
             raise NotAReadError("reads a tree that a skipped request opened")
+        if self._has_lost_time and expression.calls.isdisjoint(["settimecontext", "treeclose"]):
+            raise NotAReadError("depends on a time context that a skipped request set")
+        if self._has_lost_default and not expression.changes_context:
+            raise NotAReadError("depends on a default node that a skipped request set")
         if spoiled := expression.uses & self._spoiled:
             raise NotAReadError(f"needs {min(spoiled)} from a skipped request")
         unknown = expression.uses - self._known
@@ -131,12 +137,29 @@ class Screen:
         self._known |= expression.sets
         self._spoiled -= expression.sets
         self._has_lost_tree = False
+        self._has_lost_time &= not _SETS_TIME.search(text)
+        self._has_lost_default &= not _SETS_DEFAULT.search(text)
         return expression
 
     def _spoil(self, text: str) -> None:
         # A skipped request that only passes a variable on may still change it.
         self._spoiled |= tdi_reads.variables_in(text)
         self._has_lost_tree |= bool(_OTHER_OPEN.search(text))
+        self._has_lost_time |= bool(_SETS_TIME.search(text))
+        self._has_lost_default |= bool(_SETS_DEFAULT.search(text))
+
+
+def _without_usual_mode(
+    text: str, arguments: tuple[Argument, ...]
+) -> tuple[str, tuple[Argument, ...]]:
+    """SetTimeContext sets its resampling mode for all the users of a server process. Averaging is
+    what a server does unasked, so that mode can be left out, and the sizes show if it was not."""
+    if not (found := _RESAMPLES.fullmatch(text)):
+        return text, arguments
+    if not found[2].startswith("$"):
+        return f"{found[1]})", arguments
+    is_average = arguments and isinstance(arguments[-1], str) and arguments[-1].lower() == "average"
+    return (f"{found[1]})", arguments[:-1]) if is_average else (text, arguments)
 
 
 def can_be_an_item(arguments: tuple[Argument, ...]) -> bool:

@@ -1,37 +1,54 @@
 """The workload `replay`, which plays the reads of a recorded program again."""
 
 import functools
-from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from mdsbench.clients import probes
-from mdsbench.clients.checks import SignalChecker
-from mdsbench.clients.job import StopRule, Task
-from mdsbench.clients.script import Batch, Close, Connect, Hands, Open, Pause, Read, Step, reads_in
+from mdsbench.clients.script import (
+    Batch,
+    Close,
+    Connect,
+    FileWork,
+    Open,
+    Pause,
+    Read,
+    Step,
+    reads_in,
+)
 from mdsbench.engines.base import Engine, Target
 from mdsbench.errors import MdsbenchError
 from mdsbench.inputs.tdi_reads import function_names
+from mdsbench.model.address import parse_address
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.modes import MODES
 from mdsbench.model.plan import Plan
-from mdsbench.model.recording import Recording
-from mdsbench.model.replay import NO_FIX, fix_in_words
+from mdsbench.model.recording import Recording, Shot
+from mdsbench.model.replay import MOST_DIFFERENT, NEW_ERROR, NO_FIX, fix_in_words
 from mdsbench.model.result import Work
 from mdsbench.model.settings import Settings
+from mdsbench.model.tally import Tally
 from mdsbench.recording.loading import load_recording
 from mdsbench.workloads.base import Dataset, Demand, Probe, Workload
 from mdsbench.workloads.own_data import why_no_own_trees
+from mdsbench.workloads.replay.datasets import RecordedFiles, RecordedRequests
 from mdsbench.workloads.replay.dealing import deal
-from mdsbench.workloads.replay.program import Program, busiest_server
+from mdsbench.workloads.replay.program import (
+    Program,
+    busiest_server,
+    shots_in,
+    why_one_server_is_not_enough,
+)
 
 MOST_REQUESTS = 250_000
 """Every client host is sent all the requests of a round, and holds them in memory."""
 _MOST_CLIENTS_BY_DEFAULT = 32
-_MOST_REASONS_NAMED = 3
+_CONNECTIONS_COMPARED = 3
+_INSTEAD = "`mdsbench show` predicts the savings from the recording alone"
 
 
 class Replay(Workload):
@@ -53,6 +70,11 @@ class Replay(Workload):
         if not settings.hosts:
             axes["clients"] = [clients]
         if not (servers or settings.archive) and settings.testbed in ("auto", "site"):
+            if why := why_one_server_is_not_enough(program.recording, program.server):
+                raise MdsbenchError(
+                    f"a replay against {program.server} gives no rate, since {why}. To measure "
+                    "one server's part of the work, name that server with --server"
+                )
             axes["server"] = [AXES["server"].parse(program.server)]
         return axes
 
@@ -76,12 +98,12 @@ class Replay(Workload):
                 f"the recording has {facts.requests:,} requests, and a round replays at most "
                 f"{MOST_REQUESTS:,}. Give --requests {MOST_REQUESTS} for its first part"
             )
-        if not self.program.reads:
-            why = [f"{each.example} {each.reason}" for each in facts.skipped[:_MOST_REASONS_NAMED]]
-            cause = "; ".join(why) or "it asks for no value"
-            remedy = facts.how_to_allow or "Record a program that reads"
-            raise MdsbenchError(f"the recording has no read to replay ({cause}). {remedy}")
-        if all(read.failed for read in self.program.reads):
+        if why := self.program.why_other_work:
+            raise MdsbenchError(f"the replay gives no rate, since {why}. {_INSTEAD}")
+        steps = [step for each in self.program.conversations for step in each.steps]
+        if not (reads := [step for step in steps if _is_a_read(step)]):
+            raise MdsbenchError("the recording asks for no value. Record a program that reads")
+        if all(read.failed for read in reads if isinstance(read, Read | FileWork)):
             raise MdsbenchError(
                 "every read of the recording failed, so there is nothing to measure. "
                 "`mdsbench show` gives the errors. Mend the program, and record it again"
@@ -96,7 +118,18 @@ class Replay(Workload):
     @property
     def shots(self) -> list[int]:
         steps = (step for each in self.program.conversations for step in each.steps)
-        return sorted({step.shot.number for step in steps if isinstance(step, Open)})
+        return sorted({shot.number for shot in shots_in(steps)})
+
+    @property
+    def follows_own_paths(self) -> bool:
+        return not self.program.facts.is_of_files
+
+    def shots_to_open(self, case: Case, numbers: Sequence[int]) -> list[Shot]:
+        if self.program.facts.plays_files(case.traits):
+            return []
+        return shots_in(
+            step for hand in _hands(self.program, self._as_dealt(case)) for step in hand
+        )
 
     def work(self, case: Case) -> Work:
         reconnects = any(each.connections > 1 for each in self.demands(case))
@@ -108,17 +141,45 @@ class Replay(Workload):
         return sum(each.reads for each in self.demands(case))
 
     def demands(self, case: Case) -> list[Demand]:
-        found = _demands(self.program, _as_dealt(case))
+        found = _demands(self.program, self._as_dealt(case))
         return [found[number % len(found)] for number in range(case.clients)]
 
     def effort(self, case: Case) -> int:
         """A count of round trips and evaluations, which any fix lowers if it does anything."""
-        demands = _demands(self.program, _as_dealt(case))
+        demands = _demands(self.program, self._as_dealt(case))
         return sum(2 * d.connections + d.opens + d.requests + d.evaluations for d in demands)
 
+    def why_other_work(self, case: Case, tally: Tally) -> str | None:
+        demands = _demands(self.program, self._as_dealt(case))
+        entries = sorted(tally.ledger.signals.values(), key=lambda each: -each.other_bytes)
+        errors = tally.errors.get(NEW_ERROR)
+        # Spare clients and repeated passes count their errors too, but add nothing to the ledger.
+        asked = sum(step.count for name, step in tally.steps.items() if name != "connect")
+        failed = errors.count / max(asked, 1) if errors else 0
+        other = sum(e.other_bytes for e in entries) / (sum(d.data_bytes for d in demands) or 1)
+        if other > MOST_DIFFERENT:
+            what = f"its answers differ from the recorded ones by {other:.0%} of their bytes"
+        elif failed > MOST_DIFFERENT:
+            what = f"{failed:.0%} of its requests fail that did not when they were recorded"
+        else:
+            return None
+        examples = [each.resizing for each in entries[:1]] + [errors.example if errors else ""]
+        return (
+            f"the replay is not the program's work, since {what} "
+            f"({'; '.join(filter(None, examples))}). Check that the server holds the same data, "
+            "or record the program again"
+        )
+
     def unsupported(self, case: Case, engine: Engine) -> str | None:
-        if case.traits.reads_files and "treeopen" in self.program.calls:
+        program = self.program
+        if program.facts.plays_files(case.traits):
+            if case.uses_udt or (case.server and not parse_address(case.server).is_tcp):
+                return "a distributed program's file operations are replayed only over TCP"
+            return self.why_idle(case)
+        if case.traits.reads_files and "treeopen" in program.calls:
             return f"mode {case.mode} cannot follow a TreeOpen that is part of a longer expression"
+        if program.facts.is_of_files and (why := _why_not_as_signals(program, case.requests)):
+            return f"mode {case.mode} gives no rate, since {why}"
         return why_no_own_trees(case, engine, self.plan.settings) or self.why_idle(case)
 
     def why_idle(self, case: Case) -> str | None:
@@ -132,8 +193,12 @@ class Replay(Workload):
         return None
 
     def find(self, mode: str, target: Target, probe: Probe) -> Dataset:
+        if self.program.facts.plays_files(MODES[mode]):
+            settings = self.plan.settings
+            is_moved = bool(settings.tree_path) or target.server != self.program.server
+            return RecordedFiles(self.program, is_moved)
         if MODES[mode].reads_files:
-            return _Recorded(self.program)
+            return RecordedRequests(self.program)
         has_batches = self.program.has_get_many
         if target.is_old and (has_batches or self.program.calls & {"settimecontext", "treeopen"}):
             raise MdsbenchError(
@@ -141,19 +206,22 @@ class Replay(Workload):
                 "TreeOpen in an expression may harm other users. Use --mode distributed"
             )
         if has_batches or MODES[mode].batches:
-            probe(partial(_check_get_many, target))
-        return _Recorded(self.program)
+            probe(partial(probes.try_get_many, target))
+        return RecordedRequests(self.program, target.shared_server and _forks(target, probe))
+
+    def _as_dealt(self, case: Case) -> Case:
+        """The case with only the axes that decide its clients' steps."""
+        mode = "distributed" if self.program.facts.plays_files(case.traits) else "thin"
+        names = ("clients", "batch", "requests", "fix", "pauses")
+        axes = {name: getattr(case, name) for name in names}
+        return Case(mode=case.mode if case.traits.batches else mode, **axes)
 
 
-@dataclass
-class _Recorded(Dataset):
-    program: Program
-
-    def task(
-        self, case: Case, target: Target, shots: Sequence[int], machines: Mapping[str, Probe]
-    ) -> Task:
-        hands = Hands(deal(self.program.conversations, case))
-        return Task(hands, StopRule(is_pass=True), SignalChecker())
+def _forks(target: Target, probe: Probe) -> bool:
+    """Whether each connection gets a process of its own. The safeguards for a shared process
+    would add two round trips to each of the program's connections."""
+    ids = {probe(partial(probes.process_id, target)) for _ in range(_CONNECTIONS_COMPARED)}
+    return len(ids - {None}) == _CONNECTIONS_COMPARED
 
 
 def _program_for(settings: Settings, servers: Sequence[str]) -> Program:
@@ -183,31 +251,38 @@ def _program(path: Path, version: object, server: str, allowed: frozenset[str]) 
     return Program(_recording(path, version), server, allowed)
 
 
-def _as_dealt(case: Case) -> Case:
-    """The case with only the axes that decide its clients' steps."""
-    mode = case.mode if case.traits.batches else "thin"
-    names = ("clients", "batch", "requests", "fix", "pauses")
-    return Case(mode=mode, **{name: getattr(case, name) for name in names})
+@functools.lru_cache(maxsize=16)
+def _why_not_as_signals(program: Program, requests: int) -> str | None:
+    return program.as_signals({}, program.time_of(requests))[1]
+
+
+def _hands(program: Program, case: Case) -> list[list[Step]]:
+    """The case's steps, as far as the recording alone tells them."""
+    conversations, until = program.conversations, program.time_of(case.requests)
+    if program.facts.is_of_files and not program.facts.plays_files(case.traits):
+        conversations, _ = program.as_signals({}, until)
+    return deal(conversations, case, until)
 
 
 @functools.lru_cache(maxsize=256)
 def _demands(program: Program, case: Case) -> list[Demand]:
-    return list(map(_demand_of, deal(program.conversations, case)))
+    return list(map(_demand_of, _hands(program, case)))
+
+
+def _is_a_read(step: Step) -> bool:
+    return isinstance(step, Read) or (isinstance(step, FileWork) and step.stage == "read")
 
 
 def _demand_of(hand: list[Step]) -> Demand:
     reads = [read for step in hand for read in reads_in(step)]
+    files = [step for step in hand if isinstance(step, FileWork)]
+    file_operations = sum(len(each.operations) for each in files)
     return Demand(
         connections=sum(isinstance(step, Connect) for step in hand),
         opens=sum(isinstance(step, Open) for step in hand),
-        requests=sum(isinstance(step, Read | Batch | Close) for step in hand),
-        reads=sum(len(read.items) or 1 for read in reads),
+        requests=sum(isinstance(step, Read | Batch | Close) for step in hand) + file_operations,
+        reads=sum(len(read.items) or 1 for read in reads) + sum(map(_is_a_read, files)),
         evaluations=sum(not read.expression.uses for read in reads),
-        data_bytes=sum(read.received_bytes for read in reads),
+        data_bytes=sum(r.received_bytes for r in reads) + sum(f.received_bytes for f in files),
         pause_s=sum(step.seconds for step in hand if isinstance(step, Pause)),
     )
-
-
-def _check_get_many(target: Target, engine: Engine) -> None:
-    with closing(engine.thin(target)) as session:
-        probes.check_get_many(session)
