@@ -6,19 +6,32 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import dataclass
 
 from mdsbench.errors import MdsbenchError
-from mdsbench.files import read_text
 from mdsbench.inputs import tdi
+from mdsbench.inputs.cells import ERROR_CELL, filled_rows, is_error, is_missing, without_comment
+from mdsbench.inputs.source import Source, shown
 
 SLURM = "slurm"
 MOST_HOSTS = 1024
+MOST_BYTES = 1_000_000
+_MOST_TITLES = 10
 _NAME = re.compile(r"[A-Za-z0-9_][\w.@-]*", re.ASCII)
 _HOST_OR_RANGE = re.compile(r"(?:\[[^\]]*\]|[^\s,;])+")
-_IGNORED = re.compile(r"#.*|[ \t]+(?:max[-_])?slots=\d+|^sep=.$|\ufeff", re.M)
-_COUNT = re.compile(r"^\s*([^,;\s]+)\s+[1-9][0-9]*\s*$")
-"""A line that gives a host and then its number of cores, as schedulers write it."""
+_SCHEDULERS = re.compile(
+    r"""(?<=\S)\s+[0-9]+\s+[\w.-]+@\S+(?:\s+\S+)?\s*$     # SGE: node01 4 all.q@node01 UNDEFINED
+    | (?<=\S)\s+np=[0-9].*                                # PBS: node01 np=4 bigmem
+    | (?<=[\w\]]):[0-9]+(?![^\s,;:])                      # MPICH: node01:4
+    | (?<=[^\s:])[\s:]+[a-z][\w-]*\ ?=\ ?\S+              # Open MPI: node01 slots=4
+    | (?<![^\s:])[0-9]+\*(?=\w)                           # LSF: 4*node01
+    """,
+    re.X,
+)
+"""What schedulers and MPI write beside a host's name."""
+_COUNTED = re.compile(r"\s*(?:[^,;\s]+\s+[1-9][0-9]*(?:\s+|$))+")
+"""A line that gives each host and then its number of cores."""
+_LOGIN = re.compile(r"\b(?:user(?:[-_]?name)?|port) ?= ?\S+")
 _NUMBERED = re.compile(r"[A-Za-z][\w-]{0,63}[0-9[]|\w[.@]\w")
 """A word with a number or a domain in it is more like a host than like a heading."""
 _ADDRESS = re.compile(r"[0-9]{1,3}(?:\.[0-9]{1,3}){3}")
@@ -32,23 +45,37 @@ _OTHER_HEADINGS = ("cores", "cpus", "slots", "count", "memory", "state", "status
 _ONE_A_LINE = "Write one host a line with # before other text, or start with a header `host`"
 
 
+@dataclass(frozen=True)
+class HostList:
+    hosts: list[str]
+    notes: list[str]
+
+
 def expand_hosts(text: str) -> list[str]:
-    source = "--hosts"
+    return read_hosts(text).hosts
+
+
+def read_hosts(text: str) -> HostList:
+    source, notes = "--hosts", []
     if text == SLURM:
         text = os.environ.get("SLURM_JOB_NODELIST", "")
         if not text:
             raise MdsbenchError("--hosts slurm needs an allocation. Run it under sbatch or salloc")
     elif "/" in text or os.path.isfile(text):  # noqa: PTH113 (Path raises for a very long list)
-        source = text
-        text = " ".join(_patterns_in_file(Path(text)))
+        file = Source(text, source, MOST_BYTES, is_file=True)
+        patterns = _patterns_in_file(file)
+        if repeats := len(patterns) - len(set(patterns)):
+            file.note(0, f"a host counts once, so {repeats} of {len(patterns)} names were dropped")
+        source, text, notes = file.name, " ".join(patterns), file.notes()
     hosts: dict[str, None] = {}
     for pattern in _HOST_OR_RANGE.findall(text):
         hosts |= dict.fromkeys(checked_host(name, source) for name in _expand(pattern, source))
         if len(hosts) > MOST_HOSTS:
             raise _too_many(source)
     if not hosts:
-        raise MdsbenchError(f"{source} names no host. Write them as a,b,c or node[01-16]")
-    return list(hosts)
+        remedy = f"{source} names no host. Write them as a,b,c or node[01-16]"
+        raise MdsbenchError("\n".join([remedy, *notes]))
+    return HostList(list(hosts), notes)
 
 
 def checked_host(name: str, source: str = "--server-host") -> str:
@@ -61,41 +88,70 @@ def checked_host(name: str, source: str = "--server-host") -> str:
     return name
 
 
-def _patterns_in_file(path: Path) -> list[str]:
-    """The hosts and ranges in a list, an MPI host file, or a table with a header."""
-    text = _IGNORED.sub("", read_text(path))
-    lines = {n: line for n, line in enumerate(text.split("\n"), 1) if _words(line)}
-    if (column := _column_under_header(path, lines)) is not None:
-        return column
-    rows = {n: _words(_COUNT.sub(r"\1", line)) for n, line in lines.items()}
+def _patterns_in_file(source: Source) -> list[str]:
+    """The hosts and ranges in a list, a scheduler's host file, or a table with a header."""
+    # MPI needs no space before a comment.
+    spaced = ((n, re.sub(r"(?<=[\w\]])#", " #", row)) for n, row in filled_rows(source))
+    lines = [(n, line) for n, row in spaced if _words(line := without_comment(row))]
+    for index, (_, line) in enumerate(lines[:_MOST_TITLES]):
+        if (column := _column_under_header(source, line, lines[index + 1 :])) is not None:
+            for n, title in lines[:index]:
+                source.note(n, f"ignored the heading {shown(title.strip())}")
+            return column
+        if len(_words(line)) == 1 or _NUMBERED.search(line):
+            break  # This may be a host, so it is no title.
+    rows = {n: words for n, line in lines if (words := _hosts_in(source, n, line))}
     if sign := next(_signs_of_other_text(rows), None):
-        raise MdsbenchError(f"{path}, line {sign[0]}: {sign[1]}. {_ONE_A_LINE}")
+        raise source.fault(sign[0], f"{sign[1]}. {_ONE_A_LINE}")
     return [word for words in rows.values() for word in words]
 
 
-def _column_under_header(path: Path, lines: dict[int, str]) -> list[str] | None:
-    """The hosts of a table, if its first line heads a column of hosts."""
-    header = next(iter(lines.values()), "")
+def _hosts_in(source: Source, n: int, line: str) -> list[str]:
+    """The words of a line or a cell, without the counts and settings of its hosts."""
+    if error := ERROR_CELL.search(line):
+        before, after = line[: error.start()], ERROR_CELL.sub("", line[error.start() :])
+        # Only in a list such as `a,#N/A,b` do hosts follow. Other words remark on the error.
+        is_list = re.match(r"\"?[\t,;]", after) and (_words(before) or _NUMBERED.search(after))
+        ignored = error[0] if is_list else line[error.start() :]
+        source.note(n, f"ignored {shown(ignored.strip())}: an error cell names no host")
+        line = before + after if is_list else before
+    if login := _LOGIN.search(line):
+        source.note(n, f"ignored {shown(login[0])}. Put it in ~/.ssh/config or --launcher")
+    line = _SCHEDULERS.sub("", line)
+    return _words(line)[::2] if _COUNTED.fullmatch(line) else _words(line)
+
+
+def _column_under_header(
+    source: Source, header: str, lines: list[tuple[int, str]]
+) -> list[str] | None:
+    """The hosts in the lines, if `header` heads a column of hosts."""
     delimiter = next((each for each in "\t;," if each in header), " ")
-    headings = [re.sub(r"[\W_]", "", cell.lower()) for cell in _cells(header, delimiter)]
+    named = _cells(ERROR_CELL.sub("?", header), delimiter)  # #NAME? is not the header `name`.
+    headings = [re.sub(r"[\W_]", "", cell.lower()) for cell in named]
     columns = [headings.index(each) for each in _HOST_HEADINGS if each in headings]
     if not columns or _NUMBERED.search(header):
         return None
     hosts = []
-    for n, line in list(lines.items())[1:]:
+    for n, line in lines:
         if line == header or _words(line)[0].lower().rstrip(":") == "total":
+            source.note(n, f"ignored the row {shown(line.strip())}")
             continue
         cells = _cells(line, delimiter)
         if len(headings) == 1:
-            cells = [_COUNT.sub(r"\1", line)]
+            cells = [line]
         elif len(cells) != len(headings) and (columns[0] or any(cells[len(headings) :])):
-            raise MdsbenchError(
-                f"{path}, line {n}: this row has {len(cells)} cells under a header of "
-                f"{len(headings)}. {_ONE_A_LINE}"
+            raise source.fault(
+                n,
+                f"this row has {len(cells)} cells under a header of {len(headings)}. {_ONE_A_LINE}",
             )
-        if re.search(r"[\w\]]\s+\w", cell := cells[columns[0]]) and len(headings) > 1:
-            raise MdsbenchError(f"{path}, line {n}: {cell!r} is not one host. {_ONE_A_LINE}")
-        hosts += _words(cell)
+        cell = cells[columns[0]].strip(" \"'")
+        if is_missing(cell):
+            why = f": {shown(cell)} is an error cell" if is_error(cell) else ""
+            source.note(n, f"ignored a row with no host{why}")
+        elif re.search(r"[\w\]]\s+\w", cell) and len(headings) > 1:
+            raise source.fault(n, f"{cell!r} is not one host. {_ONE_A_LINE}")
+        else:
+            hosts += _hosts_in(source, n, cell)
     return hosts
 
 

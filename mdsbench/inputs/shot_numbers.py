@@ -2,6 +2,7 @@
 
 import re
 
+from mdsbench.inputs.cells import is_error
 from mdsbench.inputs.source import Source, shown
 
 MOST_SHOTS = 1_000_000
@@ -52,6 +53,9 @@ class Shots:
     def add(self, line: int, text: str) -> None:
         if text.isdigit() and text.isascii() and len(text) < 20:
             first = last = int(text)
+        elif is_error(text):
+            self.source.note(line, f"ignored a row with no shot: {shown(text)} is an error cell")
+            return
         else:
             first, last = self._span(line, text)
         if first < 1 or last > LARGEST:

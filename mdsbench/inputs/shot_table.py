@@ -5,14 +5,13 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from mdsbench.inputs.cells import ERROR_CELL, is_comment, is_error, is_missing, without_comment
 from mdsbench.inputs.shot_numbers import Shots, is_grouped, span, words
 from mdsbench.inputs.source import Source, shown
 
 Row = tuple[int, list[str]]
 _SAMPLE = 200  # rows that decide the layout
 _HEADER = re.compile(r"(shot|pulse|discharge)(s|n|nos?|nr|num|numbers?|id|list)?")
-_COMMENT = re.compile(r"(?:^|\s)#.*")
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-"}
 _SUMMARY = {"total", "totals", "grand total", "sum", "mean", "average", "count"}
 _NAME_IT = "Put a header `shot` over the column of shots, or write one shot a line"
 
@@ -22,9 +21,7 @@ def read_shot_table(source: Source, shots: Shots) -> None:
     if re.fullmatch(r'"?sep=."?', lines[0].strip()):  # Excel's hint
         lines[0] = ""
     for n, line in enumerate(lines):
-        if "#" in line and line.lstrip(' \t"').startswith("#"):
-            if re.match(r"\s*#[0-9]{4}", line):
-                source.note(n + 1, f"took {shown(line.strip())} for a comment")
+        if is_comment(source, n + 1, line):
             lines[n] = ""
     filled = ((n, line) for n, line in enumerate(lines, 1) if line.strip(' \t,;|"'))
     sample = list(itertools.islice(filled, _SAMPLE))
@@ -40,7 +37,7 @@ def read_shot_table(source: Source, shots: Shots) -> None:
     if sum(map(bool, header)) > 1 or (header and not header[0]):
         _read_column(shots, _rows(source, lines, start, delimiter), header, delimiter)
         return
-    body = [(n, _COMMENT.sub("", line).strip()) for n, line in sample if n > start]
+    body = [(n, without_comment(line).strip()) for n, line in sample if n > start]
     delimiter = next((d for d in "\t;|," if any(d in line for _, line in body)), "")
     _refuse_grouped(source, body)
     rows = list(itertools.islice(_rows(source, lines, start, delimiter, bare=True), _SAMPLE))
@@ -69,11 +66,11 @@ def _is_header(cell: str) -> bool:
 
 
 def _holds_data(line: str) -> bool:
-    cells = [cell.strip(" \"'[]") for cell in re.split(r"[\t;|,]", _COMMENT.sub("", line))]
+    cells = [cell.strip(" \"'[]") for cell in re.split(r"[\t;|,]", without_comment(line))]
     if cells == ["", "0"]:  # how pandas heads a series that has no name
         return False
     first = next(iter(words(cells[0])), "")
-    return bool(span(first) or any(map(span, cells)))
+    return bool(span(first) or any(map(span, cells)) or ERROR_CELL.search(line))
 
 
 def _find_header(source: Source, sample: list[tuple[int, str]]) -> tuple[int, str, list[str]]:
@@ -105,7 +102,7 @@ def _rows(
 ) -> Iterator[Row]:
     body: Iterator[str] = itertools.islice(lines, start, None)
     if bare or not delimiter:  # under a header, # may be a cell's own text
-        body = (_COMMENT.sub("", line) if "#" in line else line for line in body)
+        body = map(without_comment, body)
     if not delimiter:
         for n, line in enumerate(body, start + 1):
             if line.isdigit():
@@ -113,10 +110,13 @@ def _rows(
             elif cells := words(line.replace('"', "")):
                 yield n, cells
         return
-    reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
+    ended = (line + "\n" for line in body)
+    reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=True)
     n = start + 1
     try:
         for cells in reader:
+            if start + reader.line_num > n:
+                _note_swallowed_rows(source, n, cells)
             cells = [cell.strip() for cell in cells]
             if any(cells):
                 yield n, cells
@@ -125,6 +125,13 @@ def _rows(
         raise source.fault(
             n, f"cannot read this row ({error}). Check its quotes, or write one shot a line"
         ) from None
+
+
+def _note_swallowed_rows(source: Source, line: int, cells: list[str]) -> None:
+    """Two stray quotes, such as ditto marks, make one cell of all the rows between them."""
+    for cell in cells:
+        if any(map(_holds_data, cell.split("\n")[1:])):
+            source.note(line, f"took {shown(cell)} for one cell, since it is in quotes")
 
 
 def _read_column(shots: Shots, rows: Iterator[Row], header: list[str], delimiter: str) -> None:
@@ -149,14 +156,14 @@ def _add_row(shots: Shots, line: int, cells: list[str], column: int) -> None:
 
 
 def _add_cell(shots: Shots, line: int, cell: str, *, several: bool = False) -> None:
-    if cell.isdigit():
+    if cell.isdigit() or is_error(cell):
         shots.add(line, cell)
-    elif cell.lower() in _MISSING:
+    elif is_missing(cell):
         shots.source.note(line, "ignored a row with no shot")
     elif _is_header(cell):
         shots.source.note(line, "ignored a repeated header")
     else:
-        cell = re.sub(r"\s#.*", "", cell).strip(" '[]")
+        cell = without_comment(cell).strip(" '[]")
         for word in words(cell) if several and not is_grouped(cell) else [cell]:
             shots.add(line, word)
 
@@ -178,7 +185,7 @@ def _guess_column(source: Source, rows: list[Row], title: list[str]) -> int | No
     if not wide:
         return None
     line, width = wide[0][0], max(len(cells) for _, cells in rows)
-    others = (cell for _, cells in rows for cell in cells if not cell.isdigit())
+    others = (cell for _, cells in rows for cell in cells if not (cell.isdigit() or is_error(cell)))
     numeric = all(span(word.strip("'[]")) for cell in others for word in words(cell))
     if numeric and len(rows) == 1 and len(title) != width:
         return None
@@ -193,8 +200,8 @@ def _guess_column(source: Source, rows: list[Row], title: list[str]) -> int | No
     headed = len(title) == width and all(title[1:]) and not (has_row_numbers and width == 2)
     if len(likely) != 1 or headed:
         raise source.fault(line, f"cannot tell which column holds the shots. {_NAME_IT}")
-    lengths = [len(cell) for cell in columns[likely[0]]]
-    if len(wide) == 1 and line == rows[0][0] and len(rows) > 1 and lengths[0] != lengths[1]:
+    lengths = {len(cell) for cell in columns[likely[0]][:2] if not is_error(cell)}
+    if len(wide) == 1 and line == rows[0][0] and len(lengths) > 1:
         raise source.fault(line, "this could be a title or a shot. Put # before any text")
     source.note(line, f"no header names the shots, so column {likely[0] + 1} was taken")
     return likely[0]
@@ -203,7 +210,7 @@ def _guess_column(source: Source, rows: list[Row], title: list[str]) -> int | No
 def _may_hold_shots(column: list[str]) -> bool:
     """Whether most cells are shots or ranges, and at least one is a plain whole number."""
     shots = [cell for cell in column if span(cell)]
-    filled = [cell for cell in column if cell]
+    filled = [cell for cell in column if cell and not is_error(cell)]
     return 2 * len(shots) > len(filled) and any(cell.removesuffix(".0").isdigit() for cell in shots)
 
 

@@ -2,7 +2,9 @@
 
 import re
 
+from mdsbench.errors import MdsbenchError
 from mdsbench.inputs import tdi
+from mdsbench.inputs.cells import is_error
 from mdsbench.inputs.source import Source, shown
 from mdsbench.model.plan import Signal
 
@@ -40,7 +42,10 @@ class Signals:
         self._listed = 0
 
     def add(self, line: int, text: str, tree: str = "", name: str = "") -> None:
-        text, tree = text.strip(), tree.strip().lower()
+        if error := next(filter(is_error, (text.strip(), tree.strip())), None):
+            self.source.note(line, f"ignored a row with no signal: {shown(error)} is an error cell")
+            return
+        text, tree, name = text.strip(), tree.strip().lower(), "" if is_error(name) else name
         if set(tdi.masked(text)) == {"§"}:  # quoted once too often: nobody times a constant
             text = text[1:-1].strip()
         self._check(line, text, tree)
@@ -84,9 +89,11 @@ class Signals:
     def _check(self, line: int, text: str, tree: str) -> None:
         self._listed += 1
         if self._listed > MOST_SIGNALS:
-            why = f"more than {MOST_SIGNALS:,} signals. Use fewer"
-        elif len(text) > MOST_CHARACTERS:
+            raise MdsbenchError(f"{self.source.name} has over {MOST_SIGNALS:,} signals. Use fewer")
+        if len(text) > MOST_CHARACTERS:
             why = f"an expression is over {MOST_CHARACTERS:,} characters. Is it the right file?"
+        elif _PLACEHOLDER.search(tree):
+            why = f"the tree {shown(tree)} is a placeholder that nothing fills. Write its name"
         elif tree and not TREE.fullmatch(tree):
             why = f"{shown(tree)} is not a tree's name. Give the tree, then the expression"
         elif not re.search(r"[A-Za-z]", text):
@@ -129,8 +136,8 @@ def tree_and_expression(text: str) -> tuple[str, str]:
 
 def role_of(heading: str) -> str:
     """A column's header or a YAML key, without the usual variations of its spelling."""
-    if set(heading) & set("\\.("):
-        return "?"  # It is an expression.
+    if set(heading) & set("\\.(") or is_error(heading):
+        return "?"  # It is an expression, or a cell such as #NAME?.
     word = re.sub(r"[\W_]", "", heading.lower())
     word = re.sub(r"^(mds(plus)?|tdi(?=ex))", "", word).removesuffix("s")
     if word == "signalname":

@@ -18,6 +18,10 @@ _PLOT = re.compile(r"(plot_([0-9]{1,4})_([0-9]{1,4}))\.(\w+)")
 _ANY_PLOT = re.compile(r"^[ \t]*Scope\.(?:plot|global)_[0-9]+_[0-9]+\.", re.M)
 _CURVE = re.compile(r"y_expr_([0-9]{1,4})")
 _PLAIN_SHOTS = re.compile(r"\[?\s*[1-9][0-9]{0,8}(?:\s*,\s*[1-9][0-9]{0,8})*\s*\]?")
+_CALL = re.compile(r"(?<![\w$])([\w$]+)\s*\(")
+_MAKES_NUMBERS = re.compile(
+    r"(?:build|make)_\w+|zero|ramp|array|replicate|spread|data|d?float|dble|sin|cos|exp|sqrt", re.I
+)
 _GLOBAL_BITS = {"experiment": 7, "shot": 8, "default_node": 9, "y": 11}
 """The bit of a plot's `global_defaults` that makes it take the shared value of each key."""
 
@@ -62,12 +66,16 @@ def read_scope(signals: Signals, shots: Shots) -> None:
         line, text = plot.in_effect("y") if key == "y" else plot.own(key)
         if not text:
             continue
+        if _is_constant(text):
+            source.note(line, f"left out {shown(text)}: it is a constant, and reads no data")
+            continue
         default_node = plot.in_effect("default_node").text
         if key != "y" and default_node[:1].isalpha():
             default_node = "\\" + default_node  # jScope takes it for a tag, and dwscope for a path.
-        signals.add(line, tdi.under(default_node, text), plot.in_effect("experiment").text)
-        shot = plot.in_effect("shot")
-        shown_shots[shot.text] = shot
+        with source.leaving_out(f"{plot.name}.{key}"):
+            signals.add(line, tdi.under(default_node, text), plot.in_effect("experiment").text)
+            shot = plot.in_effect("shot")
+            shown_shots[shot.text] = shot
     if all(map(_PLAIN_SHOTS.fullmatch, shown_shots)):
         lines = {n: line for line, text in shown_shots.values() for n in re.findall(r"\d+", text)}
         for number, line in lines.items():
@@ -75,12 +83,21 @@ def read_scope(signals: Signals, shots: Shots) -> None:
     _note_what_is_unused(source, values)
 
 
+def _is_constant(text: str) -> bool:
+    """Whether a curve names no node, and calls nothing that could read one, as a limit line."""
+    calls = _CALL.findall(tdi.masked(text))
+    return not ("\\" in text or tdi.nodes_in(text)) and all(map(_MAKES_NUMBERS.fullmatch, calls))
+
+
 def _values(source: Source) -> dict[str, _Value]:
     """As in the scopes, the last line with a key counts, and an empty value is none."""
-    values = {}
+    values: dict[str, _Value] = {}
     for number, line in enumerate(map(str.strip, source.text.split("\n")), 1):
         if match := _LINE.fullmatch(line):
             text = " ".join(part.strip() for part in match[2].split("|||")).strip()
+            old = values.get(match[1], _ABSENT)
+            if old.text not in ("", text) and re.search(r"\.y(_expr_\d+)?$", match[1]):
+                source.note(old.line, f"left out {shown(old.text)}: line {number} replaces it")
             values[match[1]] = _Value(number, text)
         elif line and not line.startswith(("#", "!")):
             source.note(number, f"ignored {shown(line)}: it is no setting of a scope", urgent=True)

@@ -3,6 +3,7 @@
 import re
 
 from mdsbench.inputs import tdi
+from mdsbench.inputs.cells import ERROR_CELL, filled_rows, is_error, without_comment
 from mdsbench.inputs.signal_entries import (
     EXPRESSION_ROLES,
     MOST_CHARACTERS,
@@ -24,36 +25,31 @@ _HEAD_IT = "Add a header such as `tree,expression`, or put # before text"
 
 
 def read_signal_table(signals: Signals) -> None:
-    lines = _lines(signals)
+    whole = list(filled_rows(signals.source))
+    for n, line in whole:
+        if len(line) > 5 * MOST_CHARACTERS:
+            raise signals.source.fault(n, "this line is too long. Write one signal a line")
+    lines = [(n, _uncommented(line)) for n, line in whole]
     for index, (_, line) in enumerate(lines[:30]):
         if found := _header(line, [text for _, text in lines[index + 1 : index + 30]]):
             for n, title in lines[:index]:
                 if "\\" in title:
                     raise signals.source.fault(n, "a signal is above the header. Move it below")
                 signals.source.note(n, f"ignored the heading {shown(title.strip())}")
-            _read_columns(signals, lines[index + 1 :], *found)
+            _read_columns(signals, whole[index + 1 :], *found)
             return
     for n, line in lines:
         _read_line(signals, n, line.strip())
 
 
-def _lines(signals: Signals) -> list[tuple[int, str]]:
-    lines: list[tuple[int, str]] = []
-    rows = enumerate(signals.source.text.split("\n"), 1)
-    for n, line in rows:
-        if not line.strip(' \t,;"') or re.match(r'[\s"]*(#|sep=.$)', line):
-            continue
-        # A spreadsheet's cell may run over several lines.
-        while line.count('"') % 2 and re.search(r'(?:^|[,;\t])"(?:[^"]|"")*+$', line):
-            more = next(rows, None)
-            if more is None or len(line) > MOST_CHARACTERS:
-                raise signals.source.fault(n, "a quote is never closed. Close it")
-            line += " " + more[1]
-        if len(line) > 5 * MOST_CHARACTERS:
-            raise signals.source.fault(n, "this line is too long. Write one signal a line")
-        comment = re.search(r"\s#", tdi.masked(line)) if "#" in line else None
-        lines.append((n, line[: comment.start()] if comment else line))
-    return lines
+def _uncommented(line: str) -> str:
+    if "#" not in line:
+        return line
+    code = without_comment(tdi.masked(line))
+    # After a space, an error cell starts a comment too, unless only a tree comes before it.
+    if (late := re.search(r"[^\s,;] +#", code)) and not TREE.fullmatch(code[: late.start() + 1]):
+        return line[: late.start() + 1]
+    return line[: len(code)]
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -102,13 +98,18 @@ def _read_columns(
     expression = next(role for role in _EXPRESSION if role in roles)
     tree = next((role for role in _TREE if role in roles), None)
     name = next((role for role in _NAME if role in roles and role != expression), None)
-    for n, line in lines:
+    for n, whole in lines:
+        line = _uncommented(whole)
         if not delimiter:
             _read_line(signals, n, line.strip())
             continue
         if roles.count(expression) > 1 or (tree and roles.count(tree) > 1):
             raise signals.source.fault(n, "two columns above have the same header. Rename one")
         cells = _cells(line, delimiter)
+        if delimiter != " " and len(cells) < len(roles) == len(_cells(whole, delimiter)):
+            # The # is a cell's own text, as in `coil #3,lab,\b3`, unless it follows the signal.
+            follows = len(cells) > roles.index(expression) and roles[len(cells) - 1] != name
+            cells = cells if follows else _cells(whole, delimiter)
         if roles[-1] == expression and delimiter in " ;" and any(cells[len(roles) :]):
             # Spaces and semicolons are TDI's too.
             cells[len(roles) - 1 :] = [delimiter.join(cells[len(roles) - 1 :])]
@@ -124,12 +125,23 @@ def _read_columns(
         elif not row.get(expression):
             signals.source.note(n, f"ignored {shown(line.strip())}: its {expression} is empty")
         else:
-            own = PTDATA if row.get("type", "").lower() == PTDATA else row.get(tree, "")
+            kind, own = row.get("type", ""), row.get(tree, "")
+            if kind.lower() == PTDATA or (is_error(kind) and not own):
+                own = kind
             signals.add(n, row[expression], own, row.get(name, ""))
 
 
 def _read_line(signals: Signals, n: int, line: str) -> None:
     """Reads a line under no header: `expression`, `tree expression`, or several expressions."""
+    if (error := ERROR_CELL.search(line)) and tdi.is_balanced(
+        before := line[: error.start()].rstrip(" \"'")
+    ):
+        cell = error[0].strip(" \"'")
+        if not set(before) & set("\\("):  # It may stand for the tree or for the expression.
+            signals.add(n, cell)
+            return
+        signals.source.note(n, f"ignored the error cell {shown(cell)}")
+        line = ERROR_CELL.sub("", line)
     cells = [line]
     for delimiter in "\t,;":
         split = _cells(line, delimiter)

@@ -1,7 +1,5 @@
 """Signals in YAML or JSON: mdsh5's layout, or entries that each give a tree and a node."""
 
-import re
-
 from mdsbench.inputs.shot_numbers import Shots, is_grouped, words
 from mdsbench.inputs.signal_entries import (
     EXPRESSION_ROLES,
@@ -14,17 +12,15 @@ from mdsbench.inputs.signal_entries import (
 from mdsbench.inputs.source import Source, shown
 from mdsbench.inputs.yaml_nodes import Node
 
-_MDSH5 = ("trees", "point_names", "shot_numbers")
+_MDSH5 = ("trees", "point_names", "shot_numbers", "shots")
 _TYPES = ("", "mds", "mdsplus", "tdi", PTDATA)
 _SURE_KEYS = ("node", "expression", "expr", "tdi", PTDATA)
-_OMAS_OPTIONS = "__options__"
-"""In a machine mapping of OMAS, this entry holds the values of `{placeholders}`."""
 
 
 def add_yaml_shots(shots: Shots, documents: list[Node]) -> None:
     source = shots.source
     for document in documents:
-        lists = document.get("shot_numbers") or document.get("shots")
+        lists = document.get("shot_numbers") + document.get("shots")
         for listed in [document] if document.kind == "list" else lists:
             for item in listed.items():
                 if item.kind == "map" and item.get("search_shots"):
@@ -32,21 +28,22 @@ def add_yaml_shots(shots: Shots, documents: list[Node]) -> None:
                     source.note(item.line, why, urgent=True)
                     continue
                 text = _text(source, item)
+                if not text:  # YAML takes a bare #N/A for a comment.
+                    source.note(item.line, "ignored an empty entry")
                 whole = text.isdigit() or is_grouped(text)
                 for word in [text] if whole else words(text.replace(",", " ")):
                     shots.add(item.line, word)
 
 
-def add_yaml_signals(signals: Signals, documents: list[Node]) -> None:
-    for document in documents:
-        if document.get("trees") or document.get("point_names"):
-            _read_mdsh5(signals, document)
-        elif document.kind == "text" and document.text:
-            raise signals.source.fault(
-                document.line, "this is plain text, not YAML. Give the file's name a .txt ending"
-            )
-        else:
-            _read_definitions(signals, document)
+def add_yaml_signals(signals: Signals, document: Node) -> None:
+    if document.get("trees") or document.get("point_names"):
+        _read_mdsh5(signals, document)
+    elif document.kind == "text" and document.text:
+        raise signals.source.fault(
+            document.line, "this is plain text, not YAML. Give the file's name a .txt ending"
+        )
+    else:
+        read_definitions(signals, document)
 
 
 def _text(source: Source, node: Node) -> str:
@@ -67,7 +64,8 @@ def _read_mdsh5(signals: Signals, document: Node) -> None:
     source = signals.source
     others = [key.text for key, _ in document.pairs() if key.text.lower() not in _MDSH5]
     if others:
-        source.note(0, "ignored the settings " + ", ".join(map(shown, others[:12])))
+        more = f" and {len(others) - 12} more" if len(others) > 12 else ""
+        source.note(0, "ignored the settings " + ", ".join(map(shown, others[:12])) + more)
     names = [name for listed in document.get("point_names") for name in listed.items()]
     trees = [tree for listed in document.get("trees") for tree in listed.items()]
     maps = [tree for tree in trees if tree.kind == "map"]
@@ -95,36 +93,50 @@ def _add_point(signals: Signals, tree: str, node: Node) -> None:
     signals.add(node.line, "\\" + name if is_tag else name, tree, name)
 
 
-def _read_definitions(signals: Signals, group: Node, tree: str = "") -> None:
+def read_definitions(signals: Signals, group: Node, tree: str = "") -> None:
     """Reads a map or a list of entries. `tree` is the one that an enclosing map names."""
     source = signals.source
-    entries = [("", item) for item in group.children] if group.kind == "list" else []
+    entries = [("", item) for item in group.items()] if group.kind != "map" else []
     entries += [(key.text, value) for key, value in group.pairs()]
     trees = [each for name, each in entries if role_of(name) == "tree" and each.kind == "text"]
     tree = trees[0].text if trees else tree
-    options = {k.text: v.text for each in group.get(_OMAS_OPTIONS) for k, v in each.pairs()}
     for name, entry in entries:
         if name.lower() in ("shot_numbers", "shots") and not entry.get("node"):
             continue
-        if name == _OMAS_OPTIONS or (role_of(name) == "tree" and entry.kind == "text"):
+        if role_of(name) == "tree" and entry.kind == "text":
             continue
-        if _expression_key(entry):
-            _add_definition(signals, name, entry, tree, options)
-        elif group.kind == "list" and entry.kind != "map":
+        if expression_key(entry):
+            _add_definition(signals, name, entry, tree)
+            read_definitions(signals, _entries_within(entry), tree)
+        elif group.kind != "map" and entry.kind == "text" and not entry.text:
+            source.note(entry.line, "ignored an empty entry")
+        elif group.kind != "map" and entry.kind != "map":
             own_tree, expression = tree_and_expression(_text(source, entry))
             signals.add(entry.line, expression, own_tree or tree)
         elif name.lower() == "signals" or _holds_definitions(entry):
-            _read_definitions(signals, entry, tree)
+            read_definitions(signals, entry, tree)
         else:
             why = "it has none of the keys `node`, `expression`, `tdi` and `ptdata`"
             source.note(entry.line, f"ignored {shown(name)}: {why}")
 
 
+def _entries_within(entry: Node) -> Node:
+    """The signals that an entry holds besides its own, with its tree."""
+    pairs = [
+        (key, value)
+        for key, value in entry.pairs()
+        if expression_key(value)
+        or (key.text.lower() == "signals" and value.kind != "text")
+        or (role_of(key.text) == "tree" and value.text)
+    ]
+    return Node(entry.line, "map", children=[node for pair in pairs for node in pair])
+
+
 def _holds_definitions(entry: Node) -> bool:
-    return bool(entry.get("signals")) or any(_expression_key(each) for _, each in entry.pairs())
+    return bool(entry.get("signals")) or any(expression_key(each) for _, each in entry.pairs())
 
 
-def _expression_key(entry: Node) -> str | None:
+def expression_key(entry: Node) -> str | None:
     """The key of the entry that holds its signal, in lower case."""
     filled = {role_of(key.text): key.text.lower() for key, value in entry.pairs() if value.text}
     # Any settings may have a key such as `path`. Beside a tree, it can only be a node's.
@@ -136,17 +148,14 @@ def _expression_key(entry: Node) -> str | None:
     return meant[0] if meant else None
 
 
-def _add_definition(
-    signals: Signals, name: str, entry: Node, tree: str, options: dict[str, str]
-) -> None:
+def _add_definition(signals: Signals, name: str, entry: Node, tree: str) -> None:
     def field(key: str) -> str:
         values = {_text(signals.source, value) for value in entry.get(key)}
         if len(values) > 1:
             raise signals.source.fault(entry.line, f"{shown(name)} has `{key}` twice. Keep one")
-        text = values.pop() if values else ""
-        return re.sub(r"\{(\w+)\}", lambda match: options.get(match[1]) or match[0], text)
+        return values.pop() if values else ""
 
-    key = _expression_key(entry) or ""
+    key = expression_key(entry) or ""
     kind, text = field("type").lower(), field(key)
     tree_keys = [each.text.lower() for each, _ in entry.pairs() if role_of(each.text) == "tree"]
     if kind not in _TYPES:

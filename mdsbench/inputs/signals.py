@@ -11,6 +11,7 @@ from mdsbench.errors import MdsbenchError
 from mdsbench.inputs import tdi
 from mdsbench.inputs.shot_numbers import Shots
 from mdsbench.inputs.signal_entries import MOST_CHARACTERS, TREE, Signals, tree_and_expression
+from mdsbench.inputs.signal_omas import is_omas_mapping, read_omas_mapping
 from mdsbench.inputs.signal_scope import is_scope_file, read_scope
 from mdsbench.inputs.signal_table import read_signal_table
 from mdsbench.inputs.signal_yaml import add_yaml_shots, add_yaml_signals
@@ -45,7 +46,9 @@ def read_signals(source: str, tree: str | None = None) -> SignalList:
         read_scope(signals, shots)
     elif origin.is_yaml:
         documents = load(origin)
-        add_yaml_signals(signals, documents)
+        for document in documents:
+            read = read_omas_mapping if is_omas_mapping(document) else add_yaml_signals
+            read(signals, document)
         add_yaml_shots(shots, [each for each in documents if each.kind == "map"])
     elif origin.is_file:
         read_signal_table(signals)

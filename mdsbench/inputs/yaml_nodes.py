@@ -1,5 +1,7 @@
 """YAML as text with line numbers. Nothing is constructed, so `on` and `010` stay as typed."""
 
+import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +10,8 @@ from mdsbench.inputs.source import Source, shown
 
 MOST_VALUES = 1_500_000
 MOST_DEPTH = 20
+_SURROGATES = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.I)
+"""How JSON escapes a character such as an emoji. YAML lacks this form."""
 _TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "seq", "map", "null")}
 
 
@@ -49,9 +53,10 @@ def load(source: Source) -> list[Node]:
     """The file's documents."""
     import yaml
 
+    text = _SURROGATES.sub(lambda pair: json.loads(f'"{pair[0].lower()}"'), source.text)
     try:
         loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-        return _build(source, yaml.parse(source.text, Loader=loader))
+        return _build(source, yaml.parse(text, Loader=loader))
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or str(error).split("\n")[0]

@@ -16,6 +16,7 @@ pytestmark = pytest.mark.no_server
 
 PIECES = [*"\n\n\n,,;\t \"'()[]{}#\\-.:*&|²\0", "shot", "tree", "node", "ip", "41200", "7", "0"]
 PIECES += [" to ", ": ", "- ", "trees: ", "shot_numbers: ", "<<: ", "ptdata", "spawn(", "{shot}"]
+PIECES += ["#N/A", "#NOM?", "__include__: ", "__options__: ", "PYTHON: ", "signals: "]
 TEXT = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 

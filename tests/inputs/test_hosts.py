@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from mdsbench import MdsbenchError, load_plan
-from mdsbench.inputs.hosts import expand_hosts
+from mdsbench.inputs.hosts import expand_hosts, read_hosts
 
 pytestmark = pytest.mark.no_server
 
@@ -36,6 +36,9 @@ def test_a_host_file_as_mpi_users_have_it():
         "host,cores\nnode01,16\nnode02,16\n",
         '"Rack";"Host name";"Note"\n1;"node01";"old; slow"\n;;\n2;node02;\n',
         "host,cores\nnode01,16\nnode02,16\nTotal,32\n",
+        "Our cluster,\n,\nrack,host\na,node01\nb,node02\n",
+        'host,note\nnode01,"two\nlines"\nnode02,\n',
+        "node01 #N/A since rack2 moved\nnode02\n",
         "Hosts:\nnode01\nnode02\n",
         "PARTITION NODES  STATE NODELIST\nbatch     2      idle  node[01,02]\n",
     ],
@@ -89,3 +92,48 @@ def test_bad_hosts_are_refused_before_any_is_contacted(options, message, monkeyp
     monkeypatch.delenv("SLURM_JOB_NODELIST", raising=False)
     with pytest.raises(MdsbenchError, match=message):
         load_plan(**options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# by the scheduler\nnode01:1\nnode02:4#big\n",
+        "node01:2 ifhn=192.0.2.1\nnode02:2 binding=user:0,1\n",
+        "node01:4:ifhn=node01-ib\nnode02\n",
+        "node01 slots=4 max_slots=8\nnode02 slots = 2 max-slots=2\n",
+        "node01\nnode01\nnode02\nnode02\n",
+        "node01 np=16 gpus=1 bigmem\nnode02:ppn=4\n",
+        "node01 4 node02 16\n",
+        "4*node01 16*node02\n",
+        "node01 4 all.q@node01 UNDEFINED\nnode02 2 all.q@node02 0,0:0,1\n",
+        "node01 4 long@node01.example.org <NULL>\nnode02 1 long@node02.example.org\n",
+        "\x1b[32mnode01\x1b[0m\nnode02\xa0\n",
+    ],
+)
+def test_host_files_of_schedulers(text):
+    Path("hosts").write_text(text)
+    assert expand_hosts("hosts") == ["node01", "node02"]
+
+
+@pytest.mark.parametrize("text", ["rank 0=node01 slot=1", "node01\n^node02", "node01:x", "fe80::1"])
+def test_lines_that_mean_something_else_are_refused(text):
+    Path("hosts").write_text(text)
+    with pytest.raises(MdsbenchError, match="not a host name"):
+        expand_hosts("hosts")
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("rack,host\na,node01\nb,\n", "line 3: ignored a row with no host"),
+        ("rack,host\na,node01\nb,NaN\n", "line 3: ignored a row with no host"),
+        ("host,cores\nnode01,4\nTotal,4\n", "line 3: ignored the row 'Total,4'"),
+        ("node01\nnode01\n", "1 of 2 names were dropped"),
+        ("node01 port=2222\n", "line 1: ignored 'port=2222'"),
+    ],
+)
+def test_what_is_dropped_has_a_note(text, note):
+    Path("hosts").write_text(text)
+    listed = read_hosts("hosts")
+    assert listed.hosts == ["node01"]
+    assert note in listed.notes[0]

@@ -94,3 +94,28 @@ def test_relative_paths_start_from_the_default_node(key, default_node, written, 
 def test_a_scope_that_gives_nothing_to_read_is_refused(text, cause):
     with pytest.raises(MdsbenchError, match=cause):
         read(text)
+
+
+@pytest.mark.parametrize(
+    "curve",
+    [
+        *("[900, 900]", "[1E6, 1E6]", "2 * $PI", "zero(2) + 9", "make_signal([9,9],*,[0,2])"),
+        *('"limit"', r"abs(\b", r"\b +", r"\b * 2°", "plasma current"),
+    ],
+)
+def test_a_curve_that_is_no_signal_is_left_out(curve):
+    text = f"""
+    global_1_1.experiment: lab
+    plot_1_1.y_expr_1: {curve}
+    plot_1_1.y_expr_2: \\coil_a
+    plot_1_1.y_expr_3: site_signal("ip")
+    """
+    signals, listed = read(text)
+    assert signals == [("lab", r"\coil_a"), ("lab", 'site_signal("ip")')]
+    assert "line 2: left out" in listed.notes[0]
+
+
+def test_a_curve_that_a_later_line_replaces_has_a_note():
+    signals, listed = read("plot_1_1.y: \\a\nplot_1_1.y: \\b", tree="lab")
+    assert signals == [("lab", r"\b")]
+    assert listed.notes == [r"my.scope, line 1: left out '\a': line 2 replaces it"]
