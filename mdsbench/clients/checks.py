@@ -14,7 +14,7 @@ from mdsbench.clients.failures import GaveUpError, describe
 from mdsbench.clients.requests import Request
 from mdsbench.engines.thin import AnswerError
 from mdsbench.model.archive import BUILTIN_CANNOT
-from mdsbench.model.tally import WRONG, Entry, Tally
+from mdsbench.model.tally import EMPTY, PTDATA_FAILED, WRONG, Entry, Tally
 
 Answer = Sequence[Any]
 """An expression's value and then its extras. Any of them may be an exception."""
@@ -24,9 +24,8 @@ Cost = tuple[float, int]
 # Old releases put the facility before each name, as in %TREE-W-TreeNNF.
 _TREE_ERROR = re.compile(r"%TREE-\w-(?:Tree)?(\w+)")
 _NO_SUCH_SHOT = ("FOPENR", "FILE_NOT_FOUND", "TREENF", "NOPATH")
-_NO_DATA = {"NODATA": "empty", "NNF": "no such node"}
-_PTDATA_FAILED = "ptdata2 failed"
-_ORDINARY_GAPS = (*_NO_DATA.values(), _PTDATA_FAILED)
+_NO_DATA = {"NODATA": EMPTY, "NNF": "no such node"}
+_ORDINARY_GAPS = (*_NO_DATA.values(), PTDATA_FAILED)
 _FAULT_IN_THE_EXPRESSION = "%TDI-"
 
 
@@ -129,9 +128,9 @@ def gap_in(expression: str, answer: Answer) -> str | None:
     if isinstance(value, Exception):
         return reason_for(value)
     if value is None or not (array := as_array(value)).size:
-        return _NO_DATA["NODATA"]
+        return EMPTY
     failed = "ptdata" in expression.lower() and array.shape == (1,) and array[0] == 0
-    return _PTDATA_FAILED if failed else None
+    return PTDATA_FAILED if failed else None
 
 
 def is_explained(error: Exception) -> bool:

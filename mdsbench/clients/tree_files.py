@@ -28,6 +28,12 @@ class ShotTrees:
     absent_subtrees: list[str] = field(default_factory=list)
 
 
+def tree_path_for(mode: str, target: Target) -> str:
+    """Leads to the files that the mode reads. It is empty where the user's own variables do."""
+    remote = target.tree_path if MODES[mode].reads_files else f"{target.server}::"
+    return target.local_path or (remote if MODES[mode].uses_server else "")
+
+
 def trees_of(mode: str, target: Target, shots: list[Shot], engine: Engine) -> Iterator[ShotTrees]:
     with closing(TreeFiles(mode, target)) as files:
         for shot in shots:
@@ -107,9 +113,7 @@ class TreeFiles:
     """Finds the files that a client of one mode would read. It connects once to each server."""
 
     def __init__(self, mode: str, target: Target) -> None:
-        self._target = target
-        remote = target.tree_path if MODES[mode].reads_files else f"{target.server}::"
-        self._path = target.local_path or (remote if MODES[mode].uses_server else "")
+        self._target, self._path = target, tree_path_for(mode, target)
         self._servers: dict[str, _Files | None] = dict.fromkeys(target.servers_down)
 
     @contextmanager

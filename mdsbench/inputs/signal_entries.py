@@ -6,6 +6,7 @@ from mdsbench.errors import MdsbenchError
 from mdsbench.inputs import tdi
 from mdsbench.inputs.cells import is_error
 from mdsbench.inputs.source import Source, shown
+from mdsbench.inputs.tdi_reads import NotAReadError, examine_signal
 from mdsbench.model.plan import Signal
 
 MOST_SIGNALS = 100_000
@@ -40,6 +41,8 @@ class Signals:
         self.tree = tree
         self.found: dict[tuple[str | None, str], Signal] = {}
         self._listed = 0
+        self._variables: frozenset[str] = frozenset()
+        """The variables that the signals so far have set."""
 
     def add(self, line: int, text: str, tree: str = "", name: str = "") -> None:
         if error := next(filter(is_error, (text.strip(), tree.strip())), None):
@@ -50,8 +53,7 @@ class Signals:
             text = text[1:-1].strip()
         self._check(line, text, tree)
         if why := tdi.harm(text):
-            message = f"left out {shown(text)}: it {why}, which could change the server"
-            self.source.note(line, message, urgent=True)
+            self._leave_out(line, text, f"{why}, which could change the server")
             return
         expression = _tidied(text)
         if not tdi.is_balanced(expression):
@@ -80,11 +82,21 @@ class Signals:
                 f"{shown(text)} is not a point's name, and PTDATA has no nodes. "
                 'In an expression, write each point as ptdata2("name")',
             )
+        try:
+            read = examine_signal(expression, self._variables)
+        except NotAReadError as error:
+            self._leave_out(line, text, str(error))
+            return
+        self._variables |= read.sets
+        expression = read.text.strip()
         signal = Signal(None if chosen == PTDATA else chosen, expression, name.strip() or text)
         # Node names ignore case. Strings may not.
         key = (signal.tree, expression if "§" in code else expression.lower())
         if self.found.setdefault(key, signal) is not signal:
             self.source.note(line, f"dropped {shown(signal.name)}, listed before")
+
+    def _leave_out(self, line: int, text: str, why: str) -> None:
+        self.source.note(line, f"left out {shown(text)}: it {why}", urgent=True)
 
     def _check(self, line: int, text: str, tree: str) -> None:
         self._listed += 1
@@ -126,6 +138,22 @@ class Signals:
                 line, f"{shown(text)} {path}names no tree. Give --tree, or write \\TREE::TAG"
             )
         return self.tree
+
+
+def why_not_listed(signals: list[Signal]) -> str | None:
+    """Why no list could have given these signals, if none could. A result may come from anyone."""
+    variables: frozenset[str] = frozenset()
+    for signal in signals:
+        if signal.tree is not None and not TREE.fullmatch(signal.tree):
+            return f"has the tree {shown(signal.tree)}, which is no tree's name"
+        try:
+            read = examine_signal(signal.expression, variables)
+        except NotAReadError as error:
+            return str(error)
+        if read.text != signal.expression:  # Releases differ on where a comment ends.
+            return "has a comment in it"
+        variables |= read.sets
+    return None
 
 
 def tree_and_expression(text: str) -> tuple[str, str]:

@@ -103,8 +103,11 @@ def examine(text: str, allowed: frozenset[str] = frozenset()) -> Expression:
     return Expression(_read_only(text, tokens), calls, *_variables(tokens))
 
 
-def examine_signal(text: str) -> Expression:
-    """Holds a listed signal to a replay's rules, except that it may call the site's functions."""
+def examine_signal(text: str, set_by_others: frozenset[str]) -> Expression:
+    """Holds a listed signal to a replay's rules, except that it may call the site's functions.
+
+    No signal may depend on another, such as on the variables `set_by_others`.
+    """
     if why := tdi.harm(text):
         raise NotAReadError(why)
     try:
@@ -112,9 +115,13 @@ def examine_signal(text: str) -> Expression:
     except UnknownFunctionError as unknown:
         expression = examine(text, _WAITS | frozenset(unknown.names))
     # A site's function may set the variables that it is given.
-    if expression.uses and not expression.calls_own_function:
+    if (
+        unset := expression.uses & set_by_others
+        if expression.calls_own_function
+        else expression.uses
+    ):
         raise NotAReadError(
-            f"uses {min(expression.uses)} without setting it, and so depends on other signals"
+            f"uses {min(unset)} without setting it, and so depends on other signals"
         )
     return expression
 

@@ -216,6 +216,8 @@ class Result:
     bad_shots: dict[int, str] = field(default_factory=dict)
     """The shots that crashed or hung a reader or the server, each with what happened. No round
     holds any of their reads."""
+    absent_subtrees: dict[str, list[int]] = field(default_factory=dict)
+    """The shots in which each subtree of a site's trees was not found."""
     notices: list[str] = field(default_factory=list)
     finished: bool = False
     elapsed_s: float = 0

@@ -17,6 +17,10 @@ DISCONNECTED = "disconnected"
 NO_DESCRIPTORS = "out of descriptors"
 NO_ROOM = "no room to write"
 
+# Reasons for a gap that code acts on.
+EMPTY = "empty"
+PTDATA_FAILED = "ptdata2 failed"
+
 
 _MOST_SHOTS_LISTED = 1000
 

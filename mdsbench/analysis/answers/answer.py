@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mdsbench.analysis.answers.caveats import caveats_of, scope_of
-from mdsbench.analysis.answers.findings import findings_of
+from mdsbench.analysis.answers.findings import MISSING_EVERYWHERE, findings_of
 from mdsbench.analysis.answers.next_step import OWN_DATA, NextStep, next_step
 from mdsbench.analysis.answers.question import axis_in_question, title_of
 from mdsbench.analysis.answers.writers import about_deadlines, about_rates
@@ -36,7 +36,7 @@ class Answer:
     axis: str | None
     """The axis that the question is about, or None if the run varied nothing."""
     sentences: list[str]
-    """There are two to four, and the first is the recommendation."""
+    """The first is the recommendation, unless a tree or a store was missing in every shot."""
     caveats: list[str]
     """What went wrong or held a case back, where that may change the answer."""
     scope: str
@@ -79,7 +79,8 @@ def answer_to(summary: Summary, saved: Path | None = None) -> Answer:
         else:
             sentences.append(_asides(summary, axis, []))
         sentences.append(_limit(rows))
-    sentences = [each for each in sentences if each]
+    first = [each.claim for each in findings if each.code == MISSING_EVERYWHERE]
+    sentences = first + [each for each in sentences if each]
     caveats = caveats_of(summary, findings, " ".join(sentences))
     scope, step = scope_of(summary, best), next_step(summary, axis, lead, saved)
     if scope and is_the_study(summary.result.plan) and step.purpose != OWN_DATA:

@@ -9,6 +9,7 @@ from mdsbench.analysis import endurance
 from mdsbench.analysis.answers.writers import deadline_verdicts
 from mdsbench.analysis.judge import Comparison, Outcome, obstacle_in
 from mdsbench.analysis.limits.bottleneck import LIMITS, Limit
+from mdsbench.analysis.missing import missing_in_every_shot
 from mdsbench.analysis.remarks.remark import Kind, Remark
 from mdsbench.analysis.row import Row
 from mdsbench.analysis.scaling import Curve, curves, settings_compared
@@ -41,6 +42,7 @@ class Finding:
     """The cases that it is about."""
 
 
+MISSING_EVERYWHERE = "missing-everywhere"
 _MOST_NAMED = 3
 _STATUSES = {
     "failed": "{} failed.",
@@ -97,6 +99,8 @@ def _upgrade(summary: Summary) -> Iterator[Finding]:
 
 def _faults_of_the_run(summary: Summary) -> Iterator[Finding]:
     result = summary.result
+    if claim := missing_in_every_shot(result):
+        yield Finding(Topic.PROBLEM, MISSING_EVERYWHERE, claim)
     if not result.finished:
         claim = "This run was cut short. The figures are from the rounds that it finished."
         yield Finding(Topic.PROBLEM, "cut-short", claim)

@@ -28,6 +28,7 @@ def remarks(result: Result, record: CaseResult) -> Iterator[Remark]:
             yield Remark(
                 f"no {tree}",
                 f"no shot of tree {tree} opened. Check its name, and that {tree}_path leads to it",
+                Kind.MISSING,
             )
     # Since 0.1.0, clients share the shots if there are too few.
     if result.mdsbench == "0.1.0" and record.case.clients > shots:

@@ -11,6 +11,8 @@ class Kind(Flag):
     STAND_IN = auto()
     AMPLE_BUFFERS = auto()
     """No profile could have helped, since TCP's buffers were large enough without it."""
+    MISSING = auto()
+    """A tree was missing in every shot."""
     ERRORS = auto()
     DROPPED = auto()
     DRIFT = auto()
