@@ -83,6 +83,7 @@ static void finish(struct connection *connection, enum kind way, struct message 
     event.ended = now();
     if (way == SENT) {
         expect_answer(connection);
+        withhold_login(connection);
         append(event, &message->header, sizeof message->header, message->kept, message->kept_size);
     } else {
         append_answer(connection, event);

@@ -8,7 +8,6 @@
 enum io { OPEN = 1, CLOSE, LSEEK, READ, WRITE, LOCK, EXISTS, READ_X = 10, OPEN_ONE = 12 };
 
 #define LARGEST_ARGUMENT (64 << 10)
-#define LARGEST_GET_MANY (16 << 20)
 #define LARGEST_TREE_FILE (64 << 20)
 #define LARGEST_REMARK 4200 /* An error's text, or a path. */
 #define FINGERPRINTED 1024
@@ -20,9 +19,9 @@ enum io { OPEN = 1, CLOSE, LSEEK, READ, WRITE, LOCK, EXISTS, READ_X = 10, OPEN_O
 /* A getMany's answer is a table of offsets and then, by turns, a name and a dictionary. The
  * dictionary has the one key "value" or "error". We keep the table, and the start of each child. */
 #define DICTIONARY 216
-#define TABLE_AT 16
 #define LARGEST_TABLE (100000 * 8)
 #define CHILD 96
+#define NAME_AT 8
 #define KEY_AT 32
 #define KEY_END 37
 
@@ -31,7 +30,7 @@ static size_t payload_seen(const struct message *message)
     return message->seen - sizeof message->header;
 }
 
-static int make_room(struct message *message, size_t size)
+int make_room(struct message *message, size_t size)
 {
     if (size <= message->room)
         return 1;
@@ -54,11 +53,6 @@ static void keep_start(struct message *message, size_t wanted, const void *data,
         return;
     message->kept_size = least(at + size, wanted);
     memcpy(message->kept + at, data, message->kept_size - at);
-}
-
-static int is_io(const struct header *header)
-{
-    return !header->nargs && header->position;
 }
 
 void keep_of_request(struct connection *connection, const unsigned char *data, size_t size)
@@ -151,18 +145,11 @@ void expect_answer(struct connection *connection)
         connection->keeping = keeping_for_expression(&connection->request);
 }
 
-static size_t word_at(const struct message *message, size_t at)
-{
-    uint32_t word;
-    memcpy(&word, message->kept + at, sizeof word);
-    return word;
-}
-
 static size_t table_size(const struct message *answer)
 {
     if (answer->kept_size < TABLE_AT || answer->kept[2] != DICTIONARY)
         return 0;
-    size_t size = word_at(answer, TABLE_AT - 4);
+    size_t size = word_at(answer->kept, TABLE_AT - 4);
     return size > LARGEST_TABLE || size % 8 ? 0 : size;
 }
 
@@ -182,10 +169,10 @@ static void keep_item_facts(struct message *answer, const unsigned char *data, s
         answer->kept_size += children * CHILD;
     }
     for (; answer->kept_size > slots_at && answer->next_child < children; answer->next_child++) {
-        size_t child = answer->next_child, start = word_at(answer, TABLE_AT + 4 * child);
+        size_t child = answer->next_child, start = word_at(answer->kept, TABLE_AT + 4 * child);
         size_t from = start > at ? start : at, to = least(start + CHILD, end);
         if (child + 1 < children)
-            to = least(to, word_at(answer, TABLE_AT + 4 * child + 4));
+            to = least(to, word_at(answer->kept, TABLE_AT + 4 * child + 4));
         unsigned char *slot = answer->kept + slots_at + child * CHILD;
         if (from < to)
             memcpy(slot + (from - start), data + (from - at), to - from);
@@ -200,6 +187,16 @@ static void blank_out_values(struct message *answer)
     for (size_t at = slots_at + CHILD; at + CHILD <= answer->kept_size; at += 2 * CHILD)
         if (memcmp(answer->kept + at + KEY_AT, "error", KEY_END - KEY_AT))
             memset(answer->kept + at + KEY_END, 0, CHILD - KEY_END);
+}
+
+/* An item's name may be its expression, and its error may quote it. */
+static void blank_out_names_and_errors(struct message *answer)
+{
+    size_t slots_at = TABLE_AT + table_size(answer);
+    for (size_t at = slots_at; at + 2 * CHILD <= answer->kept_size; at += 2 * CHILD) {
+        memset(answer->kept + at + NAME_AT, 0, CHILD - NAME_AT);
+        memset(answer->kept + at + CHILD + KEY_END, 0, CHILD - KEY_END);
+    }
 }
 
 static uint64_t mixed(uint64_t hash, uint64_t more)
@@ -241,7 +238,7 @@ static void append_tree_file(struct message *answer, struct event event)
     static uint64_t stored[1024];
     event.fingerprint = answer->kept_size;
     for (size_t at = 0; at + 4 <= answer->kept_size; at += 4)
-        event.fingerprint = mixed(event.fingerprint, word_at(answer, at));
+        event.fingerprint = mixed(event.fingerprint, word_at(answer->kept, at));
     uint64_t *place = &stored[event.fingerprint % 1024];
     size_t size = *place == event.fingerprint ? least(4, answer->kept_size) : answer->kept_size;
     if (append(event, &answer->header, sizeof answer->header, answer->kept, size))
@@ -253,9 +250,13 @@ void append_answer(struct connection *connection, struct event event)
     struct message *answer = &connection->answer;
     if (connection->keeping == ITEM_FACTS && !is_error(&answer->header))
         blank_out_values(answer);
+    if (connection->is_withheld && is_error(&answer->header))
+        answer->kept_size = answer->header.flags & COMPRESSED ? least(answer->kept_size, 4) : 0;
+    else if (connection->is_withheld && connection->keeping == ITEM_FACTS)
+        blank_out_names_and_errors(answer);
     if (connection->keeping == RECORDS_HANDLE && answer->kept_size == 4 &&
-        word_at(answer, 0) < sizeof connection->holds_records)
-        connection->holds_records[word_at(answer, 0)] = 1;
+        word_at(answer->kept, 0) < sizeof connection->holds_records)
+        connection->holds_records[word_at(answer->kept, 0)] = 1;
     /* These 16 bits tell a changed answer from a repeated one. Their key is never stored. */
     event.fingerprint = mixed(answer->fingerprint, fingerprint_key) >> 48;
     if (connection->keeping == TREE_FILE)

@@ -52,9 +52,14 @@ class Seen(NamedTuple):
 
     def payload(self, limit: int = limits.REQUEST_BYTES) -> bytes | None:
         """The message's payload, inflated. It is None unless all of it was kept."""
-        if len(self.kept) != self.wire_bytes - HEADER_BYTES or self.payload_bytes > limit:
+        is_compressed = self.header[7] & _COMPRESSED
+        if self.payload_bytes > limit:
             return None
-        if not self.header[7] & _COMPRESSED:
+        if len(self.kept) != self.wire_bytes - HEADER_BYTES:
+            # The library keeps a request inflated if it has taken a login out of it.
+            is_inflated = is_compressed and len(self.kept) == 4 + self.payload_bytes
+            return self.kept[4:] if is_inflated else None
+        if not is_compressed:
             return self.kept
         try:
             return bytes(codec.inflate(memoryview(self.kept)[4:], self.payload_bytes))

@@ -7,6 +7,7 @@
 #define _GNU_SOURCE
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/types.h>
 
@@ -55,6 +56,7 @@ struct connection {
     enum stage stage;
     enum keeping keeping;
     int expects_tree_file;
+    int is_withheld; /* Whether the request in hand may hold a password. */
     char holds_records[1024]; /* Whether each of the server's handles is of a .characteristics. */
     pid_t owner;
     ino_t inode;
@@ -77,16 +79,38 @@ void follow(struct connection *connection, enum kind way, const unsigned char *d
 void release_kept(struct message *message);
 
 /* keep.c */
+int make_room(struct message *message, size_t size);
 void keep_of_request(struct connection *connection, const unsigned char *data, size_t size);
 void keep_of_answer(struct connection *connection, const unsigned char *data, size_t size);
 void expect_answer(struct connection *connection);
 void append_answer(struct connection *connection, struct event event);
+
+/* withhold.c */
+void withhold_login(struct connection *connection);
+
+/* inflate.c */
+int inflate_into(unsigned char *out, size_t out_size, const unsigned char *in, size_t in_size);
+
+#define LARGEST_GET_MANY (16 << 20)
+#define TABLE_AT 16 /* Where a serialized list or dictionary has the offsets of its children. */
 
 enum { COMPRESSED = 0x20, SENDER_IS_BIG_ENDIAN = 0x80, TEXT = 14 };
 
 static inline size_t payload_size(const struct message *message)
 {
     return message->header.size - sizeof message->header;
+}
+
+static inline int is_io(const struct header *header)
+{
+    return !header->nargs && header->position;
+}
+
+static inline size_t word_at(const unsigned char *bytes, size_t at)
+{
+    uint32_t word;
+    memcpy(&word, bytes + at, sizeof word);
+    return word;
 }
 
 static inline size_t least(size_t one, size_t other)

@@ -134,6 +134,9 @@ def _unpack_items(request: Request, answer: Seen | None) -> None:
                 values = values if isinstance(values, list) else [values] * (values is not None)
                 items.append(Item(name, expression, _arguments(values)))
                 request.is_whole &= len(items[-1].arguments) == len(values)
+            case str():  # This is what withhold.c leaves of an item that logs in to a database.
+                items.append(Item("", query.rstrip()))
+                request.is_whole = False
             case _:
                 request.is_whole = False
     request.items = tuple(items)
@@ -158,7 +161,7 @@ def _add_outcomes(items: list[Item], answer: Seen) -> None:
         outcomes[name[_TEXT_AT:].rstrip(b"\0")].append((value, size))
     for item in items:
         name = encode_text(item.name[: TEXT_BYTES // 4])[: _CHILD_BYTES - _TEXT_AT]
-        if outcomes[name]:
-            value, item.answer_bytes = outcomes[name].popleft()
+        if found := outcomes[name] or outcomes[b""]:  # No name is kept beside a login.
+            value, item.answer_bytes = found.popleft()
             item.failed = value.startswith(b"error", _KEY_AT)
             item.error = decode_text(value[_ERROR_AT:].rstrip(b"\0"))
