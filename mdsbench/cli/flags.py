@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from mdsbench.cli.guide import describe
 from mdsbench.errors import MdsbenchError, unknown
+from mdsbench.inputs.tdi_reads import function_names
 from mdsbench.model.axes import AXES
 from mdsbench.model.options import Parser, one_of
 from mdsbench.model.settings import SETTINGS
@@ -108,6 +109,18 @@ def add_axes_and_settings(parser: argparse.ArgumentParser, about_lists: str) -> 
 def add_details(parser: Any) -> None:
     parser.add_argument(
         "--details", action="store_true", help="also print every other table, finding and note"
+    )
+
+
+def add_allowed_functions(parser: Any) -> None:
+    """For the commands that diagnose a recording."""
+    parser.add_argument(
+        "--allow-functions",
+        dest="allowed",
+        type=function_names,
+        default=frozenset(),
+        metavar="NAMES",
+        help="your own TDI functions that only read, whose arguments may then be shown",
     )
 
 

@@ -10,6 +10,7 @@ from mdsbench.cli.flags import (
     FORMATS,
     OTHER_HOSTS,
     CommandLine,
+    add_allowed_functions,
     add_axes_and_settings,
     add_command,
     add_details,
@@ -100,12 +101,14 @@ def _record(commands: Any) -> None:
         metavar="FILE",
         help="where to save the recording (default: ./results/)",
     )
+    add_allowed_functions(record)
     add_details(record)
 
 
 def _show(commands: Any) -> None:
     show = add_command(commands, "show", "print a result or a recording again", "RESULT [FLAGS]")
     show.add_argument("result", type=Path, metavar="RESULT", help=_SAVED)
+    add_allowed_functions(show)
     add_details(show)
     add_format(show)
 
@@ -158,6 +161,7 @@ def _report(commands: Any) -> None:
     report.add_argument(
         "--output", type=Path, metavar="FILE", help="the page (default: beside the first result)"
     )
+    add_allowed_functions(report)
 
 
 def _advise(commands: Any) -> None:

@@ -13,6 +13,7 @@ from mdsbench.report.diagnosis import write_diagnosis
 def main(arguments: argparse.Namespace) -> int:
     path = arguments.result
     if is_recording(path):
-        write_diagnosis(diagnose_file(path), arguments.format, sys.stdout, arguments.details, path)
+        diagnosis = diagnose_file(path, arguments.allowed)
+        write_diagnosis(diagnosis, arguments.format, sys.stdout, arguments.details, path)
         return 0
     return print_result(load_result(path), path, arguments)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mdsbench.errors import MdsbenchError
+from mdsbench.inputs.secrets.commands import masked_command_line
 from mdsbench.model.recording import Connection, Item, Recording, Request, Traffic
 from mdsbench.recording import limits
 from mdsbench.recording.events import EventReader
@@ -48,10 +49,16 @@ def scanning(path: str | os.PathLike[str]) -> Iterator[tuple[Recording, Traffic]
         yield scan(file, str(path))
 
 
+def traffic_in(path: str | os.PathLike[str]) -> Traffic:
+    with scanning(path) as (_, traffic):
+        yield from traffic
+
+
 def scan(file: BinaryIO, name: str) -> tuple[Recording, Traffic]:
     events = EventReader(file, name)
     heading = events.heading
-    recording = Recording(heading.command, heading.started, heading.host, heading.mdsbench)
+    command = masked_command_line(heading.command)  # Earlier releases kept its values.
+    recording = Recording(command, heading.started, heading.host, heading.mdsbench)
 
     def traffic() -> Traffic:
         yield from TrafficParser(recording).parse(events)

@@ -10,7 +10,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mdsbench.analysis.programs.diagnosis import diagnose
 from mdsbench.builtin import framing
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.recording import Kind, Shot
@@ -20,7 +19,7 @@ from mdsbench.recording.loading import load_recording
 from mdsbench.report.diagnosis import write_diagnosis
 from tests.builtin import small
 from tests.builtin.support import damaged, seeded
-from tests.recording.support import CONVERSATIONS, FILE, HEADING, events_of, parsed
+from tests.recording.support import CONVERSATIONS, FILE, HEADING, diagnosed, events_of, parsed
 
 pytestmark = pytest.mark.no_server
 
@@ -112,7 +111,7 @@ def test_whatever_the_events_hold_they_can_be_diagnosed(name, edits):
         events[place % len(events)] = damaged(events[place % len(events)], [(position, byte)])
     recording, traffic = parsed(b"".join([HEADING, *events]))
     out = io.StringIO()
-    write_diagnosis(diagnose(recording, iter(traffic)), "json", out, True, FILE)
+    write_diagnosis(diagnosed(recording, lambda: iter(traffic)), "json", out, True, FILE)
     document = json.loads(out.getvalue(), parse_constant=pytest.fail)
     assert 0 <= document["waiting_s"] <= document["wall_s"]
     assert all(0 <= each["saves_s"] <= document["wall_s"] for each in document["findings"])
@@ -143,6 +142,6 @@ def test_a_recording_past_a_limit_is_refused(limit, monkeypatch):
 
 def test_a_recording_of_format_1_opens_whole():
     """Never regenerate this file: it stands for the recordings that users have saved."""
-    diagnosis = diagnose(load_recording(Path(__file__).with_name("format-1.mdsrec")))
+    diagnosis = diagnosed(load_recording(Path(__file__).with_name("format-1.mdsrec")))
     assert (diagnosis.connections, diagnosis.round_trips) == (2, 19)  # As the packets counted.
     assert diagnosis.recording.gaps == []

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from mdsbench.analysis.programs.clock import WallClock
 from mdsbench.analysis.programs.examples import Samples
 from mdsbench.analysis.programs.faults import Evidence, Fault, faults_in
 from mdsbench.analysis.programs.leaks import Leaks
 from mdsbench.analysis.programs.path import Path
-from mdsbench.analysis.programs.savings import Habit
+from mdsbench.analysis.programs.savings import Habit, Instance
 from mdsbench.analysis.programs.shapes import Shape, Shapes
 from mdsbench.analysis.programs.waste import Waste
 from mdsbench.model.recent import Recent
@@ -22,9 +23,21 @@ _MODES = {Kind.GET: "thin", Kind.GET_MANY: "getmany", Kind.NODE: "distributed"}
 _OPENING = (Kind.OPEN, Kind.OPEN_DATA, Kind.CLOSE)
 
 
+class Masking(Protocol):
+    """Knows what may be shown of a recording's requests."""
+
+    allowed: frozenset[str]
+    unknown_functions: set[str]
+
+    def masked(self, request: Request) -> Request: ...
+
+
 @dataclass
 class Diagnosis:
     recording: Recording
+    allowed_functions: list[str] = field(default_factory=list)
+    unknown_functions: list[str] = field(default_factory=list)
+    """The functions that `--allow-functions` named, and those whose arguments it would show."""
     connections: int = 0
     round_trips: int = 0
     bytes_received: int = 0
@@ -54,9 +67,12 @@ class Diagnosis:
         return self.wall_s - self.waiting_s
 
 
-def diagnose(recording: Recording, traffic: Traffic | None = None) -> Diagnosis:
-    """`traffic` stands in for the requests of a recording that was not loaded whole."""
-    diagnosis = Diagnosis(recording)
+def diagnose(recording: Recording, masking: Masking, traffic: Traffic | None = None) -> Diagnosis:
+    """`traffic` stands in for the requests of a recording that was not loaded whole.
+
+    Requests are compared as they were sent, but the diagnosis quotes only masked ones.
+    """
+    diagnosis = Diagnosis(recording, sorted(masking.allowed))
     clock, waste, leaks, shapes, samples = WallClock(), Waste(), Leaks(), Shapes(), Samples()
     paths: Recent[str, Path] = Recent(_MOST_SERVERS)
     for connection, request in recording.traffic() if traffic is None else traffic:
@@ -70,8 +86,12 @@ def diagnose(recording: Recording, traffic: Traffic | None = None) -> Diagnosis:
         if request.kind is not Kind.DISCONNECT:
             _count(request, diagnosis)
             _split_wait(request, path, accounts)
-            shapes.add(request)
-            samples.add(connection, request)
+            shown = masking.masked(request)
+            shapes.add(shown)
+            samples.add(connection, shown)
+    for habit, first in waste.first.items():
+        waste.first[habit] = Instance(first.connection, masking.masked(first.request))
+    diagnosis.unknown_functions = sorted(masking.unknown_functions)
     totals = clock.totals()
     diagnosis.parts_s = {part: totals[part] for part in PARTS}
     diagnosis.rtts_s = {server: each.rtt_s for server, each in paths.items() if each.is_measured}

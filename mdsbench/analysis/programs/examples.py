@@ -31,7 +31,7 @@ class Sample:
 
     def add(self, request: Request) -> None:
         number = request.shot.number if request.shot else 0
-        if request.effect is Effect.SETS_CONTEXT and self.signals:
+        if request.effect is Effect.SETS_CONTEXT and (self.signals or request.is_masked):
             self._takes_signals = False
         elif request.effect is Effect.SETS_CONTEXT and not request.items:
             self.context = _written_out(request)
@@ -92,7 +92,7 @@ def _texts_of(request: Request) -> list[str]:
 
 def _written_out(read: Item | Request) -> str:
     """The expression with its arguments in it. It is empty if that would not do for an example."""
-    if len(read.expression) > _LONGEST or read.expression.startswith("node "):
+    if read.is_masked or len(read.expression) > _LONGEST or read.expression.startswith("node "):
         return ""
     literals = [_literal(each) for each in read.arguments]
     unnumbered = iter(literals)
@@ -148,9 +148,10 @@ def example_for(habit: Habit, sample: Sample, instance: Instance) -> list[str]:
 
 
 def _thin(sample: Sample, *reading: str, imports: str = "Connection") -> list[str]:
+    remark = "  # Put your own here." if sample.signals == [_STAND_IN] else ""
     opening = [
         f"from MDSplus.connection import {imports}  # or mdsthin.connection",
-        f"signals = {_python(sample.signals)}",
+        f"signals = {_python(sample.signals)}{remark}",
         f"connection = Connection({_python(sample.server)})",
     ]
     if sample.context:

@@ -55,6 +55,11 @@ def caveats_of(diagnosis: Diagnosis) -> list[str]:
     failures = diagnosis.failures - diagnosis.unanswered
     if failures and all(each.code != "failures" for each in diagnosis.findings):
         caveats.append(f"{counted(failures, 'request')} failed, which cost little time")
+    if names := ",".join(diagnosis.unknown_functions):
+        caveats.append(
+            "The arguments of unknown functions are hidden. If you know that they only read, "
+            f"give --allow-functions {shlex.quote(names)}"
+        )
     return caveats
 
 
@@ -63,5 +68,7 @@ def next_command(diagnosis: Diagnosis, saved: Path) -> tuple[str, str]:
     if not (diagnosis.findings and diagnosis.modes):
         return "", ""
     name = f"./{saved}" if str(saved).startswith("-") else str(saved)
-    command = shlex.join(["mdsbench", "advise", "--replay", name])
-    return "The saving is an estimate. To measure it on the server:", command
+    words = ["mdsbench", "advise", "--replay", name]
+    if diagnosis.allowed_functions:
+        words += ["--allow-functions", ",".join(diagnosis.allowed_functions)]
+    return "The saving is an estimate. To measure it on the server:", shlex.join(words)

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from mdsbench.analysis.programs import shapes, waste
-from mdsbench.analysis.programs.diagnosis import diagnose
 from mdsbench.analysis.programs.shapes import shape_of
+from mdsbench.inputs.tdi_reads import examine
 from mdsbench.model.recording import Connection, Effect, Kind, Recording, Request, Shot
 from tests.builtin.conftest import listen as listen
 from tests.builtin.conftest import serve as serve
 from tests.builtin.small import GOLDEN
+from tests.recording.support import diagnosed
 
 RTT = 0.04
 NAMES = ["RAW", "LONG", "GRID", "TINY"]
@@ -54,7 +55,7 @@ class Program:
 def diagnosis_of(*programs):
     connections = [each for program in programs for each in program.connections]
     wall_s = max(each.now for each in programs)
-    return diagnose(Recording([], "", "", "", wall_s, 0, connections=connections))
+    return diagnosed(Recording([], "", "", "", wall_s, 0, connections=connections))
 
 
 def saved(*programs):
@@ -149,12 +150,12 @@ def test_the_example_runs_as_printed(habit, serve, monkeypatch):
 
 
 def test_an_example_writes_out_arguments_and_keeps_odd_text_as_text():
-    text = 'f($, "a$\x1b\'", $)'
+    text = 'max($, "a$\x1b\'", $)'
     program = reading(Program(), [text, "B", "C"], arguments=("\\ip", np.int32(7)))
     line = diagnosis_of(program).findings[0].example[1]
     exec(line, names := {})
     assert line.isprintable()
-    assert names["signals"][0] == 'f("\\\\ip", "a$\x1b\'", 7)'
+    assert names["signals"][0] == 'max("\\\\ip", "a$\x1b\'", 7)'
 
 
 def test_an_example_sets_the_default_node_that_its_signals_need():
@@ -257,7 +258,8 @@ def test_memory_stops_growing(monkeypatch):
             for kind in (Kind.CONNECT, Kind.GET, Kind.DISCONNECT):
                 yield connection, Request(kind, number, number + 1, expression=f"S{number}")
             if number in (1000, 3999):
+                examine.cache_clear()  # It has a bound of its own.
                 blocks.append(sys.getallocatedblocks())
 
-    diagnose(Recording([], "", "", "", 4000), traffic())
+    diagnosed(Recording([], "", "", "", 4000), traffic)
     assert blocks[1] - blocks[0] < 1000

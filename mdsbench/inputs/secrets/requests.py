@@ -1,0 +1,124 @@
+"""What may be shown of a recorded request. Only a known read is sure to hold no secret."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from typing import TypeVar
+
+from mdsbench.inputs import tdi
+from mdsbench.inputs.tdi_reads import NotAReadError, UnknownFunctionError, examine
+from mdsbench.model.recording import Item, Kind, Request, Traffic
+
+_Part = TypeVar("_Part", Request, Item)
+
+_ANY_VARIABLE = "_"
+"""The recording library writes dblogin(_) for a login whose text may have named a variable."""
+_MOST_VARIABLES = 100_000
+_MOST_FUNCTIONS = 50
+_IN_TDI = (Kind.GET, Kind.OPEN, Kind.CLOSE)
+_VARIABLE = re.compile(r"(?<![\w$])[_$][\w$]*")
+_FIRST_CALL = re.compile(r"\s*([A-Za-z]\w*(?:->\w+)?)\(", re.ASCII)
+_TOKEN = re.compile(
+    r"""(?P<literal>[\w$]*+§[\w$§]*+ | \.?\d(?:[de][-+]\d|[\w$]|\.(?!\.))*+)
+    | (?P<code>[A-Za-z][\w$]*+(?=\s*\(|->) | [_$][\w$]*+)
+    | (?P<node>\\?[\w$]++(?:(?:::|[.:])[A-Za-z_][\w$]*+)*+ | [^ -~])""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+class Secrecy:
+    """Masks the requests of one recording. `allowed` has the functions that the user vouches for.
+
+    `traffic` gives all of its requests anew, and is called only if a read has a variable.
+    """
+
+    def __init__(self, traffic: Callable[[], Traffic], allowed: frozenset[str]) -> None:
+        self._traffic, self.allowed = traffic, allowed
+        self.unknown_functions: set[str] = set()
+        """The functions whose calls were masked, and which the user could vouch for."""
+
+    def masked(self, request: Request) -> Request:
+        """The request as it may be shown. A getMany's items are judged one by one."""
+        if request.kind is Kind.GET_MANY:
+            items = tuple(map(self.masked_item, request.items))
+            is_plain = request.is_whole and not any(each.is_masked for each in items)
+            shown = replace(request if is_plain else self.masked_item(request), items=items)
+        elif request.kind in _IN_TDI and (request.expression or request.kind is Kind.GET):
+            shown = self.masked_item(request)
+        else:
+            return request
+        # With no answer, the error is in our own words.
+        return replace(shown, error=request.error) if request.status is None else shown
+
+    def masked_item(self, part: _Part) -> _Part:
+        """One expression as it may be shown. The server's error goes too, since it may quote it."""
+        try:
+            read = examine(part.expression, self.allowed)
+        except NotAReadError as error:
+            is_listed = len(self.unknown_functions) < _MOST_FUNCTIONS
+            if is_listed and isinstance(error, UnknownFunctionError):
+                self.unknown_functions.update(error.names)
+            text = outline(part.expression)
+        else:
+            variables: frozenset[str] = read.uses | read.sets
+            if not variables or self._secret_variables.isdisjoint({*variables, _ANY_VARIABLE}):
+                return part
+            text = outline(part.expression, keeps_nodes=True)
+        shown = replace(part, expression=text, arguments=(), error="", is_masked=True)
+        if isinstance(shown, Item):  # Programs often name an item by its expression.
+            shown.name = ""
+        return shown
+
+    @cached_property
+    def _secret_variables(self) -> set[str]:
+        """The variables that reach anything but a read, directly or through other variables.
+
+        Connections are not told apart, since those of `mdsip -s` share their variables.
+        """
+        secret: set[str] = set()
+        beside: dict[str, set[str]] = defaultdict(set)
+        for part in _parts_of(self._traffic()):
+            try:
+                read = examine(part.expression, self.allowed)
+            except NotAReadError:
+                texts = [part.expression, *(e for e in part.arguments if isinstance(e, str))]
+                secret.update(_VARIABLE.findall(" ".join(texts).lower()))
+                if not part.expression:
+                    return {_ANY_VARIABLE}
+            else:
+                names = read.uses | read.sets
+                for name in names:
+                    beside[name].add(min(names))
+                    beside[min(names)].add(name)
+            if len(secret) + len(beside) > _MOST_VARIABLES:
+                return {_ANY_VARIABLE}
+        unfollowed = list(secret)
+        while unfollowed:
+            found = beside.pop(unfollowed.pop(), set()) - secret
+            secret |= found
+            unfollowed += found
+        return secret
+
+
+def _parts_of(traffic: Traffic) -> Iterator[Request | Item]:
+    """Every expression. One whose text was not kept is empty."""
+    for _, request in traffic:
+        if request.kind is Kind.GET_MANY:
+            yield from request.items or [Item("", "")]
+        elif request.kind is Kind.GET or (request.kind in _IN_TDI and request.expression):
+            yield request
+
+
+@lru_cache(maxsize=1024)
+def outline(text: str, keeps_nodes: bool = False) -> str:
+    """The text's functions, variables and operators, with `?` for all else, and no comments."""
+    text = text.rstrip("\0")
+    code = tdi.masked(text)
+    # With a stray quote, or a comment within a comment, nobody can tell where a literal ends.
+    if not tdi.is_balanced(text) or "*/" in code:
+        call = _FIRST_CALL.match(text)
+        return f"{call[1]}(?)" if call else "?"
+    kept = ("code", "node") if keeps_nodes else ("code",)
+    return _TOKEN.sub(lambda t: t[0] if t.lastgroup in kept else "?", " ".join(code.split()))
