@@ -10,6 +10,8 @@ import msgspec
 
 from mdsbench.errors import MdsbenchError, printable
 from mdsbench.files import read_bytes
+from mdsbench.inputs.secrets.commands import without_commands
+from mdsbench.inputs.secrets.results import StoredSecrets
 from mdsbench.model.axes import AXES
 from mdsbench.model.result import FORMAT, PTDATA_STAND_IN, CaseResult, Result, Round, Work
 from mdsbench.model.sysctls import RECEIVE_BUFFERS, SEND_BUFFERS
@@ -58,6 +60,8 @@ def load_result(path: str | os.PathLike[str]) -> Result:
     for record in result.cases:
         if not record.work.kind:
             record.work = _work_in_0_1(record)
+    StoredSecrets(result.plan).remove_from(result)
+    result.plan = without_commands(result.plan)
     return result
 
 

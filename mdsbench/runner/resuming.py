@@ -1,6 +1,8 @@
 """Whether an interrupted run can go on, and with which plan."""
 
 import hashlib
+import json
+import secrets
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -14,12 +16,13 @@ from mdsbench.errors import MdsbenchError, printable
 from mdsbench.files import cache_folder
 from mdsbench.inputs import tdi
 from mdsbench.inputs.plans import ONLY_AS_FLAGS, parse_options
+from mdsbench.inputs.secrets.commands import commands_in, with_commands, without_commands
 from mdsbench.model import __version__
 from mdsbench.model.axes import AXES
 from mdsbench.model.plan import Plan
 from mdsbench.model.profile import DEFAULT
 from mdsbench.model.result import Result
-from mdsbench.model.settings import SETTINGS
+from mdsbench.model.settings import COMMANDS, SETTINGS
 from mdsbench.runner.planning import MAX_CASES, check_option
 
 _MAY_CHANGE = (
@@ -31,7 +34,7 @@ _MAY_CHANGE = (
 
 def plan_to_resume(earlier: Result, name: str | None, options: Mapping[str, object]) -> Plan:
     """The result's own plan. A plan's name and options may repeat it, but not change it."""
-    plan = earlier.plan
+    plan = without_commands(earlier.plan)
     if earlier.finished:
         raise MdsbenchError("that run has finished, so nothing is left. `mdsbench show` prints it")
     if earlier.mdsbench != __version__:
@@ -43,11 +46,14 @@ def plan_to_resume(earlier: Result, name: str | None, options: Mapping[str, obje
         raise MdsbenchError("a search by `advise` cannot go on. Start it again")
     _check_stored(plan)
     axes, given = parse_options(options)
-    if conflict := next(_conflicts(earlier, name, axes, given), None):
+    noted = _notes_on(plan).get(plan.commands_key)
+    again = {key: given[key] for key in commands_in(plan.settings) if key in given}
+    plan = with_commands(plan, noted or again)
+    if conflict := next(_conflicts(replace(earlier, plan=plan), name, axes, given), None):
         raise MdsbenchError(
             f"{conflict} differs from the run that is to go on. Drop it, or start a new run"
         )
-    if not _marker_of(plan).exists():
+    if noted is None:
         _refuse_unconfirmed(plan, axes | given)
     changed = {key: value for key, value in given.items() if key in _MAY_CHANGE}
     return replace(plan, settings=replace(plan.settings, **changed))
@@ -75,17 +81,42 @@ def rounds_kept(result: Result) -> int:
     return len(first_passes) + sum(len(each.rounds) for each in result.cases)
 
 
-def remember_flags(plan: Plan) -> None:
-    """Notes that this user gave these flags, so that `--resume` may take them from a result."""
-    if _only_as_flags(plan):
-        with suppress(OSError, MdsbenchError):  # The user can still give the flags again.
-            marker = _marker_of(plan)
-            marker.parent.mkdir(parents=True, exist_ok=True)
-            marker.touch()
+def remember_flags(plan: Plan) -> Plan:
+    """Notes that this user gave these flags, so that `--resume` may take them from a result.
+
+    A result holds no command, so the note does. The plan that is returned has the note's key.
+    """
+    if not _only_as_flags(plan):
+        return plan
+    commands = commands_in(plan.settings)
+    with suppress(OSError, MdsbenchError):  # The user can still give the flags again.
+        for key, noted in _notes_on(plan).items():
+            if noted == commands:
+                return replace(plan, commands_key=key)
+        # A digest of the commands would let anyone who has the result test guesses at them.
+        key, stem = secrets.token_hex(8) if commands else "", _stem_of(plan)
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        note = stem.with_name(stem.name + key)
+        note.touch(0o600)
+        note.write_text(json.dumps(commands))
+        return replace(plan, commands_key=key)
+    return replace(plan, commands_key="")
 
 
-def _marker_of(plan: Plan) -> Path:
-    flags = msgspec.json.encode([plan.settings, _only_as_flags(plan)])
+def _notes_on(plan: Plan) -> dict[str, dict[str, str]]:
+    """The commands of each run that this user began with the plan's other flags, by their key."""
+    stem, notes = _stem_of(plan), {}
+    for note in stem.parent.glob(f"{stem.name}*"):
+        with suppress(OSError, ValueError):
+            commands = json.loads(note.read_text() or "{}")
+            if commands.keys() == commands_in(plan.settings).keys():
+                notes[note.name.removeprefix(stem.name)] = commands
+    return notes
+
+
+def _stem_of(plan: Plan) -> Path:
+    saved = without_commands(plan)
+    flags = msgspec.json.encode([saved.settings, _only_as_flags(saved)])
     return cache_folder() / "runs" / hashlib.sha256(flags).hexdigest()
 
 
@@ -114,7 +145,7 @@ def _refuse_unconfirmed(plan: Plan, given: Mapping[str, Any]) -> None:
 def _check_stored(plan: Plan) -> None:
     """A stored plan gets the checks that a new one had, since the file may have been edited."""
     for name, option in SETTINGS.items():
-        if (value := getattr(plan.settings, name)) is not None:
+        if (value := getattr(plan.settings, name)) is not None and name not in COMMANDS:
             check_option(name, option.parse(value))
     for experiment in plan.experiments:
         for name, values in experiment.axes.items():

@@ -11,8 +11,9 @@ import mdsbench
 from mdsbench import MdsbenchError, load_result
 from mdsbench.cli.progress import ProgressBar
 from mdsbench.engines.builtin import BuiltinEngine
+from mdsbench.files import cache_folder
 from mdsbench.model.fixtures import STUDY_SAMPLES, Recipe
-from mdsbench.runner.resuming import plan_to_resume
+from mdsbench.runner.resuming import plan_to_resume, remember_flags
 from mdsbench.runner.run import Observer
 from mdsbench.workloads.fixtures import store
 from tests.support import background, cli, flags, rows_of, wait_until
@@ -92,7 +93,7 @@ def test_the_first_command_may_be_repeated_with_a_longer_timeout(plan, interrupt
         (lambda d: d["plan"].update(name="advice"), "advise"),
         (lambda d: d["plan"]["settings"].update(rounds=10**9), "out of range"),
         (lambda d: d["plan"]["experiments"][0]["axes"].update(clients=["2"]), "damaged clients"),
-        (lambda d: d["plan"]["settings"].update(before_round="a b"), "add --before-round 'a b'"),
+        (lambda d: d["plan"]["settings"].update(before_round="a b"), "add --before-round COMMAND$"),
         (
             lambda d: d["plan"].update(
                 signals=[{"tree": "", "expression": "py(1)", "name": ""}], shots=[1]
@@ -120,6 +121,37 @@ def test_other_conditions_are_refused_and_the_file_stays(plan, interrupted, chan
     with pytest.raises(MdsbenchError, match=cause):
         mdsbench.run(plan, "out.json", earlier=earlier)
     assert Path("out.json").read_bytes() == before
+
+
+def test_the_commands_are_in_the_users_cache_and_in_no_result(monkeypatch, tmp_path):
+    commands = {"a.json": "true hunter2", "b.json": "true swordfish"}
+    for name, command in commands.items():
+        plan = mdsbench.load_plan(**OPTIONS, rounds=2, requests=1, before_round=command)
+        with pytest.raises(KeyboardInterrupt):
+            mdsbench.run(remember_flags(plan), name, Turns(stop_at=1))
+    for name, command in commands.items():
+        assert command.split()[1] not in Path(name).read_text()
+        assert plan_to_resume(load_result(name), None, {}).settings.before_round == command
+    [note] = (cache_folder() / "runs").glob(f"*{load_result('a.json').plan.commands_key}")
+    assert note.stat().st_mode & 0o777 == 0o600
+    with pytest.raises(MdsbenchError, match="--before-round differs"):
+        plan_to_resume(load_result("a.json"), None, {"before_round": "false"})
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "another user"))
+    with pytest.raises(MdsbenchError, match=r"add --before-round COMMAND$"):
+        plan_to_resume(load_result("a.json"), None, {})
+
+
+def test_an_old_result_that_holds_its_commands_goes_on_once_they_are_given(interrupted):
+    commands = {"before_round": "true hunter2", "launcher": "env A=hunter2 {host}"}
+    earlier = edited(interrupted, lambda d: d["plan"]["settings"].update(commands))
+    assert "hunter2" not in repr(earlier)
+    assert vars(plan_to_resume(earlier, None, commands).settings).items() >= commands.items()
+
+
+def test_a_command_that_fails_is_not_quoted():
+    done = cli("run", *flags(**OPTIONS, before_round="cat hunter2"))
+    assert "--before-round ended with exit status 1" in done.stderr
+    assert "No such file" in done.stderr and "hunter2" not in done.stderr
 
 
 def test_ctrl_c_says_how_to_go_on_and_that_command_works():

@@ -15,6 +15,7 @@ from typing import Any
 
 from mdsbench.errors import MdsbenchError, explaining_process_limit
 from mdsbench.inputs.hosts import SLURM
+from mdsbench.inputs.secrets.commands import without_echoes
 from mdsbench.model.settings import Settings
 
 SSH = "ssh -T -o BatchMode=yes -o ConnectTimeout=10 {host}"
@@ -48,6 +49,8 @@ class Launch:
         self.name, self.host = place.name, place.host
         self._messages: deque[Any] = deque()
         self._last_output: deque[str] = deque(maxlen=2)
+        # mdsbench's own ssh and srun are no secret, and their errors are clearer whole.
+        self._commands = {settings.launcher or "", settings.remote_setup or ""} - {SSH, SRUN}
         self._heard_at: float | None = None
         self._writing = threading.Lock()
         # The script goes in on standard input, so that no launcher can mangle its quoting.
@@ -56,7 +59,7 @@ class Launch:
         command = prefix + shell
         self._listener = threading.Thread(target=self._listen, daemon=True)
         with explaining_process_limit():
-            self._process = _start(command)
+            self._process = _start(command, self._commands)
             self._listener.start()
             threading.Thread(target=self._send_heartbeats, daemon=True).start()
         self._write(_script(settings))
@@ -110,7 +113,7 @@ class Launch:
             before, mark, payload = raw.decode(errors="replace").partition(MARK)
             if not mark:
                 if before.strip():
-                    self._last_output.append(before.strip()[:200])
+                    self._last_output.append(without_echoes(before.strip(), self._commands)[:200])
                 continue
             self._heard_at = time.monotonic()
             if message := json.loads(payload):  # An empty one is a heartbeat.
@@ -123,7 +126,7 @@ class Launch:
             time.sleep(1)
 
 
-def _start(command: list[str]) -> subprocess.Popen[bytes]:
+def _start(command: list[str], secret: set[str]) -> subprocess.Popen[bytes]:
     try:
         return subprocess.Popen(
             command,
@@ -136,8 +139,9 @@ def _start(command: list[str]) -> subprocess.Popen[bytes]:
     except BlockingIOError:
         raise  # The launcher is there, but no process is to be had.
     except OSError as error:
+        name = without_echoes(command[0], secret)
         raise MdsbenchError(
-            f"cannot run {command[0]}: {error.strerror}. Install it, or give --launcher"
+            f"cannot run the launcher {name}: {error.strerror}. Install it, or give --launcher"
         ) from None
 
 

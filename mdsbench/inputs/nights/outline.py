@@ -13,6 +13,7 @@ from msgspec import Struct
 from mdsbench.errors import MdsbenchError
 from mdsbench.inputs.nights.fields import Amount
 from mdsbench.inputs.results import Heading
+from mdsbench.inputs.secrets.results import StoredSecrets
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.night import Measurement, Night, Rate
 from mdsbench.model.options import moment
@@ -85,16 +86,19 @@ def night_of_result(file: Path, content: bytes) -> Night:
         "own_data": plan.own_data(),
         "bad_shots": " ".join(map(str, sorted(result.bad_shots))),
     }
-    measurements = [_measurement(plan.test, record, shared) for record in result.cases]
+    measurements = [_measurement(plan, record, shared) for record in result.cases]
     return Night(file, moment(result.started), measurements, True, plan.name, result.finished)
 
 
-def _measurement(test: str, record: _CaseResult, shared: dict[str, Any]) -> Measurement:
+def _measurement(plan: Plan, record: _CaseResult, shared: dict[str, Any]) -> Measurement:
+    test = plan.test
     columns = vars(record.case) | record.case.implied_values() | shared
     if failure := next((each.failure for each in record.rounds if each.failure), None):
+        failure = StoredSecrets(plan).masked(failure)
         return Measurement(test, record.case, None, columns, f"failed: {failure}")
     if not record.rounds:
         reason = record.skipped or "the run ended before its first round was done"
+        reason = StoredSecrets(plan).masked(reason)
         return Measurement(test, record.case, None, columns, f"skipped: {reason}")
     ledgers = [host.tally.ledger for host in record.rounds[0].hosts if host.tally.ledger]
     gaps = [each.gaps for ledger in ledgers for each in ledger.signals.values()]

@@ -24,6 +24,22 @@ def test_a_host_that_sets_itself_up_is_not_given_our_installation(setup, monkeyp
     assert seen.count("/of/the/head") == (1 if setup else 5)
 
 
+@pytest.mark.parametrize(
+    ("launcher", "setup", "cause"),
+    [
+        ("KEY=hunter2 ssh {host}", None, "cannot run the launcher"),
+        ("env A={host} cat hunter2", None, "No such file"),
+        ("env A={host}", "export KEY=hunter2 )", "syntax error"),
+    ],
+)
+def test_an_error_quotes_neither_the_launcher_nor_the_setup(launcher, setup, cause):
+    settings = Settings(launcher=launcher, remote_setup=setup)
+    place = Place("here", "here", launcher)
+    with pytest.raises(MdsbenchError, match=cause) as error, closing(Launch(place, settings)) as it:
+        it.receive(30)
+    assert "hunter2" not in str(error.value)
+
+
 def test_steps_overlap_without_the_flag_that_old_slurm_refuses(monkeypatch):
     srun = Path("srun").resolve()
     srun.write_text('#!/bin/sh\necho "$SLURM_OVERLAP $*" > seen\n')

@@ -1,0 +1,29 @@
+"""Runs the command of `--before-round`, which no error may quote."""
+
+import subprocess
+import sys
+import tempfile
+
+from mdsbench.errors import MdsbenchError, explaining_process_limit
+from mdsbench.inputs.secrets.commands import without_echoes
+
+_MOST_SECONDS = 600
+
+
+def run_before_round(command: str) -> None:
+    # A pipe would keep us waiting for whatever the command leaves in the background.
+    with tempfile.TemporaryFile("w+", errors="replace") as errors, explaining_process_limit():
+        try:
+            status = subprocess.call(
+                command, shell=True, stdout=2, stderr=errors, timeout=_MOST_SECONDS
+            )
+        except subprocess.TimeoutExpired:
+            status = None
+        errors.seek(0)
+        if said := errors.read():
+            print(without_echoes(said, [command]), end="", file=sys.stderr)
+    if status is None:
+        raise MdsbenchError(f"--before-round took over {_MOST_SECONDS} s. Mend the command")
+    if status:
+        how = f"signal {-status}" if status < 0 else f"exit status {status}"
+        raise MdsbenchError(f"--before-round ended with {how}. Mend the command")
