@@ -25,6 +25,7 @@ with atheris.instrument_imports(include=["mdsbench"]):
     from mdsbench.inputs.hosts import expand_hosts
     from mdsbench.inputs.profiles import load_profile
     from mdsbench.inputs.results import load_result
+    from mdsbench.inputs.secrets.requests import Secrecy
     from mdsbench.inputs.shots import read_shots
     from mdsbench.inputs.signals import read_signals
     from mdsbench.model.fixtures import SHOTS as FIXTURE_SHOTS
@@ -118,7 +119,9 @@ def show(path: str) -> None:
 
 
 def recordings(data: bytes) -> None:
-    diagnosis = diagnose(*scan(io.BytesIO(data), "the input"))
+    recording, traffic = scan(io.BytesIO(data), "the input")
+    secrecy = Secrecy(lambda: scan(io.BytesIO(data), "the input")[1], frozenset())
+    diagnosis = diagnose(recording, secrecy, traffic)
     assert 0 <= diagnosis.waiting_s <= diagnosis.wall_s
     assert all(0 <= each.saves_s <= diagnosis.wall_s for each in diagnosis.findings)
     write_diagnosis(diagnosis, "markdown", io.StringIO(), True, Path("input"))

@@ -26,11 +26,11 @@ def main(arguments: argparse.Namespace) -> int:
     except NotStartedError as error:
         print(f"mdsbench: {error}", file=sys.stderr)
         return error.status
-    _print_diagnosis(path, arguments.details)
+    _print_diagnosis(path, arguments.allowed, arguments.details)
     return status if status >= 0 else _end_by_signal(-status)
 
 
-def _print_diagnosis(path: Path, details: bool) -> None:
+def _print_diagnosis(path: Path, allowed: frozenset[str], details: bool) -> None:
     """Print to stderr, since stdout is the program's. No fault here changes the exit status."""
     try:
         # These are slow to import, and start threads that would take the program's signals.
@@ -40,7 +40,7 @@ def _print_diagnosis(path: Path, details: bool) -> None:
         print(file=sys.stderr)
         if path.stat().st_size > _SLOW_TO_READ_BYTES:
             print(f"Reading {path}. Ctrl-C skips this, and keeps the file.", file=sys.stderr)
-        write_diagnosis(diagnose_file(path), "table", sys.stderr, details, path)
+        write_diagnosis(diagnose_file(path, allowed), "table", sys.stderr, details, path)
     except (Exception, KeyboardInterrupt, SystemExit) as error:  # rich exits on a closed pipe.
         with suppress(OSError):
             cause = str(error) or "interrupted"

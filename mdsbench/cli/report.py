@@ -18,7 +18,7 @@ from mdsbench.report.html.page import SIGNATURE, render, render_programs
 def main(arguments: argparse.Namespace) -> int:
     files: list[Path] = arguments.results
     _refuse_repeats(files)
-    page = _page_of(files)
+    page = _page_of(files, arguments.allowed)
     path = arguments.output or _beside(files)
     try:
         if path.exists() and not _is_replaceable(path):
@@ -38,7 +38,7 @@ def main(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _page_of(files: list[Path]) -> str:
+def _page_of(files: list[Path], allowed: frozenset[str]) -> str:
     recordings = list(filter(is_recording, files))
     if not recordings:
         return render(parts_of({file: summarize(load_result(file)) for file in files}))
@@ -46,7 +46,7 @@ def _page_of(files: list[Path]) -> str:
         raise MdsbenchError(
             f"{recordings[0]} is a recording, and {others[0]} is not. Report each kind by itself"
         )
-    return render_programs({file: diagnose_file(file) for file in files})
+    return render_programs({file: diagnose_file(file, allowed) for file in files})
 
 
 def _refuse_repeats(files: list[Path]) -> None:

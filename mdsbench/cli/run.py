@@ -40,7 +40,7 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.dry_run:
         _preview(plan, arguments.format)
         return 0
-    remember_flags(plan)
+    plan = remember_flags(plan)
     output = arguments.resume if earlier and not arguments.output else output_path(arguments, plan)
     progress = ProgressBar()
     try:

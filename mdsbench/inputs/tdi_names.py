@@ -60,7 +60,7 @@ READS = _SYNTAX | _ARITHMETIC | _ARRAYS | _TEXT | _SIGNALS | _TREES | _SHIPPED |
 NEVER = _names("""
     addfun pyfun idl serializein decompress var equals equals_first pre_inc pre_dec post_inc
     post_dec public private fun goto while for do wait wfevent debug random_seed isql_set
-    setextendedattribute setsegmentscale loadpaths remote_submit_helper
+    setextendedattribute setsegmentscale loadpaths remote_submit_helper dblogin
 """)
 """With those that `tdi.harm` knows, these write or run code, and no user may vouch for them."""
 

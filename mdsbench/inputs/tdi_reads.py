@@ -94,6 +94,7 @@ def examine(text: str, allowed: frozenset[str] = frozenset()) -> Expression:
     text = tdi.without_comments(text.rstrip("\0"))
     code = tdi.masked(text)
     is_plain = re.fullmatch(r"[ -~\t\r\n§]*", code) and not re.search(r"[\0§]|\\[\r\n]", text)
+    is_plain = is_plain and "*/" not in code  # It ends a comment that held another.
     if not (is_plain and code.strip() and tdi.is_balanced(text)) or re.search(r"\\(?![\w$])", code):
         raise NotAReadError("is not TDI that can be classed")
     tokens = list(_TOKEN.finditer(code))

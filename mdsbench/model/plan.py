@@ -73,6 +73,8 @@ class Plan:
     """The recording that is replayed. `signals` then lists its requests, and there are no shots."""
     test: str = ""
     """The pytest test that measures it, by which a history tells equal cases apart."""
+    commands_key: str = ""
+    """Where `--resume` finds the settings' commands in the user's cache. No result holds them."""
 
     @property
     def most_rounds(self) -> int:

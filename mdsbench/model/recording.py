@@ -71,6 +71,8 @@ class Item:
     failed: bool = False
     error: str = ""
     """The start of the server's text, if it failed."""
+    is_masked: bool = False
+    """Whether what may be secret was taken out. Its text then shows only what kind it is."""
 
 
 @dataclass(slots=True)
@@ -118,6 +120,8 @@ class Request:
     """A distributed client's locks, seeks and closes, for which the server reads nothing."""
     bookkeeping_s: float = 0.0
     """The part of `waiting_s` in those."""
+    is_masked: bool = False
+    """Whether what may be secret was taken out. Its text then shows only what kind it is."""
 
     @property
     def seconds(self) -> float:

@@ -9,6 +9,9 @@ from mdsbench.model.options import one_of, option, options_of, positive, seconds
 
 ON_REAL_HOSTS = ("site", "cluster")
 """The testbeds whose hosts may differ from each other."""
+COMMANDS = ("launcher", "remote_setup", "before_round")
+HIDDEN_COMMAND = "COMMAND"
+"""These settings may hold secrets, so this word is saved and printed in their place."""
 
 
 def _launcher(text: str) -> str:
@@ -16,7 +19,7 @@ def _launcher(text: str) -> str:
         if any("{host}" in word for word in shlex.split(text)):
             return text
     except ValueError as error:
-        raise MdsbenchError(f"{error} in {text!r}") from None
+        raise MdsbenchError(f"{error}. Check its quotes") from None
     raise MdsbenchError("it must say where the host's name goes, as in 'ssh -p 2222 {host}'")
 
 

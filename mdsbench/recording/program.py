@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from mdsbench.errors import MdsbenchError, printable
+from mdsbench.inputs.secrets.commands import masked_command_line
 from mdsbench.model import __version__
 from mdsbench.recording.events import Happened, Heading, is_recording, pack_event, pack_heading
 from mdsbench.recording.library import preloadable_library
@@ -33,7 +34,7 @@ class NotStartedError(MdsbenchError):
     """The program could not be started. `status` is what a shell ends with in that case."""
 
     def __init__(self, program: str, error: OSError) -> None:
-        name = printable(program)
+        name = printable(masked_command_line([program])[0])
         cause, remedy = error.strerror, "Check its name"
         if os.access(program, os.R_OK):
             if error.errno == errno.ENOENT and "/" not in program:
@@ -71,7 +72,7 @@ def _create(path: Path, command: list[str]) -> int:
         target.parent.mkdir(parents=True, exist_ok=True)
         target.unlink(missing_ok=True)
         descriptor = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
-        words = [os.fsencode(each).decode(errors="replace") for each in command]
+        words = masked_command_line([os.fsencode(w).decode(errors="replace") for w in command])
         started = datetime.now().astimezone().isoformat(timespec="seconds")
         heading = Heading(words, started, socket.gethostname(), __version__, time.monotonic_ns())
         os.write(descriptor, pack_heading(heading))

@@ -8,6 +8,8 @@ from mdsbench.analysis.programs.diagnosis import diagnose
 from mdsbench.analysis.programs.proof import Proof, in_words, prove
 from mdsbench.analysis.steps import length_s
 from mdsbench.errors import MdsbenchError
+from mdsbench.inputs.secrets.requests import Secrecy
+from mdsbench.inputs.tdi_reads import function_names
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.plan import Experiment, Plan
 from mdsbench.model.replay import FIXES, NO_FIX, as_one_fix
@@ -110,7 +112,9 @@ class Prover:
             part: self._scale(whole[0], full, recorded.case, part)
             for part, full in zip(cases, whole, strict=True)
         }
-        predicted = diagnose(self._replay.program.recording).findings
+        recording = self._replay.program.recording
+        allowed = function_names(self._plan.settings.allow_functions or "")
+        predicted = diagnose(recording, Secrecy(recording.traffic, allowed)).findings
         return prove(self._result, self._facts, scales, predicted)
 
     def _requests_that_fit(self) -> int:

@@ -1,21 +1,20 @@
 """Runs a plan's cases on a testbed, round by round."""
 
-import subprocess
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from mdsbench.errors import MdsbenchError, explaining_process_limit
+from mdsbench.inputs.secrets.commands import without_commands
+from mdsbench.inputs.secrets.results import StoredSecrets
 from mdsbench.model import __version__
 from mdsbench.model.result import CaseResult, Result, format_for
+from mdsbench.runner.before_round import run_before_round
 from mdsbench.runner.placement import Pools, why_too_big, why_uncapped
 from mdsbench.runner.player import OnShots, Player
 from mdsbench.runner.round import StoppedError
 from mdsbench.runner.turns import Schedule, Turn
 from mdsbench.testbeds.base import Context, PlannedRound, Testbed
 from mdsbench.workloads.registry import planned
-
-_BEFORE_ROUND_SECONDS = 600
 
 
 class Runner:
@@ -55,6 +54,8 @@ class Runner:
         )
         if earlier:
             self._adopt(earlier)
+        self._secrets = StoredSecrets(without_commands(plan))
+        self._secrets.remove_from(self.result)
         self._schedule = Schedule(self.result)
 
     @property
@@ -76,7 +77,8 @@ class Runner:
         record = turn.record
         if record.failure or record.skipped:
             return
-        self._before_round()
+        if command := self._plan.settings.before_round:
+            run_before_round(command)
         player = Player(self._context, self._testbed, self._pools, self.result, turn, on_shots)
         try:
             measured = player.play()
@@ -94,6 +96,7 @@ class Runner:
 
     def save(self) -> None:
         self.result.elapsed_s = time.monotonic() - self._began
+        self._secrets.remove_from(self.result)
         self._save(self.result)
 
     def _adopt(self, earlier: Result) -> None:
@@ -118,13 +121,3 @@ class Runner:
             or why_too_big(record, self._testbed)
             or why_uncapped(record, self._testbed, self._plan.settings.max_mb_s)
         )
-
-    def _before_round(self) -> None:
-        if command := self._plan.settings.before_round:
-            try:
-                with explaining_process_limit():
-                    subprocess.run(
-                        command, shell=True, check=True, stdout=2, timeout=_BEFORE_ROUND_SECONDS
-                    )
-            except subprocess.SubprocessError as error:
-                raise MdsbenchError(f"--before-round: {error} Mend the command") from None

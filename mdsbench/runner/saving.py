@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import msgspec
 from mdsbench.errors import MdsbenchError
 from mdsbench.files import clear_partial_files, write_atomically
 from mdsbench.inputs.results import Heading
+from mdsbench.inputs.secrets.commands import without_commands
 from mdsbench.model.result import Result
 
 
@@ -43,8 +45,9 @@ def check_output(path: Path) -> None:
 
 
 def save_result(result: Result, path: Path) -> None:
+    saved = replace(result, plan=without_commands(result.plan))
     try:
-        write_atomically(path.resolve(), msgspec.json.encode(result))
+        write_atomically(path.resolve(), msgspec.json.encode(saved))
     except OSError as error:
         raise _unsaveable(path, error) from None
 

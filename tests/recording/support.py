@@ -6,6 +6,8 @@ import sys
 import textwrap
 from pathlib import Path
 
+from mdsbench.analysis.programs.diagnosis import diagnose
+from mdsbench.inputs.secrets.requests import Secrecy
 from mdsbench.recording.events import Happened, Heading, pack_event, pack_heading
 from mdsbench.recording.loading import scan
 from mdsbench.recording.traffic import PEER
@@ -64,6 +66,12 @@ def events_of(conversation, connection=1):
         events.append((Happened.SENT if sender == b">" else Happened.RECEIVED, message))
     events += [(Happened.CLOSED, b""), (Happened.ENDED, struct.pack("<i", 0))]
     return [pack_event(kind, n * 10**6, body, connection) for n, (kind, body) in enumerate(events)]
+
+
+def diagnosed(recording, traffic=None):
+    """`traffic` gives the requests of a recording that does not hold them."""
+    traffic = traffic or recording.traffic
+    return diagnose(recording, Secrecy(traffic, frozenset()), traffic())
 
 
 def parsed(content):

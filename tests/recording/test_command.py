@@ -24,12 +24,12 @@ def test_a_slow_program_is_told_why_and_show_and_report_say_it_again(site, capsy
                 with log_in() as sock:
                     ask(sock, b'TreeOpen("small", %d)' % shot)
                     ask(sock, b'RAW')
-            ask(log_in(), b"f(<b>\x1b[31m)")
+            ask(log_in(), b"RAW<b>1"), ask(log_in(), b"f(\x1b[31m)")
             print("done")
         """)
     )
     assert (done.returncode, done.stdout) == (0, "done\n")
-    assert "[reconnects] It connects again 12 times" in words(done.stderr)
+    assert "[reconnects] It connects again 13 times" in words(done.stderr)
     assert f'Connection("localhost:{site.address.split(":")[1]}")' in done.stderr
 
     def shown(*flags):
@@ -49,8 +49,8 @@ def test_a_slow_program_is_told_why_and_show_and_report_say_it_again(site, capsy
     assert "\n    connection = Connection(" in shown("--format", "markdown")
     assert main(["report", str(FILE)]) == 0
     page = FILE.with_suffix(".html").read_text()
-    assert "[reconnects] It connects again 12 times" in page and "<svg" in page
-    assert "f(&lt;b&gt;" in page and "<b>" not in page and "\x1b" not in page + shown("--details")
+    assert "[reconnects] It connects again 13 times" in page and "<svg" in page
+    assert "&lt;b&gt;" in page and "<b>" not in page and "\x1b" not in page + shown("--details")
     assert main(["report", str(FILE), "program.py"]) == 2
 
 

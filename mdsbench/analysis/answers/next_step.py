@@ -22,15 +22,13 @@ from mdsbench.model.axes import AXES
 from mdsbench.model.loss import BBR
 from mdsbench.model.modes import DEFAULT_MODES
 from mdsbench.model.profile import DEFAULT
-from mdsbench.model.settings import SETTINGS
+from mdsbench.model.settings import COMMANDS, HIDDEN_COMMAND, SETTINGS
 from mdsbench.model.versions import UPGRADE
 
 OWN_DATA = "To ask about your own data"
 _OWN_DATA_FLAGS = {"tree": "TREE", "signals": "FILE", "shots": "FIRST-LAST"}
 _NOT_REPEATED = ("rounds", "duration", "quick", "seed", "budget", "yes", "allow_writes")
 """The next run chooses its own length, and asks again before it loads or writes to a server."""
-_COMMANDS = ("launcher", "remote_setup", "before_round")
-"""These are never printed. They may hold secrets, or come from a stranger's result."""
 _FOR_DOCTOR = (
     *("engine", "mdsplus_dir", "signals", "shots", "tree", "tree_path", "local_path"),
     *("hosts", "server_host", "launcher", "remote_python", "remote_setup"),
@@ -242,7 +240,7 @@ def _settings(summary: Summary) -> dict[str, Any]:
     """The settings that differ from their defaults."""
     settings = summary.result.plan.settings
     return {
-        name: "COMMAND" if name in _COMMANDS else value
+        name: HIDDEN_COMMAND if name in COMMANDS else value
         for name, option in SETTINGS.items()
         if (value := getattr(settings, name)) != option.default and name not in _NOT_REPEATED
         if (name, value) != ("testbed", "site")  # The server or the signals say so already.

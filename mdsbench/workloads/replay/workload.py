@@ -14,6 +14,7 @@ from mdsbench.clients.job import StopRule, Task
 from mdsbench.clients.script import Batch, Close, Connect, Hands, Open, Pause, Read, Step, reads_in
 from mdsbench.engines.base import Engine, Target
 from mdsbench.errors import MdsbenchError
+from mdsbench.inputs.secrets.requests import outline
 from mdsbench.inputs.tdi_reads import function_names
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.modes import MODES
@@ -77,7 +78,8 @@ class Replay(Workload):
                 f"{MOST_REQUESTS:,}. Give --requests {MOST_REQUESTS} for its first part"
             )
         if not self.program.reads:
-            why = [f"{each.example} {each.reason}" for each in facts.skipped[:_MOST_REASONS_NAMED]]
+            named = facts.skipped[:_MOST_REASONS_NAMED]
+            why = [f"{outline(each.example)} {each.reason}" for each in named]
             cause = "; ".join(why) or "it asks for no value"
             remedy = facts.how_to_allow or "Record a program that reads"
             raise MdsbenchError(f"the recording has no read to replay ({cause}). {remedy}")

@@ -112,7 +112,7 @@ def test_new_errors_and_changed_sizes_are_reported(server, host, tmp_path):
     [row] = mdsbench.summarize(mdsbench.load_result("r.json")).rows
     assert row.columns["changed_sizes"] == 3
     assert total_tally(row.record).paused_s >= 0.2
-    assert 'TreePut("COUNT", "$", 0)' in cli("show", "r.json", "--details").stdout
+    assert "TreePut(?, ?, ?)" in cli("show", "r.json", "--details").stdout
 
 
 def test_writes_and_spawn_are_not_replayed_by_real_mdsplus(mdsplus, host, tmp_path):
