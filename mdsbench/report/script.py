@@ -1,5 +1,6 @@
 """A Python script that reads a user's own signals in the way that a case did."""
 
+import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -46,8 +47,10 @@ def script_lines(result: Result, winner: Row, shots: Sequence[int]) -> list[str]
     """The lines of a script that connects once, and opens each shot once."""
     signals: dict[str, list[str]] = defaultdict(list)
     for signal in result.plan.signals[:_MOST_LISTED]:
-        extras = [f"{of}({signal.expression})" for of in EXTRAS[winner.case.include]]
+        extras = [f"{of}({_operand(signal.expression)})" for of in EXTRAS[winner.case.include]]
         signals[signal.tree or ""] += [signal.expression, *extras]
+        if "settimecontext" in signal.expression.lower():  # It would bound the signals after it.
+            signals[signal.tree or ""].append("SetTimeContext(*,*,*)")
     lines = [*_imports(result, winner, list(signals)), "", *_shots(shots), "signals = {"]
     for tree, expressions in signals.items():
         lines += _listed(f"    {tree!a}: [", list(map(ascii, expressions)), "],")
@@ -77,10 +80,8 @@ def _imports(result: Result, winner: Row, trees: list[str]) -> Iterator[str]:
 def _visit(winner: Row, signals: dict[str, list[str]]) -> str:
     """What is done for each tree of each shot."""
     case = winner.case
-    has_statements = any(";" in each for expressions in signals.values() for each in expressions)
-    data = 'f"data({expression})"'
-    if has_statements:
-        data = f'expression if ";" in expression else {data}'
+    is_compound = any(re.search("[;,]", each) for own in signals.values() for each in own)
+    data = 'f"data(({expression};))"' if is_compound else 'f"data({expression})"'
     if case.traits.reads_files:
         # The old tree closes only once the new one is open, which keeps the connection.
         opening = _OPEN.format('tree = MDSplus.Tree(name, shot, "READONLY")')
@@ -100,6 +101,10 @@ def _visit(winner: Row, signals: dict[str, list[str]]) -> str:
     if "" in signals:
         opening = "if name:\n" + _indented(opening) + _NO_TREE
     return opening + reading
+
+
+def _operand(expression: str) -> str:
+    return f"({expression};)" if re.search("[;,]", expression) else expression
 
 
 def _shots(shots: Sequence[int]) -> list[str]:

@@ -110,7 +110,8 @@ class Prover:
             part: self._scale(whole[0], full, recorded.case, part)
             for part, full in zip(cases, whole, strict=True)
         }
-        predicted = diagnose(self._replay.program.recording).findings
+        program = self._replay.program
+        predicted = diagnose(program.recording, program.secrecy).findings
         return prove(self._result, self._facts, scales, predicted)
 
     def _requests_that_fit(self) -> int:

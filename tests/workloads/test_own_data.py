@@ -305,7 +305,7 @@ def test_an_expression_that_would_crash_mdsip_is_kept_out_of_getmany(mdsplus, ho
         **SITE,
     ).rows
     assert (thin.figures.status, thin.figures.missing_reads) == ("ok", 1)
-    assert "crashes mdsip" in getmany.figures.reason
+    assert (getmany.figures.status, getmany.figures.missing_reads) == ("ok", 1)
 
 
 def test_a_finite_job_pays_for_its_last_read_under_a_cap(own):

@@ -12,9 +12,10 @@ import numpy as np
 import xxhash
 
 from mdsbench.clients.script import Connect, FileWork, Open, Pause, Read, Step
+from mdsbench.inputs.secrets.requests import Secrecy
 from mdsbench.inputs.tdi_reads import NotAReadError, UnknownFunctionError, examine
 from mdsbench.model.plan import Signal
-from mdsbench.model.recording import Connection, Kind, Recording, Request, Shot
+from mdsbench.model.recording import Connection, Item, Kind, Recording, Request, Shot
 from mdsbench.model.replay import Replayed
 from mdsbench.workloads.replay import file_work
 from mdsbench.workloads.replay.left_out import Amount, LeftOut
@@ -46,6 +47,7 @@ class Program:
     def __init__(self, recording: Recording, server: str, allowed: frozenset[str]) -> None:
         """`allowed` has the site's own functions that the user has vouched for."""
         self.recording, self.server, self.allowed = recording, server, allowed
+        self.secrecy = Secrecy(recording.traffic, allowed)
         self._signals = {_OTHERS: 0}
         self._keys: dict[Hashable, int] = {}
         self._left_out = LeftOut()
@@ -139,8 +141,9 @@ class Program:
             for refused, why in refusals:
                 share = 1 / len(request.items) if refused is not request else 1
                 unknown = why.names if isinstance(why, UnknownFunctionError) else ()
-                example = refused.expression or request.kind.value
-                self._left_out.add(example, str(why), Amount.of([request], share), unknown)
+                self._left_out.add(
+                    self._shown(refused), str(why), Amount.of([request], share), unknown
+                )
             if step or not refusals:
                 self._sent.append(request)
             yield request, step
@@ -204,7 +207,12 @@ class Program:
         why = f"is a {connection.mode} one" if is_here else f"went to {connection.server}"
         for request in filter(_is_asked, connection.requests):
             amount = Amount.of([request] if is_here else [])
-            self._left_out.add(request.expression or request.kind.value, why, amount)
+            self._left_out.add(self._shown(request), why, amount)
+
+    def _shown(self, part: Request | Item) -> str:
+        if isinstance(part, Item):
+            return self.secrecy.masked_item(part).expression
+        return self.secrecy.masked(part).expression or part.kind.value
 
 
 def shots_in(steps: Iterable[Step]) -> list[Shot]:

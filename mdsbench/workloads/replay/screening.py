@@ -22,6 +22,8 @@ _OPENING = rf"(?:treeshr->)?treeopen\({_OPERAND}(?:,{_OPERAND}){{1,2}}\)"
 # The C library wraps its open in a conversion.
 _PLAIN_OPEN = re.compile(rf"{_OPENING}[ ;]*|long\(\({_OPENING}\)\)", re.IGNORECASE)
 _OTHER_OPEN = re.compile(r"(tree_?|java)open", re.IGNORECASE)
+_WITHHELD = re.compile(r"dblogin\(_\)", re.IGNORECASE)
+"""All that a recording keeps of a database login that named a variable."""
 _SETS_DEFAULT = re.compile(r"set_?default", re.IGNORECASE)
 _SETS_TIME = re.compile(r"settimecontext", re.IGNORECASE)
 _RESAMPLES = re.compile(
@@ -144,6 +146,8 @@ class Screen:
     def _spoil(self, text: str) -> None:
         # A skipped request that only passes a variable on may still change it.
         self._spoiled |= tdi_reads.variables_in(text)
+        if _WITHHELD.search(text):
+            self._spoiled |= self._known
         self._has_lost_tree |= bool(_OTHER_OPEN.search(text))
         self._has_lost_time |= bool(_SETS_TIME.search(text))
         self._has_lost_default |= bool(_SETS_DEFAULT.search(text))

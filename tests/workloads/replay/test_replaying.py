@@ -18,7 +18,7 @@ from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.engines.choice import choose_engine
 from mdsbench.report.adoption import adoption_lines
 from tests.engines.test_interoperability import listen
-from tests.support import cli, flags, measure, words
+from tests.support import cli, flags, measure, rows_of, words
 from tests.synthetic import result_with
 from tests.testbeds.test_site import relay
 from tests.workloads.test_own_data import SITE, write_shots
@@ -96,23 +96,52 @@ def test_several_clients_share_the_connections_and_keep_the_pauses(server):
         assert (tally.paused_s >= 0.2) == (row.case.pauses == "on")
 
 
-def test_new_errors_and_changed_sizes_are_reported(server, host, tmp_path):
+def test_a_few_new_errors_and_changed_sizes_are_reported(server, host, tmp_path):
     options = record(server)
     folder = write_shots(tmp_path / "other")
-    for name in folder.glob("own_012.*"):
-        name.unlink()
-    smaller = {name: ("$", [np.zeros(3, np.float32)]) for name in ("WAVE", "IMAGE")}
-    builtin.write_tree(folder, "own", 14, smaller, compress=True)
+    nodes = {
+        "WAVE": ("$", [np.zeros(999, np.float32)]),
+        "IMAGE": ("$", [np.ones((20, 30), np.int16)]),
+    }
+    builtin.write_tree(folder, "own", 14, nodes, compress=True)
     other = listen(host, BuiltinEngine(), folder, {})
     done = cli("run", *flags(**options, server=other, pauses="on"), "--output=r.json")
     said = words(done.stdout)
-    assert "new error" in said and "own 12" in said
-    assert "WAVE of own 14 gave 4,000 bytes, and now gives 12" in said
+    assert "new error" in said and "LABEL of own 14" in said
+    assert "WAVE of own 14 gave 4,000 bytes, and now gives 3,996" in said
     assert "leave out 3 requests" in said and "--allow-functions mine" in said
     [row] = mdsbench.summarize(mdsbench.load_result("r.json")).rows
-    assert row.columns["changed_sizes"] == 3
+    assert row.columns["changed_sizes"] == 2
     assert total_tally(row.record).paused_s >= 0.2
-    assert 'TreePut("COUNT", "$", 0)' in cli("show", "r.json", "--details").stdout
+    assert "TreePut(?, ?, ?)" in cli("show", "r.json", "--details").stdout
+
+
+@pytest.mark.parametrize("change", ["smaller", "absent"])
+def test_a_replay_with_other_answers_has_no_rate(server, host, tmp_path, change):
+    options = record(server)
+    folder = write_shots(tmp_path / "other")
+    for file in folder.glob("own_014.*"):
+        file.unlink()
+    if change == "smaller":
+        nodes = {name: ("$", [np.zeros(3, np.float32)]) for name in ("WAVE", "IMAGE", "LABEL")}
+        builtin.write_tree(folder, "own", 14, nodes, compress=True)
+    other = listen(host, BuiltinEngine(), folder, {})
+    done = cli("run", *flags(**options, server=other), "--format=csv")
+    [row] = rows_of(done.stdout)
+    assert (done.returncode, row["status"], row["mb_s_total"]) == (1, "failed", "")
+    assert "not the program's work" in row["reason"] and "own 14" in row["reason"]
+
+
+def test_a_program_whose_real_reads_are_skipped_has_no_rate(server):
+    source = PROGRAM.split("for shot")[0] + (
+        "connection = mdsthin.Connection(sys.argv[1]); connection.openTree('own', 10)\n"
+        "get('COUNT'); [get('mine(\"WAVE\")') for _ in range(5)]"
+    )
+    cli("record", "--output", "it.rec", "--", sys.executable, "-c", source, server)
+    for command in ("run", "advise"):
+        done = cli(command, "--replay=it.rec")
+        assert (done.returncode, done.stdout) == (2, "")
+        assert "gives no rate" in done.stderr and "--allow-functions mine" in done.stderr
 
 
 def test_writes_and_spawn_are_not_replayed_by_real_mdsplus(mdsplus, host, tmp_path):

@@ -15,11 +15,11 @@ from mdsbench.workloads.replay.program import Program
 pytestmark = pytest.mark.no_server
 
 
-def program(*connections, allowed=(), mode="thin", gap_s=0):
+def program(*connections, allowed=(), gap_s=0):
     """A number opens that shot, and text is a request. Text that ends in ! failed."""
-    recording, clock = Recording([], "", "", ""), itertools.count(0, 1 + gap_s)
+    recording, clock = Recording([], "", "", "", exit_status=0), itertools.count(0, 1 + gap_s)
     for number, asked in enumerate(connections):
-        made, shot = Connection(number, 1, "mds", 8000, mode), None
+        made, shot = Connection(number, 1, "mds", 8000), None
         for each in [Request(Kind.CONNECT, 0, 0), *asked]:
             if isinstance(each, int):
                 shot = Shot("lab", each)
@@ -50,7 +50,8 @@ def told(step):
 
 
 def hands(found, **axes):
-    return [list(map(told, hand)) for hand in deal(found.conversations, Case(**axes))]
+    until = found.time_of(axes.get("requests", 0))
+    return [list(map(told, hand)) for hand in deal(found.conversations, Case(**axes), until)]
 
 
 def skipped(found):
@@ -72,7 +73,7 @@ def test_what_depends_on_a_skipped_request_is_skipped_too():
         "calls TreeOpenEdit": 1,
         "reads a tree that a skipped request opened": 1,
     }
-    assert found.facts.how_to_allow.endswith("--allow-functions findsig")
+    assert found.why_other_work.endswith("--allow-functions findsig")
 
 
 def test_an_allowed_function_may_set_the_variables_that_it_is_given():
@@ -96,8 +97,6 @@ def test_a_getmany_is_packed_anew_without_its_writes():
     [
         Request(Kind.GET, 0, 0, expression="A + $", is_whole=False),
         Request(Kind.GET, 0, 0, expression="A", status=None),
-        Request(Kind.FILE, 0, 0),
-        Request(Kind.NODE, 0, 0, expression="node 17"),
         Request(Kind.OPEN, 0, 0, expression="TreeOpen($,$)", shot=Shot('a"),spawn("b', 1)),
         Request(Kind.OPEN, 0, 0, expression='TreeOpen(spawn("a"),1)', shot=Shot("a", 1)),
         Request(Kind.CLOSE, 0, 0, expression='TreeClose(spawn("a"),1)'),
@@ -111,15 +110,48 @@ def test_a_request_that_cannot_be_vouched_for_is_listed_and_not_sent(request_):
     assert (hands(found), sum(skipped(found).values())) == ([["connect"]], 1)
 
 
-def test_a_distributed_programs_nodes_become_signals_without_the_ones_they_refer_to():
-    def node(name, shot, **more):
-        return Request(
-            Kind.NODE, 0, 0, expression=rf"\LAB::TOP:{name}", shot=Shot("lab", shot), **more
-        )
+def test_a_skipped_time_context_or_default_node_takes_the_reads_that_it_bounds_with_it():
+    found = program(
+        [1, 'SetTimeContext(0, 9, 1, "MinMax")', "A", "SetTimeContext()", "B"],
+        [1, "TreeShr->TreeSetDefault('X')", "A", 2, "B"],
+    )
+    assert hands(found) == [["connect", 1, "SetTimeContext()", "B", "connect", 1, 2, "B"]]
 
-    reads = [node("A", 1, refers=True), node("B", 1), node("C", 2), node("D", 1)]
-    found = program([1, 2, *reads], mode="distributed")
-    assert hands(found) == [["connect", 1, r"\LAB::TOP:A", r"\LAB::TOP:D", 2, r"\LAB::TOP:C"]]
+
+def test_averaging_is_replayed_without_setting_the_mode_for_the_whole_server():
+    with_arguments = Request(Kind.GET, 0, 0, expression="SetTimeContext($,$,$,$)")
+    with_arguments.arguments = (*map(np.float64, (0, 9, 1)), "Average")
+    found = program([1, 'SetTimeContext(0D0,9D0,1D0,"Average")', "A", with_arguments, "A"])
+    assert hands(found) == [
+        ["connect", 1, "SetTimeContext(0D0,9D0,1D0)", "A", "SetTimeContext($,$,$)", "A"]
+    ]
+    assert (len(found.reads[2].arguments), found.why_other_work) == (3, None)
+
+
+def test_a_shot_in_which_the_server_died_is_not_opened_again():
+    unanswered = Request(Kind.GET, 0, 0, expression="A", status=None)
+    assert hands(program([1, "A", 2, unanswered], [2, "B", 3, "B"])) == [
+        ["connect", 1, "A", "connect", 3, "B"]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("cost", "said"),
+    [
+        ({}, None),
+        ({"round_trips": 3}, "12% of the program's round trips"),
+        ({"received_bytes": 1}, "100% of the program's bytes"),
+        ({"waiting_s": 1}, "100% of the program's waiting"),
+    ],
+)
+def test_a_replay_that_leaves_out_much_of_the_work_is_not_that_work(cost, said):
+    skipped_ = Request(Kind.GET, 0, 0, expression='ptdata2("ip")', **cost)
+    why = program([1, *["A"] * 20, skipped_]).why_other_work
+    assert why == (
+        said
+        and f"it would leave out {said}: ptdata2(?) calls ptdata2, which may do anything. "
+        "If you know that they only read, give --allow-functions ptdata2"
+    )
 
 
 def test_whole_connections_go_to_the_client_that_is_free_first():
@@ -169,12 +201,6 @@ def test_pauses_are_kept_only_if_asked_and_outlast_every_fix():
 )
 def test_a_fix_does_what_a_rewrite_would(fix, connections, steps):
     assert hands(program(*connections), fix=fix) == [["connect", *steps]]
-
-
-def test_a_distributed_client_that_keeps_its_tree_keeps_its_connection():
-    found = program([1], [1], [2], mode="distributed")
-    assert hands(found, fix="reopens") == [["connect", 1, "connect", 2]]
-    assert hands(program([1], [1]), fix="reopens") == [["connect", 1, "connect", 1]]
 
 
 def test_a_batch_ends_where_the_context_changes_and_never_holds_a_request_with_no_value():
