@@ -34,8 +34,7 @@ class FileClient(ReplayClient):
 
     def _log_out(self) -> None:
         if self._files:
-            # Under `mdsip -m`, the files of a client that just leaves stay open for good.
-            with self._timer.own_request():
+            with self._connection.step("close"):
                 self._files.close()
             self._files = None
 
@@ -113,6 +112,7 @@ class _OpenFiles:
         return None
 
     def close(self) -> None:
+        """Under `mdsip -m`, the files of a client that just leaves would stay open for good."""
         self._server.close([handle for each in self._handles.values() for handle in each])
 
     def _open(self, operation: FileOperation) -> int | None:

@@ -191,7 +191,7 @@ def test_a_division_in_the_given_tree_is_read_with_a_note():
         "zero(100, 0.) + 1E-3 * $PI",
         "data(1 : 100 : 2)",
         'f("a b", *, -1., 2BU)',
-        "for (_i = 0; _i < 3; _i++) _s = _i; _s",
+        "if (1) _s = 2; else _s = 3; _s",
         "if ($SHOT gt 5 and not 0) _x = 1; else _x = 2; _x",
     ],
 )

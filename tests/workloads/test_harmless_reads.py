@@ -1,6 +1,8 @@
 """A site's own signals are read in no way that crashes mdsip, spins it, or spoils another read."""
 
+import itertools
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -112,7 +114,7 @@ def test_a_time_context_is_cleared_before_the_next_signal(server):
     Path("list.txt").write_text(f"own {window}\nown A\n")
     with fragile.running() as address:
         measure(**OWN | {"signals": "list.txt"}, server=address, mode="thin,getmany")
-    after = [b for a, b in zip(fragile.expressions, fragile.expressions[1:]) if a == window]
+    after = [b for a, b in itertools.pairwise(fragile.expressions) if a == window]
     assert len(after) >= 6 and set(after) == {"SetTimeContext(*,*,*)"}
 
 
@@ -130,7 +132,9 @@ for shot in (1, 2):
 
 def test_with_real_mdsplus_a_window_leaves_the_next_signal_whole(mdsplus, host, tmp_path):
     subprocess.run(
-        [sys.executable, "-c", SEGMENTED, tmp_path], env=mdsplus.environment(), check=True
+        [sys.executable, "-c", SEGMENTED, tmp_path],
+        env=os.environ | mdsplus.environment(),
+        check=True,
     )
     server = listen(host, mdsplus, tmp_path, {"default_tree_path": str(tmp_path)})
     Path("list.txt").write_text("seg SetTimeContext(0D0, 9D0, *); S\nseg S\n")

@@ -131,7 +131,9 @@ class _Tree:
         return self._records[path]
 
     def _look_at(self, path: str, depth: int) -> NodeRecord:
-        nid, kind, dtype, length, segments = self._ask(_FACTS.format(path)).tolist()
+        nid, kind, dtype, length, segments = self._ask(
+            _FACTS.format(path), is_first=not depth
+        ).tolist()
         is_plain = dtype < _FIRST_COMPOUND_DTYPE and dtype != _DTYPE_OF_DESCRIPTORS
         if kind == _CLASS_OF_LISTS:
             return NodeRecord(nid, "holds a list, which cannot be looked into")
@@ -148,7 +150,7 @@ class _Tree:
                 refusal = f"refers to a node that {other.refusal.rpartition('node that ')[2]}"
         signal = _SIGNAL.fullmatch(text)
         value = ",".join(tdi.split(signal[1], ",")[:2]) if signal else text
-        needs = frozenset(self.record_of(name).nid for name in _nodes_in(value))
+        needs = frozenset(self.record_of(name, depth + 1).nid for name in _nodes_in(value))
         return NodeRecord(nid, refusal, unknown, needs, reaches, length, segments)
 
     def _judge(self, text: str) -> tuple[str, tuple[str, ...]]:
@@ -162,11 +164,11 @@ class _Tree:
             return "finds other nodes only as it runs", ()
         return "", ()
 
-    def _ask(self, question: str) -> Any:
+    def _ask(self, question: str, is_first: bool = False) -> Any:
         try:
             return self._session.read(question)
         except Exception as error:
-            if "NO_OPC" in str(error):
+            if is_first and "NO_OPC" in str(error):
                 raise _IsBuiltinError from None
             if not is_explained(error):
                 raise

@@ -1,6 +1,7 @@
 """Replaying a distributed program: as its file operations, and as signals in other modes."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -60,7 +61,8 @@ def counts(row):
     return {
         "connections": tally.connections,
         "round_trips": tally.round_trips,
-        "bytes_received": tally.traffic.bytes_received,
+        # The sockets' count lacks the first login, and may lack the last closes.
+        "bytes_received": pytest.approx(tally.traffic.bytes_received, abs=400),
     }
 
 
@@ -216,7 +218,7 @@ def test_real_programs_are_replayed_and_run_no_code(
     mdsplus, host, tmp_path, program, reads_in_other_modes
 ):
     variables = mdsplus.environment()
-    subprocess.run([sys.executable, "-c", TRAPS, tmp_path], env=variables, check=True)
+    subprocess.run([sys.executable, "-c", TRAPS, tmp_path], env=os.environ | variables, check=True)
     server = listen(host, mdsplus, tmp_path, {"default_tree_path": str(tmp_path)})
     recorded = record(OPENS.format(program), server, **variables)
     summary = measure(**REPLAY, engine="mdsplus", mode="distributed,thin,getmany")
