@@ -11,6 +11,7 @@ from types import ModuleType
 
 from mdsbench.cli.guide import GUIDE
 from mdsbench.cli.parser import build_parser
+from mdsbench.cli.streams import lasting_streams
 from mdsbench.errors import MdsbenchError
 from mdsbench.tuning.journal import StillTunedError, abandoned
 
@@ -21,7 +22,19 @@ PIPE_CLOSED = 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    with lasting_streams() as out:
+        try:
+            status = _main(list(sys.argv[1:] if argv is None else argv))
+        except SystemExit:  # This is how argparse ends, after --help or a mistake.
+            out.flush()
+            if not out.has_dropped:
+                raise
+            status = 0
+    # A verdict that nobody has read must pass neither for a success nor for a regression.
+    return PIPE_CLOSED if out.has_dropped and status in (0, FAILED) else status
+
+
+def _main(words: list[str]) -> int:
     if words[:1] != ["record"]:  # A recorded program must inherit the signals that we ignore.
         _interrupt_on_signals()
     # Importing numpy would start a thread for each CPU, which `ulimit -u` may not allow.
@@ -40,11 +53,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = build_parser().parse_args(words)
         if notice := abandoned():
             print(f"mdsbench: {notice}", file=sys.stderr)
-        status: int = _load(arguments.command).main(arguments)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return PIPE_CLOSED  # never 0: the command's own verdict is lost
+        try:
+            status: int = _load(arguments.command).main(arguments)
+        finally:
+            sys.stdout.flush()
     except (MdsbenchError, OSError) as error:
         print(f"mdsbench: {error}", file=sys.stderr)
         return FAILED if isinstance(error, StillTunedError) else BAD_INPUT
