@@ -16,7 +16,7 @@ from mdsbench.model.result import Result
 from mdsbench.model.versions import compared_axes
 from mdsbench.model.writes import NOT_NEEDED
 
-__all__ = ["Comparison", "Row", "Summary", "by_mode", "summarize"]
+__all__ = ["Comparison", "Row", "Summary", "by_mode", "is_measured", "summarize"]
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class Summary:
 
     @property
     def failed(self) -> bool:
-        """Whether a case failed, the cases' values disagree, or a shot was bad."""
-        if any(pair.faults for pair in self.pairs):
+        """Whether nothing was measured, a case failed, values disagree, or a shot was bad."""
+        if not is_measured(self.result) or any(pair.faults for pair in self.pairs):
             return True
         return bool(self.result.bad_shots) or any(row.fault for row in self.rows)
 
@@ -68,6 +68,12 @@ def summarize(result: Result) -> Summary:
     present = {row for pair in pairs[:1] for row in pair.rows.values()}
     upgrades = [each for each in judged if each.axis in versions and each.base in present]
     return Summary(result, rows, judged[: len(along_axes)], pairs, upgrades)
+
+
+def is_measured(result: Result) -> bool:
+    """Whether any case finished a round or a first pass without failing in it."""
+    rounds = (each for record in result.cases for each in (record.first_pass, *record.rounds))
+    return any(each and not each.failure for each in rounds)
 
 
 def by_mode(rows: Iterable[Row]) -> dict[Case, dict[str, Row]]:

@@ -6,10 +6,11 @@ import sys
 import time
 from pathlib import Path
 
-from mdsbench.analysis.summary import summarize
+from mdsbench.analysis.summary import is_measured, summarize
 from mdsbench.model.plan import Plan
 from mdsbench.model.result import Result
 from mdsbench.report.formats import write_summary
+from mdsbench.runner.saving import is_saved
 
 
 def output_path(arguments: argparse.Namespace, plan: Plan) -> Path:
@@ -23,10 +24,17 @@ def output_path(arguments: argparse.Namespace, plan: Plan) -> Path:
     return path
 
 
-def print_result(result: Result, saved: Path, arguments: argparse.Namespace) -> int:
-    """Returns the exit status: 1 if a case failed or a shot was bad."""
+def print_result(result: Result, saved: Path | None, arguments: argparse.Namespace) -> int:
+    """Returns the exit status: 1 if nothing was measured, a case failed or a shot was bad."""
     summary = summarize(result)
     write_summary(summary, arguments.format, sys.stdout, arguments.details, saved)
     if all(each.skipped for each in result.cases):
         print("Nothing was measured: every case was skipped", file=sys.stderr)
     return int(summary.failed)
+
+
+def tell_where_saved(result: Result, output: Path) -> None:
+    if is_saved(result, output):
+        print(f"Saved to {output}", file=sys.stderr)
+    elif not is_measured(result):
+        print(f"Nothing was measured, so {output} stays as it was", file=sys.stderr)

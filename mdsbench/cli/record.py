@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mdsbench.errors import MdsbenchError
-from mdsbench.recording.program import NotStartedError, record
+from mdsbench.recording.program import NotStartedError, check_program, keep, record, recording_to
 
 _SLOW_TO_READ_BYTES = 20_000_000
 
@@ -22,12 +22,31 @@ def main(arguments: argparse.Namespace) -> int:
     stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
     path = arguments.output or Path(f"results/recording-{stamp}.mdsrec")
     try:
-        status = record(command, path)
+        check_program(command[0])
+        with recording_to(path) as file:
+            if file != path:
+                _tell(f"recording in {file}, which replaces {path} if the program makes a request")
+            status = record(command, file)
+            is_kept = _conclude(file, path, arguments.details)
     except NotStartedError as error:
-        print(f"mdsbench: {error}", file=sys.stderr)
+        _tell(str(error))
         return error.status
-    _print_diagnosis(path, arguments.details)
+    if status == 0 and not is_kept:
+        return 1  # A script would otherwise go on with the earlier recording.
     return status if status >= 0 else _end_by_signal(-status)
+
+
+def _conclude(file: Path, path: Path, details: bool) -> bool:
+    """Prints the diagnosis, and returns whether the recording is now at `path`."""
+    try:
+        if file != path:
+            keep(file, path)
+    except MdsbenchError as error:
+        _print_diagnosis(file, details)
+        _tell(f"{path} stays as it was: {error}")
+        return False
+    _print_diagnosis(path, details)
+    return True
 
 
 def _print_diagnosis(path: Path, details: bool) -> None:
@@ -41,10 +60,14 @@ def _print_diagnosis(path: Path, details: bool) -> None:
         if path.stat().st_size > _SLOW_TO_READ_BYTES:
             print(f"Reading {path}. Ctrl-C skips this, and keeps the file.", file=sys.stderr)
         write_diagnosis(diagnose_file(path), "table", sys.stderr, details, path)
-    except (Exception, KeyboardInterrupt, SystemExit) as error:  # rich exits on a closed pipe.
+    except (Exception, KeyboardInterrupt) as error:
         with suppress(OSError):
             cause = str(error) or "interrupted"
-            print(f"mdsbench: no diagnosis: {cause}. Try `mdsbench show {path}`", file=sys.stderr)
+            _tell(f"no diagnosis: {cause}. Try `mdsbench show {path}`")
+
+
+def _tell(text: str) -> None:
+    print(f"mdsbench: {text}", file=sys.stderr)
 
 
 def _end_by_signal(number: int) -> int:

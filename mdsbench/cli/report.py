@@ -2,51 +2,50 @@
 
 import argparse
 import os
+import re
 from itertools import combinations
 from pathlib import Path
 
 from mdsbench.analysis.answers.joint import parts_of
-from mdsbench.analysis.summary import summarize
+from mdsbench.analysis.summary import is_measured, summarize
 from mdsbench.cli.diagnosing import diagnose_file
 from mdsbench.errors import MdsbenchError
-from mdsbench.files import clear_partial_files, write_atomically
+from mdsbench.files import Output
 from mdsbench.inputs.results import load_result
 from mdsbench.recording.events import is_recording
+from mdsbench.recording.program import has_request
 from mdsbench.report.html.page import SIGNATURE, render, render_programs
 
 
 def main(arguments: argparse.Namespace) -> int:
     files: list[Path] = arguments.results
     _refuse_repeats(files)
-    page = _page_of(files)
     path = arguments.output or _beside(files)
-    try:
-        if path.exists() and not _is_replaceable(path):
+    output = Output(path, "an mdsbench report", "write the report", re.escape(SIGNATURE.encode()))
+    page, is_of_something = _page_of(files)
+    with output.claimed():
+        if not (is_of_something or output.is_vacant):
             raise MdsbenchError(
-                f"{path} exists and is not an mdsbench report. Choose another --output"
+                f"{files[0]} holds no measurement, so {path} stays as it was. "
+                "`mdsbench show` says what went wrong; for a page, choose another --output"
             )
-        target = path.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        clear_partial_files(target.parent)
-        write_atomically(target, page.encode())
-    except OSError as error:
-        raise MdsbenchError(
-            f"cannot write the report to {path}: {error.strerror}. "
-            "Give --output a place that you can write, with room to spare"
-        ) from None
+        output.write(page.encode())
     print(path)
     return 0
 
 
-def _page_of(files: list[Path]) -> str:
+def _page_of(files: list[Path]) -> tuple[str, bool]:
+    """The page, and whether any of the files holds a good round or a request."""
     recordings = list(filter(is_recording, files))
     if not recordings:
-        return render(parts_of({file: summarize(load_result(file)) for file in files}))
+        summaries = {file: summarize(load_result(file)) for file in files}
+        return render(parts_of(summaries)), any(is_measured(s.result) for s in summaries.values())
     if others := [file for file in files if file not in recordings]:
         raise MdsbenchError(
             f"{recordings[0]} is a recording, and {others[0]} is not. Report each kind by itself"
         )
-    return render_programs({file: diagnose_file(file) for file in files})
+    page = render_programs({file: diagnose_file(file) for file in files})
+    return page, any(map(has_request, files))
 
 
 def _refuse_repeats(files: list[Path]) -> None:
@@ -61,12 +60,3 @@ def _beside(files: list[Path]) -> Path:
     first, *others = files
     suffix = f"-and-{len(others)}-more" if others else ""
     return first.with_name(f"{first.stem}{suffix}.html")
-
-
-def _is_replaceable(path: Path) -> bool:
-    """A report of ours, or the empty file that mktemp leaves."""
-    if not path.is_file():
-        return False
-    signature = SIGNATURE.encode()
-    with path.open("rb") as file:
-        return file.read(len(signature)) in (signature, b"")

@@ -8,7 +8,7 @@ import pytest
 from pytest_benchmark.fixture import BenchmarkFixture
 
 from mdsbench.analysis.compare import Changes
-from mdsbench.analysis.summary import Row, Summary, summarize
+from mdsbench.analysis.summary import Row, Summary, is_measured, summarize
 from mdsbench.errors import MdsbenchError, printable
 from mdsbench.model.plan import Plan
 from mdsbench.plugin import gate, names, options
@@ -69,7 +69,9 @@ class Bench:
                 _add_record(self._benchmark, name, fullname, row)
         if not self._benchmark.disabled:
             self._reporter.add(entries, summary.comparisons)
+        self._reporter.has_measured |= is_measured(summary.result)
         self._decide(entries, summary.result.bad_shots, judged)
+        self._refuse_nothing(summary, is_part_of_a_plan=experiment is not None)
         return Measured(summary.result, summary.rows, summary.comparisons)
 
     @property
@@ -113,9 +115,17 @@ class Bench:
             problems += [f"{entry.name}: {each}" for each in objections]
         if problems:
             _fail(problems)
-        figures = [entry.row.figures for entry in entries]
-        if all(each.status == "skipped" for each in figures):
-            pytest.skip("; ".join(dict.fromkeys(str(each.reason) for each in figures)))
+
+    def _refuse_nothing(self, summary: Summary, is_part_of_a_plan: bool) -> None:
+        """One experiment may be skipped, as in a run of its plan, if another test measures."""
+        __tracebackhide__ = True
+        if is_measured(summary.result):
+            return
+        reasons = "; ".join(dict.fromkeys(str(row.figures.reason) for row in summary.rows))
+        if is_part_of_a_plan:
+            self._reporter.has_skipped = True
+            pytest.skip(reasons)
+        _fail([f"nothing was measured: {reasons}"])
 
 
 def _add_record(benchmark: Any, name: str, fullname: str, row: Row) -> None:

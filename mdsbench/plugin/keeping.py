@@ -12,13 +12,15 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from mdsbench.files import write_atomically
+from mdsbench.analysis.summary import is_measured
+from mdsbench.files import sole_writer, write_atomically
+from mdsbench.inputs.results import load_result
 from mdsbench.runner.saving import check_output
 
 
 @contextmanager
 def nightly_file(folder: Path | None, test: str) -> Iterator[Path | None]:
-    """Gives tonight's file. If a result is saved there, it becomes the latest."""
+    """Gives tonight's file. If something measured is saved there, it becomes the latest."""
     if folder is None:
         yield None
         return
@@ -26,13 +28,14 @@ def nightly_file(folder: Path | None, test: str) -> Iterator[Path | None]:
     latest, nights = folder / f"{stem}.json", folder / stem
     if not latest.is_symlink():
         check_output(latest)
-    tonight = _unused_name(nights, datetime.now(UTC))
-    try:
-        yield tonight
-    finally:
-        if tonight.exists():
-            _keep_earlier(latest, nights)
-            _lead(latest, tonight)
+    with sole_writer(latest):
+        tonight = _unused_name(nights, datetime.now(UTC))
+        try:
+            yield tonight
+        finally:
+            if tonight.exists() and is_measured(load_result(tonight)):
+                _keep_earlier(latest, nights)
+                _lead(latest, tonight)
 
 
 def _unused_name(nights: Path, moment: datetime) -> Path:

@@ -23,6 +23,7 @@ class Reporter(Observer):
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
+        self.has_measured = self.has_skipped = False
         self._said: set[str] = set()
         self._entries: list[Entry] = []
         self._comparisons: list[Comparison] = []
@@ -55,8 +56,10 @@ class Reporter(Observer):
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         # pytest-benchmark fails only from the summary, which --no-summary can leave out.
         if benchmark_session(self._config).performance_regressions:
-            session.shouldfail = session.shouldfail or "Performance has regressed"
-            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+            _fail(session, "Performance has regressed")
+        # A worker of xdist sees only its own share of the tests.
+        if self.has_skipped and not (self.has_measured or hasattr(self._config, "workerinput")):
+            _fail(session, "mdsbench measured nothing")
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, Any, list[Any]]:
@@ -68,3 +71,8 @@ class Reporter(Observer):
             terminalreporter.section("mdsbench", sep="-")
             terminalreporter.write(text.getvalue())
         return []
+
+
+def _fail(session: pytest.Session, reason: str) -> None:
+    session.shouldfail = session.shouldfail or reason
+    session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED

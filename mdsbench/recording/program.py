@@ -1,6 +1,7 @@
 """Running a program under the preloaded library, as its shell would have run it."""
 
 import errno
+import itertools
 import os
 import secrets
 import shutil
@@ -8,14 +9,16 @@ import signal
 import socket
 import subprocess
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 
 from mdsbench.errors import MdsbenchError, printable
+from mdsbench.files import RECORDING_SIGNATURE, Output
 from mdsbench.model import __version__
-from mdsbench.recording.events import Happened, Heading, is_recording, pack_event, pack_heading
+from mdsbench.recording.events import Happened, Heading, pack_event, pack_heading
 from mdsbench.recording.library import preloadable_library
 
 _PASSED_ON = {
@@ -43,11 +46,51 @@ class NotStartedError(MdsbenchError):
         self.status = 127 if error.errno == errno.ENOENT else 126
 
 
+def check_program(name: str) -> None:
+    if not shutil.which(name):
+        code = errno.EACCES if "/" in name and Path(name).exists() else errno.ENOENT
+        raise NotStartedError(name, OSError(code, os.strerror(code)))
+
+
+@contextmanager
+def recording_to(path: Path) -> Iterator[Path]:
+    """Gives the file to record in: `path`, or a draft beside it if that would lose a recording."""
+    output = _output(path)
+    with output.claimed():
+        if output.is_vacant:
+            yield path
+            return
+        # A draft that is there already may be all that a killed `record` left of its program.
+        names = (Path(f"{output.target}.new{number or ''}") for number in itertools.count())
+        draft = next(each for each in names if not os.path.lexists(each))
+        with _output(draft).claimed():
+            try:
+                yield draft
+            finally:
+                with suppress(MdsbenchError):  # It is gone, if it has been kept.
+                    if not has_request(draft):
+                        draft.unlink()
+
+
+def keep(draft: Path, path: Path) -> None:
+    """Lets the draft replace the earlier recording, or raises."""
+    if not has_request(draft):
+        raise MdsbenchError("the program made no request")
+    _output(path).take(draft)
+
+
+def has_request(path: Path) -> bool:
+    """Whether the program asked anything of a server, beyond trying to log in."""
+    # These import numpy, whose threads would take the signals of a program that is yet to run.
+    from mdsbench.model.recording import Kind
+    from mdsbench.recording.loading import scanning
+
+    with scanning(path) as (_, traffic):
+        return any(each.kind not in (Kind.CONNECT, Kind.DISCONNECT) for _, each in traffic)
+
+
 def record(command: list[str], path: Path) -> int:
     """Runs the program to its end. Returns its exit status, which is negative for a signal."""
-    if not shutil.which(command[0]):  # Say so before an earlier recording is replaced.
-        code = errno.EACCES if "/" in command[0] and Path(command[0]).exists() else errno.ENOENT
-        raise NotStartedError(command[0], OSError(code, os.strerror(code)))
     with preloadable_library() as library:
         descriptor = _create(path, command)
         try:
@@ -60,27 +103,20 @@ def record(command: list[str], path: Path) -> int:
     return status
 
 
+def _output(path: Path) -> Output:
+    return Output(path, "a recording", "save the recording", RECORDING_SIGNATURE)
+
+
 def _create(path: Path, command: list[str]) -> int:
-    """The file is always new, so that nobody else has it open or may read it."""
-    try:
-        if path.exists() and not (
-            is_recording(path) or (path.is_file() and not path.stat().st_size)
-        ):
-            raise MdsbenchError(f"{path} exists and is not a recording. Choose another --output")
-        target = path.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.unlink(missing_ok=True)
-        descriptor = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
-        words = [os.fsencode(each).decode(errors="replace") for each in command]
-        started = datetime.now().astimezone().isoformat(timespec="seconds")
-        heading = Heading(words, started, socket.gethostname(), __version__, time.monotonic_ns())
-        os.write(descriptor, pack_heading(heading))
-    except (OSError, RuntimeError) as error:
-        raise MdsbenchError(
-            f"cannot save the recording to {path}: {getattr(error, 'strerror', error)}. "
-            "Give --output a place that you can write, with room to spare"
-        ) from None
-    return descriptor
+    """The file is always new, so that nobody else has it open, and private unless it had a mode."""
+    output = _output(path)
+    words = [os.fsencode(each).decode(errors="replace") for each in command]
+    started = datetime.now().astimezone().isoformat(timespec="seconds")
+    heading = Heading(words, started, socket.gethostname(), __version__, time.monotonic_ns())
+    with output.explaining():
+        os.close(os.open(output.target, os.O_WRONLY | os.O_CREAT, 0o600))
+        output.write(pack_heading(heading))
+        return os.open(output.target, os.O_WRONLY | os.O_APPEND)
 
 
 def _environment(library: Path, path: Path) -> dict[bytes, bytes]:

@@ -1,63 +1,88 @@
 """A result's file: one JSON document, replaced whole after every round."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
+from mdsbench.analysis.summary import is_measured
 from mdsbench.errors import MdsbenchError
-from mdsbench.files import clear_partial_files, write_atomically
-from mdsbench.inputs.results import Heading
+from mdsbench.files import Output, read_bytes
+from mdsbench.inputs.results import LARGEST_BYTES, load_result
 from mdsbench.model.result import Result
+from mdsbench.runner.resuming import rounds_kept
+
+_SIGNATURE = rb'\s*\{\s*"format"\s*:\s*\d+\s*,\s*"mdsbench"\s*:'
+
+
+@dataclass
+class _Stamp:
+    """The part of a result that tells one saving of it from any other."""
+
+    started: str
+    elapsed_s: float = 0
 
 
 @contextmanager
 def saving_to(
     path: Path | None, earlier: Result | None, notice: Callable[[str], None]
 ) -> Iterator[Callable[[Result], None]]:
-    """Gives the function that saves a run's result. `earlier` is the one that the run resumes."""
+    """Gives the function that saves a run's result. `earlier` is the one that the run resumes.
+
+    Another run's result stays in the file until this one has measured something.
+    """
     if path is None:
         yield lambda result: None
         return
-    check_output(path)
-    if not earlier and path.exists() and path.stat().st_size:
-        notice(f"The result in {path} is replaced once the first round ends")
-    yield partial(save_result, path=path)
+    output = _output(path)
+    with output.claimed():
+        _check_same_run(path, earlier)
+        is_ours = bool(earlier) or output.is_vacant
+        if not is_ours:
+            notice(f"The result in {path} is replaced once a round has been measured")
+
+        def save(result: Result) -> None:
+            nonlocal is_ours
+            if is_ours := is_ours or is_measured(result):
+                save_result(result, path)
+
+        yield save
 
 
-def check_output(path: Path) -> None:
-    """Find out before the run, not after it, whether the result can be saved at `path`."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        clear_partial_files(path.parent)
-        if not os.access(path.parent, os.W_OK):
-            raise PermissionError(0, "Permission denied")
-        occupied = path.exists() and not (path.is_file() and path.stat().st_size == 0)
-    except OSError as error:
-        raise _unsaveable(path, error) from None
-    if occupied and not _is_result(path):
-        raise MdsbenchError(f"{path} exists and is not an mdsbench result. Choose another --output")
+def check_output(path: Path, earlier: Result | None = None) -> None:
+    """Raises if `saving_to` would, and changes nothing."""
+    _output(path).check()
+    _check_same_run(path, earlier)
 
 
 def save_result(result: Result, path: Path) -> None:
-    try:
-        write_atomically(path.resolve(), msgspec.json.encode(result))
-    except OSError as error:
-        raise _unsaveable(path, error) from None
+    _output(path).write(msgspec.json.encode(result))
 
 
-def _is_result(path: Path) -> bool:
+def is_saved(result: Result, path: Path) -> bool:
+    """Whether the file holds the result as it last stood."""
     try:
-        return path.is_file() and bool(msgspec.json.decode(path.read_bytes(), type=Heading))
-    except (OSError, ValueError, msgspec.DecodeError):
+        stamp = msgspec.json.decode(read_bytes(path, LARGEST_BYTES), type=_Stamp)
+    except (MdsbenchError, ValueError):
         return False
+    return stamp == _Stamp(result.started, result.elapsed_s)
 
 
-def _unsaveable(path: Path, error: OSError) -> MdsbenchError:
-    return MdsbenchError(
-        f"cannot save the result to {path}: {error.strerror}. "
-        "Give --output a place that you can write, with room to spare"
-    )
+def _output(path: Path) -> Output:
+    return Output(path, "an mdsbench result", "save the result", _SIGNATURE)
+
+
+def _check_same_run(path: Path, earlier: Result | None) -> None:
+    """A resumed run has rounds from its start, so it would replace any other result at once."""
+    if not earlier or _output(path).is_vacant:
+        return
+    saved = load_result(path)
+    theirs, ours = ((r.started, [each.case for each in r.cases]) for r in (saved, earlier))
+    if theirs != ours:
+        raise MdsbenchError(
+            f"{path} holds another run than the one that is to go on. Choose another --output"
+        )
+    if rounds_kept(saved) > rounds_kept(earlier):
+        raise MdsbenchError(f"{path} holds more of this run. Resume from that file instead")

@@ -96,15 +96,28 @@ def test_outcomes_give_their_reasons(project):
             mdsbench(mode="thin")
     """)
     done = project.run("--benchmark-json=out.json", **LOOPBACK)
-    done.assert_outcomes(passed=1, failed=3, skipped=1, warnings=0)
+    done.assert_outcomes(passed=1, failed=4, warnings=0)
     assert "Did you mean 'clients'?" in done.text
     assert "Did you mean 'load'?" in done.text
     assert "MdsbenchError" not in done.text
-    done.stdout.fnmatch_lines(["test_failed: *", "SKIPPED*test_site.py*loopback has no link*"])
+    done.stdout.fnmatch_lines(["test_failed: *", "nothing was measured: loopback has no link*"])
     assert [each["name"] for each in project.records().values()] == [
         "test_partly_skipped_then_again[link=none]",
         "test_partly_skipped_then_again[call2]",
     ]
+
+
+def test_a_night_that_measured_nothing_fails_and_is_not_the_latest(project):
+    project.write("""
+        def test_it(mdsbench):
+            mdsbench("study", experiment="baseline", mode="thin", clients=1)
+    """)
+    assert project.run(output="nights", **LOOPBACK).ret == 0
+    [latest] = project.path.glob("nights/*.json")
+    good = latest.resolve()
+    done = project.run(output="nights", link="1gbit", **LOOPBACK)
+    assert (done.ret, latest.resolve()) == (1, good)
+    assert "mdsbench measured nothing" in done.text
 
 
 def test_the_suite_runs_from_an_empty_folder(project):

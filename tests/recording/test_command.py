@@ -151,3 +151,25 @@ def test_a_slip_costs_no_file():
     assert record(f"./{FILE}").returncode == 126
     assert "name the program" in cli("record").stderr
     assert FILE.read_text() == "precious"
+
+
+def test_only_a_recording_with_a_request_replaces_another(site):
+    record(*python('ask(log_in(), b"1")'))
+    FILE.chmod(0o640)
+    before = FILE.read_bytes()
+    for program, status in [([sys.executable, "typo.py"], 2), (["true"], 1)]:
+        done = record(*program)
+        assert (done.returncode, FILE.read_bytes()) == (status, before)
+        assert "No mdsip traffic was seen" in done.stderr and "stays as it was" in done.stderr
+    assert list(Path().glob(f"{FILE}*")) == [FILE]
+    with background("record", "--output", FILE, "--", *python(WAITS)) as running:
+        wait_until(Path("ready").exists)
+        assert "another mdsbench command" in record("true").stderr
+        assert (cli("show", f"{FILE}.new").returncode, FILE.read_bytes()) == (0, before)
+        running.process.terminate()
+        running.finish()
+    assert load_recording(FILE).exit_status == -signal.SIGTERM
+    assert FILE.stat().st_mode & 0o777 == 0o640
+    FILE.chmod(0o440)
+    assert "is read-only" in record("touch", "ran").stderr
+    assert not Path("ran").exists()
