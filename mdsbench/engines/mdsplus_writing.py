@@ -1,5 +1,6 @@
 """Writing to the scratch tree with real MDSplus, by the calls that acquisition programs use."""
 
+import fcntl
 import itertools
 import os
 from collections.abc import Iterator, Sequence
@@ -31,7 +32,12 @@ _ADD_NODES = r"""
     };
     _status"""
 # TDI has no function for free space, but finds the C library's through any library that uses it.
-_STATVFS = r'_fs=zero(32,0QU); MdsShr->statvfs(ref($//"\0"),ref(_fs)); _fs[1:4]'
+_STATVFS = "_fs=zero(32,0QU); MdsShr->statvfs(ref($),ref(_fs)); _fs[1:4]"
+_READ_FILE = (
+    "_fd=MdsShr->open(ref($),val(0)); _text=zero(100,0BU); "
+    "if (_fd>=0) { MdsShr->read(val(_fd),ref(_text),val(100Q)); MdsShr->close(val(_fd)); }; "
+    "[byte_unsigned(_fd>=0),_text]"
+)
 _MOST_IN_A_REQUEST, _SAMPLES_IN_A_REQUEST = 100, 1_000_000
 
 
@@ -102,7 +108,7 @@ class ThinKeeper(ThinWriter, Keeper):
 
     def free_bytes(self, folder: str) -> int | None:
         try:
-            unit, blocks, free, available = map(int, self.read(_STATVFS, folder))
+            unit, blocks, free, available = map(int, self.read(_STATVFS, _c_string(folder)))
         except MDSplus.MDSplusException:
             return None
         # This is the layout of 64-bit Linux. That of any other system does not add up like this.
@@ -137,10 +143,37 @@ class ThinKeeper(ThinWriter, Keeper):
     def remove(self, folder: str) -> None:
         self._for_each("MDS_IO_REMOVE", folder, SCRATCH_FILES)
 
+    def open_file(self, path: str, is_new: bool = False) -> int | None:
+        flags = os.O_RDWR | os.O_CREAT | os.O_EXCL if is_new else os.O_RDONLY
+        call = f"MdsShr->open(ref($),val({flags | os.O_CLOEXEC}),val({0o644}))"
+        descriptor = int(self.read(call, _c_string(path)))
+        if descriptor >= 0 and is_new:  # Other accounts must read it, whatever the server's umask.
+            self.read(f"MdsShr->fchmod(val({descriptor}),val({0o644}))")
+        return descriptor if descriptor >= 0 else None
+
+    def lock_file(self, descriptor: int) -> bool:
+        operation = fcntl.LOCK_EX | fcntl.LOCK_NB
+        return not self.read(f"MdsShr->flock(val({descriptor}),val({operation}))")
+
+    def overwrite_file(self, descriptor: int, text: str) -> None:
+        call = f"MdsShr->pwrite(val({descriptor}),ref($),val({len(text)}Q),val(0Q))"
+        self.read(call, _c_string(text))
+
+    def close_file(self, descriptor: int) -> None:
+        self.read(f"MdsShr->close(val({descriptor}))")
+
+    def read_file(self, path: str) -> str | None:
+        answer = bytes(self.read(_READ_FILE, _c_string(path)))
+        return answer[1:].rstrip(b"\0").decode(errors="replace") if answer[0] else None
+
+    def remove_file(self, path: str) -> None:
+        self.read("TreeShr->MDS_IO_REMOVE(ref($))", _c_string(path))
+
     def _for_each(self, routine: str, folder: str, names: Sequence[str]) -> Any:
         """What one of TreeShr's routines returns for each file, in one request."""
-        calls = ",".join([rf'TreeShr->{routine}(ref($//"\0"))'] * len(names))
-        return np.ravel(self.read(f"[{calls}]", *(f"{folder}/{name}" for name in names)))
+        calls = ",".join([f"TreeShr->{routine}(ref($))"] * len(names))
+        paths = (_c_string(f"{folder}/{name}") for name in names)
+        return np.ravel(self.read(f"[{calls}]", *paths))
 
     def _rows(self, node: str, indices: range) -> Iterator[Write]:
         for index in indices:
@@ -156,6 +189,11 @@ class ThinKeeper(ThinWriter, Keeper):
             batch = expressions[first : first + most]
             answer = self.read(f"[{','.join(batch)}]" if batch[1:] else batch[0])
             yield from np.reshape(answer, (len(batch), -1))
+
+
+def _c_string(text: str) -> Any:
+    """MDSplus cuts a string that is not ASCII short, so a path is sent as an array of bytes."""
+    return np.frombuffer(os.fsencode(text) + b"\0", np.uint8)
 
 
 def _times(segment: Write) -> tuple[int, int]:

@@ -66,3 +66,26 @@ class Keeper(WritingSession):
     @abstractmethod
     def remove(self, folder: str) -> None:
         """Removes those of the scratch shot's files that are there."""
+
+    # The rest keep a small file on the server, by which a run claims the folder.
+
+    @abstractmethod
+    def open_file(self, path: str, is_new: bool = False) -> int | None:
+        """Its descriptor on the server, or None. A new file is for writing, and any other not."""
+
+    @abstractmethod
+    def lock_file(self, descriptor: int) -> bool:
+        """Takes the file's lock until it is closed, unless someone else holds that."""
+
+    @abstractmethod
+    def overwrite_file(self, descriptor: int, text: str) -> None: ...
+
+    @abstractmethod
+    def close_file(self, descriptor: int) -> None: ...
+
+    @abstractmethod
+    def read_file(self, path: str) -> str | None:
+        """The start of its text, or None if there is no such file."""
+
+    @abstractmethod
+    def remove_file(self, path: str) -> None: ...

@@ -11,10 +11,13 @@ These variables bring about what a test needs to see:
     STAND_IN_KEEP       a path to which the data file is moved, where it would be removed
 """
 
+import fcntl
 import os
 import shutil
 import time
+from contextlib import suppress
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 from mdsbench.engines.base import WRITING
 from mdsbench.engines.builtin import BuiltinEngine
@@ -36,7 +39,9 @@ def _serve(engine, connection, trees, wire_level, lock=None):
     """Like mdsip, this server shows its whole environment."""
     from mdsbench import builtin
 
-    functions = {"getenv": lambda name: os.environ.get(str(name), "")}
+    # mdsthin reads only ASCII.
+    shown = {**os.environ, SCRATCH_VARIABLE: quote(os.environ.get(SCRATCH_VARIABLE, ""))}
+    functions = {"getenv": lambda name: shown.get(str(name), "")}
     builtin.serve_connection(connection, trees, wire_level=wire_level, functions=functions)
 
 
@@ -51,7 +56,7 @@ class FileKeeper(Keeper):
         self._session.close()
 
     def scratch_path(self):
-        return str(self.read(f'getenv("{SCRATCH_VARIABLE}")') or "")
+        return unquote(str(self.read(f'getenv("{SCRATCH_VARIABLE}")') or ""))
 
     def present(self, folder, names):
         return [name for name in names if Path(folder, name).exists()]
@@ -100,6 +105,29 @@ class FileKeeper(Keeper):
             shutil.move(Path(folder, _DATA), kept)
         for name in SCRATCH_FILES:
             Path(folder, name).unlink(missing_ok=True)
+
+    def open_file(self, path, is_new=False):
+        with suppress(OSError):
+            return os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL if is_new else os.O_RDONLY)
+
+    def lock_file(self, descriptor):
+        with suppress(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        return False
+
+    def overwrite_file(self, descriptor, text):
+        os.pwrite(descriptor, text.encode(), 0)
+
+    def close_file(self, descriptor):
+        os.close(descriptor)
+
+    def read_file(self, path):
+        with suppress(FileNotFoundError):
+            return Path(path).read_text()
+
+    def remove_file(self, path):
+        Path(path).unlink(missing_ok=True)
 
     def _time_for_readers(self):
         if not (each_s := float(os.environ.get("STAND_IN_PER_READER", 0))):

@@ -1,5 +1,6 @@
 """Writes go only to the scratch tree, in a marked folder, within a cap, and leave nothing."""
 
+import fcntl
 import signal
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from mdsbench import MdsbenchError
 from mdsbench.engines.base import Target
 from mdsbench.engines.writing import WritingSession
 from mdsbench.model.writes import SCRATCH_FILES, SCRATCH_MARK, SCRATCH_VARIABLE
-from mdsbench.workloads.writes import folders, shot
+from mdsbench.workloads.writes import claim, folders, shot
 from tests.support import background, cli, flags, wait_until, words
 from tests.writes.conftest import ALONE, QUICK, contents, served, write
 from tests.writes.stand_in import FileKeeper
@@ -36,6 +37,9 @@ class Offering:
 
     def __init__(self, path):
         self.path = path
+
+    def load(self):
+        pass
 
     def keeper(self, target):
         return FileKeeper(self, target)
@@ -66,7 +70,7 @@ def test_a_path_that_could_lead_elsewhere_is_refused_before_any_change(path, rea
     before, engine = contents("."), Offering(path.format(archive=archive, marked=marked))
     for probe in (shot.look, shot.remove):
         with pytest.raises(MdsbenchError, match=reason):
-            probe(Target("127.0.0.1:1"), engine)
+            probe(Target("127.0.0.1:1"), "R1", engine)
     assert contents(".") == before
 
 
@@ -166,3 +170,52 @@ def test_a_sweep_follows_no_link_and_removes_no_stranger():
     (parent / "mdsbench-run-dead" / DATA).write_text("scratch")
     folders.sweep(parent)
     assert contents(".") == before
+
+
+def at_a_site(server, engine, **options):
+    site = {"testbed": "site", "server": server, "connect_rate": 1000, "write_every": "10ms"}
+    options = QUICK | ALONE | site | {"workload": None, "samples": None} | options
+    return ["run", "--allow-writes", *flags(**options, engine=engine)]
+
+
+def test_a_second_run_leaves_a_sites_folder_alone_until_the_first_is_killed(writing_engine):
+    scratch = Path('josé\'s "folder"')
+    with (
+        served(f"--scratch={scratch}", engine=writing_engine) as server,
+        background(*at_a_site(server, writing_engine, duration=60)) as first,
+    ):
+        wait_until((scratch / DATA).exists)
+        with served(f"--scratch={scratch}", engine=writing_engine) as other_server:
+            second = cli(*at_a_site(other_server, writing_engine))
+        assert (second.returncode, "another run" in second.stderr) == (2, True)
+        size = (scratch / DATA).stat().st_size
+        wait_until(lambda: (scratch / DATA).stat().st_size > size)
+        first.process.kill()
+        wait_until(lambda: not first.processes())
+        assert (scratch / DATA).exists()
+        assert cli(*at_a_site(server, writing_engine)).returncode == 0
+        assert [path.name for path in scratch.iterdir()] == [SCRATCH_MARK]
+
+
+def test_a_claim_whose_lock_outlives_its_run_is_taken_over(monkeypatch):
+    monkeypatch.setattr(claim, "SILENCE_SECONDS", 0.1)
+    folder, target = folders.prepare(Path("marked")), Target("127.0.0.1:1")
+    engine = Offering(str(folder))
+    (folder / DATA).write_text("of the new run")
+    with (folder / folders.CLAIM_FILE).open("w") as left:
+        print("Rold 1 elsewhere", file=left, flush=True)
+        fcntl.flock(left, fcntl.LOCK_EX)
+        new = claim.Claim(engine, target, "Rnew")
+        assert new.take(str(folder))
+    try:
+        with pytest.raises(MdsbenchError, match="another run"):
+            shot.remove(target, "Rold", engine)
+    finally:
+        new.release()
+    assert sorted(path.name for path in folder.iterdir()) == sorted([SCRATCH_MARK, DATA])
+
+
+def test_the_cache_may_have_any_name(writing_engine, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path('josé\'s "日本" x').resolve()))
+    rows = write(engine=writing_engine, **ALONE, write_mode="thin,distributed").rows
+    assert [row.figures.reason for row in rows] == [None, None]

@@ -11,6 +11,8 @@ from mdsbench import files
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.writes import SCRATCH_FILES, SCRATCH_MARK, SCRATCH_TREE
 
+CLAIM_FILE = "mdsbench-in-use.txt"
+"""It names the run that is using a site's folder. See `claim.py`."""
 _MARK_TEXT = (
     f"mdsbench may write the tree {SCRATCH_TREE} in this folder, and removes it afterwards.\n"
     "Delete this file to withdraw that permission.\n"
@@ -23,8 +25,8 @@ def is_one_folder(tree_path: str) -> bool:
     return tree_path.startswith("/") and not re.search(r"[;~\\\x00-\x1f]|::", tree_path)
 
 
-def prepare(folder: Path) -> Path:
-    """Marks a new or empty folder, or accepts one that is marked. Returns its full path."""
+def check(folder: Path) -> None:
+    """Raises if `prepare` would, and changes nothing."""
     try:
         folder = folder.resolve()
         if not is_one_folder(str(folder)):
@@ -32,23 +34,39 @@ def prepare(folder: Path) -> Path:
                 f"MDSplus gives ';', '~', '\\' and '::' in a tree path a meaning, so it cannot use "
                 f"{str(folder)!r}. Name another scratch folder"
             )
-        folder.mkdir(parents=True, exist_ok=True)
-        with files.locked(folder):
-            if not (folder / SCRATCH_MARK).is_file():
-                if any(folder.iterdir()):
-                    raise MdsbenchError(
-                        f"{folder} holds files and is no scratch folder of mdsbench's, so nothing "
-                        "is written there. Name a new or empty folder"
-                    )
-                (folder / SCRATCH_MARK).write_text(_MARK_TEXT)
+        nearest = next(each for each in (folder, *folder.parents) if each.exists())
+        names = {each.name for each in folder.iterdir()} if folder == nearest else set()
+        if (folder / SCRATCH_MARK).is_file():
+            return
+        if names:
+            raise MdsbenchError(
+                f"{folder} holds files and is no scratch folder of mdsbench's, so nothing "
+                "is written there. Name a new or empty folder"
+            )
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise OSError(0, f"{nearest} is no folder that you can write")
     except (OSError, RuntimeError, ValueError) as error:
+        raise _unusable(folder, error) from None
+
+
+def prepare(folder: Path) -> Path:
+    """Marks a new or empty folder, or accepts one that is marked. Returns its full path."""
+    check(folder)
+    try:
+        folder = folder.resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        if not (folder / SCRATCH_MARK).is_file():
+            (folder / SCRATCH_MARK).write_text(_MARK_TEXT)
+    except OSError as error:
         raise _unusable(folder, error) from None
     return folder
 
 
 def clear(folder: Path) -> None:
     """Removes the scratch shot by its files' names, so that nothing else can go with it."""
-    for name in SCRATCH_FILES:
+    if files.is_locked(folder / CLAIM_FILE):  # A run is using it through another server.
+        return
+    for name in (*SCRATCH_FILES, CLAIM_FILE):
         with suppress(OSError):
             (folder / name).unlink()
 

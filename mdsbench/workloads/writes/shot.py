@@ -17,6 +17,7 @@ from mdsbench.model.axes import Case
 from mdsbench.model.settings import Settings
 from mdsbench.model.writes import RECORD, SCRATCH_FILES, SCRATCH_MARK, SCRATCH_VARIABLE
 from mdsbench.workloads.writes import amounts
+from mdsbench.workloads.writes.claim import check_not_taken
 from mdsbench.workloads.writes.folders import is_one_folder
 from mdsbench.workloads.writes.pattern import Pattern
 
@@ -47,18 +48,23 @@ class ReadBack:
     stored_bytes: int = 0
 
 
-def look(target: Target, engine: Engine) -> tuple[str, int | None]:
-    """The server's scratch folder and its free bytes, once any shot that was left there is gone."""
+def find_folder(target: Target, engine: Engine) -> str:
+    with closing(engine.keeper(target)) as keeper:
+        return _vetted_folder(keeper, target)
+
+
+def look(target: Target, run: str, engine: Engine) -> int | None:
+    """The scratch folder's free bytes, once any shot that was left there is gone."""
     with closing(engine.keeper(target)) as keeper:
         folder = _vetted_folder(keeper, target)
-        _empty(keeper, target, folder)
-        return folder, keeper.free_bytes(folder)
+        _empty(keeper, target, folder, run)
+        return keeper.free_bytes(folder)
 
 
 def make(target: Target, case: Case, settings: Settings, pattern: Pattern, engine: Engine) -> Shot:
     with closing(engine.keeper(target)) as keeper:
         folder = _vetted_folder(keeper, target)
-        _empty(keeper, target, folder)
+        _empty(keeper, target, folder, pattern.run)
         most, when_used_up = min(_limits(keeper, folder, case, settings))
         if most < amounts.least_writes(case, settings):
             raise MdsbenchError(when_used_up)
@@ -95,17 +101,16 @@ def read_back(
             return ReadBack(None, keeper.stored_bytes())
         except Exception as error:
             return ReadBack(
-                f"what was written cannot be read back ({describe(error)}). Unless another run "
-                "used the same scratch folder meanwhile, writes were lost"
+                f"what was written cannot be read back ({describe(error)}), so writes were lost"
             )
 
 
-def remove(target: Target, engine: Engine) -> int | None:
+def remove(target: Target, run: str, engine: Engine) -> int | None:
     """Returns the bytes that were free while the shot was still there."""
     with closing(engine.keeper(target)) as keeper:
         folder = _vetted_folder(keeper, target)
         free = keeper.free_bytes(folder)
-        _empty(keeper, target, folder)
+        _empty(keeper, target, folder, run)
         return free
 
 
@@ -123,8 +128,9 @@ def _vetted_folder(keeper: Keeper, target: Target) -> str:
     raise MdsbenchError(f"nothing is written to {target.server}, since {why}. {_TO_PREPARE}")
 
 
-def _empty(keeper: Keeper, target: Target, folder: str) -> None:
+def _empty(keeper: Keeper, target: Target, folder: str, run: str) -> None:
     """A file that stayed could be a link to another tree's, which making the shot would empty."""
+    check_not_taken(keeper, target, folder, run)
     keeper.remove(folder)
     if left := keeper.present(folder, SCRATCH_FILES):
         raise MdsbenchError(

@@ -2,19 +2,28 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from mdsbench.clients.job import StopRule, Task
+from mdsbench.clients.probes import PROBE_SECONDS
 from mdsbench.engines.base import WRITING, Engine, Target
+from mdsbench.engines.choice import environment_for
 from mdsbench.engines.installation import HOW_TO_GET_IT
+from mdsbench.errors import LostError
+from mdsbench.hosts.host import Host, Service
 from mdsbench.model.axes import Case
 from mdsbench.model.fixtures import Recipe
 from mdsbench.model.plan import Plan
 from mdsbench.model.result import Work
 from mdsbench.model.writes import ALONE, NEWEST, SCRATCH_TREE, SEGMENT
 from mdsbench.workloads.base import Dataset, Probe, Workload
-from mdsbench.workloads.writes import amounts, folders
+from mdsbench.workloads.writes import amounts, folders, shot
+from mdsbench.workloads.writes.claim import SILENCE_SECONDS, Claim
 from mdsbench.workloads.writes.pattern import NewestSegments, Pattern
+
+_RELEASE_SECONDS = 3
 
 
 class Writes(Workload):
@@ -26,6 +35,7 @@ class Writes(Workload):
         super().__init__(plan)
         self._run = f"R{os.urandom(4).hex()}"
         self._folder: folders.RunFolder | None = None
+        self._claims: list[Service[Claim]] = []
 
     @classmethod
     def names(cls) -> list[str]:
@@ -75,6 +85,16 @@ class Writes(Workload):
             self._folder = folders.RunFolder(Path(given) if given else folders.usual_folder())
         return self._folder.path
 
+    def claim(self, host: Host, target: Target, probe: Probe) -> tuple[str, int | None]:
+        """Takes a site's scratch folder until `close`, and empties it. Also gives its room."""
+        folder, engine = probe(partial(_folder_and_engine, target))
+        service = host.start(host.call(environment_for, engine), Claim, engine, target, self._run)
+        if service.within(SILENCE_SECONDS + PROBE_SECONDS).call(Claim.take, folder):
+            self._claims.append(service)
+        else:
+            service.stop()
+        return folder, probe(partial(shot.look, target, self._run))
+
     def prepare(self, case: Case, engine: Engine, notice: Callable[[str], None]) -> Dataset:
         return _ScratchShot(self, self.folder())
 
@@ -84,6 +104,16 @@ class Writes(Workload):
     def close(self) -> None:
         if self._folder:
             self._folder.close()
+        while self._claims:
+            service = self._claims.pop()
+            with suppress(LostError):  # The claim ends with its process too.
+                service.within(_RELEASE_SECONDS).call(Claim.release)
+            service.stop()
+
+
+def _folder_and_engine(target: Target, engine: Engine) -> tuple[str, Engine]:
+    """A probe, which also gives the engine as it is installed on the probe's host."""
+    return shot.find_folder(target, engine), engine
 
 
 class _ScratchShot(Dataset):
