@@ -3,13 +3,12 @@
 import argparse
 import shlex
 import sys
-from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import asdict
 from pathlib import Path
 
 from mdsbench.analysis.words import counted
-from mdsbench.cli.output import output_path, print_result
+from mdsbench.cli.output import output_path, print_result, tell_where_saved
 from mdsbench.cli.parser import given
 from mdsbench.cli.progress import ProgressBar
 from mdsbench.errors import MdsbenchError
@@ -20,9 +19,11 @@ from mdsbench.model.result import Result
 from mdsbench.model.versions import why_no_versions
 from mdsbench.report.formats import write_csv, write_json, write_layout
 from mdsbench.report.preview import lay_out_plan
+from mdsbench.runner.checking import check_plan, rehearse
 from mdsbench.runner.planning import idle_flags, load_plan
 from mdsbench.runner.resuming import plan_to_resume, remember_flags, rounds_kept
 from mdsbench.runner.run import TESTBEDS, run
+from mdsbench.runner.saving import check_output, is_saved
 from mdsbench.testbeds.site.forecast import preview
 
 
@@ -37,11 +38,13 @@ def main(arguments: argparse.Namespace) -> int:
         _tell(notice)
     if reason := why_no_versions(plan):
         _tell(reason)
+    output = arguments.resume if earlier and not arguments.output else output_path(arguments, plan)
+    check_output(output, earlier)
     if arguments.dry_run:
         _preview(plan, arguments.format)
         return 0
+    check_plan(plan, _tell)
     remember_flags(plan)
-    output = arguments.resume if earlier and not arguments.output else output_path(arguments, plan)
     progress = ProgressBar()
     try:
         with closing(progress):
@@ -50,11 +53,12 @@ def main(arguments: argparse.Namespace) -> int:
         if progress.result:
             _report_the_stop(progress.result, output, arguments)
         raise
+    saved = output if is_saved(result, output) else None
     try:
-        status = print_result(result, output, arguments)
+        status = print_result(result, saved, arguments)
     finally:
-        _tell(f"Saved to {output}")
-    if not result.finished:
+        tell_where_saved(result, output)
+    if saved and not result.finished:
         _tell_how_to_resume(output, arguments.format)
     return status if result.finished else 1
 
@@ -63,15 +67,17 @@ def _report_the_stop(result: Result, output: Path, arguments: argparse.Namespace
     if not (rounds_kept(result) or any(each.unfinished for each in result.cases)):
         _tell("No round had finished, so nothing was kept")
         return
-    print_result(result, output, arguments)
-    try:
-        saved = load_result(output)  # Saving may be the very thing that failed.
-    except MdsbenchError:
+    saved = None
+    with suppress(MdsbenchError):  # Saving may be the very thing that failed.
+        saved = load_result(output)
+    if not (saved and saved.started == result.started):
+        print_result(result, None, arguments)
+        _tell(f"This run was not saved, so {output} stays as it was")
         return
-    if saved.started == result.started:
-        _tell(f"{output} holds {_kept(saved)}")
-        if not saved.finished:
-            _tell_how_to_resume(output, arguments.format)
+    print_result(result, output, arguments)
+    _tell(f"{output} holds {_kept(saved)}")
+    if not saved.finished:
+        _tell_how_to_resume(output, arguments.format)
 
 
 def _kept(result: Result) -> str:
@@ -90,11 +96,8 @@ def _tell_how_to_resume(output: Path, format: str) -> None:
 def _preview(plan: Plan, format: str) -> None:
     for note in plan.notes:
         _tell(note)
-    testbed = TESTBEDS[plan.settings.testbed]
-    cases = plan.cases(testbed.defaults)
-    skipped = Counter(filter(None, (testbed.ruled_out(case, plan.settings) for case in cases)))
-    if skipped.total() == len(cases):
-        raise MdsbenchError(f"no case could run: {'; '.join(skipped)}")
+    skipped = rehearse(plan, _tell, can_ask=bool(sys.stdin and sys.stdin.isatty()))
+    cases = plan.cases(TESTBEDS[plan.settings.testbed].defaults)
     for reason, count in skipped.items():
         _tell(f"{counted(count, 'case')} would be skipped: {reason}")
     hosts = expand_hosts(plan.settings.hosts) if plan.settings.hosts else []

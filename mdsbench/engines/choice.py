@@ -31,6 +31,16 @@ def engine_for(plan: Plan) -> Engine:
     return choose_engine(settings.engine, settings.mdsplus_dir)
 
 
+def may_fall_back(plan: Plan) -> bool:
+    """Whether the builtin engine may stand in for an MDSplus that does not work.
+
+    MDSplus's packages set MDSPLUS_DIR for every login, so that alone is no choice of the user's.
+    """
+    settings = plan.settings
+    named = settings.mdsplus_dir, *map(plan.values, ("client_mdsplus", "server_mdsplus"))
+    return settings.engine == "auto" and not (any(named) or settings.hosts)
+
+
 def environment_for(_: object, engine: Engine) -> dict[str, str]:
     """The engine's environment. A host's agent calls this, as its TDI functions may not be ours."""
     return engine.environment()

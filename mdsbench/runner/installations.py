@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from mdsbench.engines.choice import locate_client, locate_server
 from mdsbench.engines.installation import find_installation, installation_at
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.plan import Experiment, Plan
@@ -19,6 +20,20 @@ def on_a_cluster(settings: Settings, experiments: list[Experiment]) -> bool:
             "For servers that already run, give their ports in --server"
         )
     return False
+
+
+def check_installations(plan: Plan) -> None:
+    """Looks at those that are to run on this host. Other hosts look at their own."""
+    ends = (
+        ("client", locate_client, not plan.settings.hosts),
+        ("server", locate_server, plan.settings.testbed != "cluster"),
+    )
+    for end, locate, is_here in ends:
+        for directory in filter(None, plan.values(f"{end}_mdsplus") if is_here else []):
+            try:
+                locate(None, directory)
+            except MdsbenchError as error:
+                raise MdsbenchError(f"--{end}-mdsplus {directory}: {error}") from None
 
 
 def with_installations(plan: Plan) -> Plan:

@@ -19,11 +19,18 @@ from mdsbench.testbeds.base import Arrangement, Context, ServerState, Testbed
 from mdsbench.testbeds.servers.admission import Admission
 from mdsbench.testbeds.servers.listener import Relay
 from mdsbench.testbeds.servers.pair import RunningServer, start_pair, start_server
-from mdsbench.testbeds.servers.server import Server, ServerSpec
+from mdsbench.testbeds.servers.server import ONLY_IN_THE_LAB, Server, ServerSpec
 from mdsbench.workloads.archive.search import Archive
 from mdsbench.workloads.archive.served import ServedArchive
 from mdsbench.workloads.base import Dataset
 from mdsbench.workloads.writes import folders
+
+
+def why_only_in_the_lab(case: Case, context: Context) -> str | None:
+    """Why the case's server may not be started on a real host, if it may not."""
+    is_threaded = case.server_model == "thread"
+    listens_everywhere = is_threaded and context.server_engine(case).threads_listen_everywhere
+    return ONLY_IN_THE_LAB if case.uses_udt or listens_everywhere else None
 
 
 class OwnServers(Testbed):

@@ -1,7 +1,9 @@
 """Toggles profiles on real hosts between rounds, only where `--tune-hosts` asks for it."""
 
+import os
 import sys
 from collections.abc import Container
+from pathlib import Path
 
 from mdsbench.errors import LostError, MdsbenchError
 from mdsbench.hosts.agent import Agent
@@ -17,6 +19,7 @@ from mdsbench.testbeds.base import Context
 from mdsbench.tuning.access import COMMAND_SECONDS
 from mdsbench.tuning.journal import RESTORE, StillTunedError
 from mdsbench.tuning.session import TuningSession
+from mdsbench.tuning.sysctl import Sysctls
 from mdsbench.tuning.undo import Outcome
 
 
@@ -27,7 +30,29 @@ def why_not_tuned(case: Case, settings: Settings) -> str | None:
         return "the server's congestion control governs reads; to set it, give --tune-hosts server"
     if case.sysctls and not settings.tune_hosts:
         return "--congestion would change real hosts here, which needs --tune-hosts"
+    if case.sysctls and settings.testbed == "loopback":
+        return why_not_in_kernel(case.congestion, Sysctls().root)
     return None
+
+
+def congestion_controls(which: str, root: Path) -> list[str]:
+    """Those that are "available" or "allowed" on this host. It is empty if the kernel hides it."""
+    try:
+        return (root / f"net/ipv4/tcp_{which}_congestion_control").read_text().split()
+    except OSError:
+        return []
+
+
+def why_not_in_kernel(congestion: str, root: Path) -> str | None:
+    """Why this host lacks a congestion control, if it does. A module is loaded when it is set."""
+    available = congestion_controls("available", root)
+    modules = Path("/lib/modules", os.uname().release, "kernel/net/ipv4")
+    if not available or congestion in available or any(modules.glob(f"tcp_{congestion}.ko*")):
+        return None
+    return (
+        f"this kernel has no congestion control {congestion}. "
+        f"Load its module, or choose from: {', '.join(available)}"
+    )
 
 
 def why_no_change(case: Case, plan: Plan, server: Host | None) -> str | None:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import socket
 from collections.abc import Callable
 from dataclasses import replace
@@ -32,12 +33,14 @@ from mdsbench.testbeds.lab.plain_tcp import LIMIT_SECONDS, Receiver, Sender
 from mdsbench.testbeds.lab.read_only import NotProtectedError
 from mdsbench.testbeds.own_servers import OwnServers
 from mdsbench.testbeds.servers.admission import Anyone
-from mdsbench.testbeds.tuner import why_no_change
-from mdsbench.tuning.sysctl import ROOT_VARIABLE
+from mdsbench.testbeds.tuner import congestion_controls, why_no_change, why_not_in_kernel
+from mdsbench.tuning.sysctl import PROC_SYS, ROOT_VARIABLE, not_allowed
 from mdsbench.workloads.archive.search import Archive
 
 MOST_CLIENT_HOSTS, MOST_WRITER_HOSTS = 8, 4
 _SETUP_SECONDS = 60
+_FIRST_KERNEL_TO_RESTRICT = (5, 13)
+"""Since then, a network namespace may use only the congestion controls that its host allows."""
 _FASTEST_BITS_PER_S = 25e9
 _FAST_BITS_PER_S = 1e9
 """From this rate on, the timed wire would take CPU from the clients. Only a delay calls for it."""
@@ -107,6 +110,10 @@ class Lab(OwnServers):
             return "the lab cannot shape a link that fast; use --link none"
         if case.queue and not Link.parse(case.link).bits_per_s:
             return "a queue fills only before a link with a rate; use one such as --link 1gbit"
+        if settings.archive and case.cache == "cold":
+            return "--cache cold is for the fixtures. Drop your own caches with --before-round"
+        if case.sysctls and (reason := _why_never_set(case.congestion, settings)):
+            return reason
         return why_not_divided(case.server_cpus)
 
     def unsupported(self, case: Case) -> str | None:
@@ -223,6 +230,18 @@ class Lab(OwnServers):
             for host in self.hosts:
                 host.call(Agent.set_sysctls, changes)
             self._current = values
+
+
+def _why_never_set(congestion: str, settings: Settings) -> str | None:
+    """Why the lab cannot have a congestion control, as far as this host's own lists show."""
+    allowed = congestion_controls("allowed", PROC_SYS)
+    release = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+    # Loopback, which stands in where there is no lab, may tune the host itself.
+    is_bound = release >= _FIRST_KERNEL_TO_RESTRICT and not settings.tune_hosts
+    is_barred = is_bound and allowed and congestion not in allowed
+    return why_not_in_kernel(congestion, PROC_SYS) or (
+        not_allowed(congestion) if is_barred else None
+    )
 
 
 def _build(names: list[str], archive: Archive | None) -> tuple[Child, list[Host]]:

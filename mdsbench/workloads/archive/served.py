@@ -17,11 +17,6 @@ class ServedArchive(Dataset):
         self._found: dict[tuple[str, str], Dataset] = {}
         """The datasets so far, by the mode and the server's installation."""
 
-    def lacks(self, case: Case) -> str | None:
-        if case.cache == "cold":
-            return "--cache cold is for the fixtures. Drop your own caches with --before-round"
-        return None
-
     def task(
         self, case: Case, target: Target, shots: Sequence[int], machines: Mapping[str, Probe]
     ) -> Task:
