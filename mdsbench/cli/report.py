@@ -24,7 +24,7 @@ def main(arguments: argparse.Namespace) -> int:
     output = Output(path, "an mdsbench report", "write the report", re.escape(SIGNATURE.encode()))
     page, is_of_something = _page_of(files)
     with output.claimed():
-        if not (is_of_something or output.is_vacant):
+        if not (is_of_something or output.is_vacant or _holds(path, page.encode())):
             raise MdsbenchError(
                 f"{files[0]} holds no measurement, so {path} stays as it was. "
                 "`mdsbench show` says what went wrong; for a page, choose another --output"
@@ -46,6 +46,10 @@ def _page_of(files: list[Path]) -> tuple[str, bool]:
         )
     page = render_programs({file: diagnose_file(file) for file in files})
     return page, any(map(has_request, files))
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    return path.stat().st_size == len(content) and path.read_bytes() == content
 
 
 def _refuse_repeats(files: list[Path]) -> None:
