@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from mdsbench.analysis.advice import Advice
 from mdsbench.analysis.prediction import check_loss_is_predictable
 from mdsbench.analysis.summary import summarize
-from mdsbench.cli.output import output_path
+from mdsbench.cli.output import output_path, tell_where_saved
 from mdsbench.cli.parser import given, value_of
 from mdsbench.cli.progress import Countdown
 from mdsbench.errors import MdsbenchError
@@ -73,7 +73,7 @@ def _measuring(
         if plan.settings.testbed == "site":
             progress.notice(f"The search does only as much of that as fits in {budget:g} s")
         yield runner, progress, deadline
-    print(f"Saved to {output}", file=sys.stderr)
+    tell_where_saved(runner.result, output)
 
 
 def _print(advice: Advice, arguments: argparse.Namespace) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mdsbench.engines.base import Engine
 from mdsbench.engines.builtin import BuiltinEngine
-from mdsbench.engines.choice import engine_for
+from mdsbench.engines.choice import engine_for, may_fall_back
 from mdsbench.errors import LibraryError
 from mdsbench.model.plan import Plan
 from mdsbench.model.result import Result
@@ -104,9 +104,7 @@ def open_runner(
         try:
             runner = start(engine_for(plan))
         except LibraryError as error:
-            # MDSplus's packages set MDSPLUS_DIR for every login, so the user never chose this one.
-            named = settings.mdsplus_dir, *map(plan.values, ("client_mdsplus", "server_mdsplus"))
-            if settings.engine != "auto" or any(named) or settings.hosts:
+            if not may_fall_back(plan):
                 raise
             cleanup.close()
             notice(f"Using the builtin engine: {error}")

@@ -1,6 +1,8 @@
 """Runs a plan's cases on a testbed, round by round."""
 
 import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -121,10 +123,20 @@ class Runner:
 
     def _before_round(self) -> None:
         if command := self._plan.settings.before_round:
-            try:
-                with explaining_process_limit():
-                    subprocess.run(
-                        command, shell=True, check=True, stdout=2, timeout=_BEFORE_ROUND_SECONDS
-                    )
-            except subprocess.SubprocessError as error:
-                raise MdsbenchError(f"--before-round: {error} Mend the command") from None
+            # A command that wrote straight to a closed pipe would die of it, and end the run.
+            with tempfile.TemporaryFile("w+", errors="replace") as said:
+                try:
+                    with explaining_process_limit():
+                        subprocess.run(
+                            command,
+                            shell=True,
+                            check=True,
+                            stdout=said,
+                            stderr=said,
+                            timeout=_BEFORE_ROUND_SECONDS,
+                        )
+                except subprocess.SubprocessError as error:
+                    raise MdsbenchError(f"--before-round: {error} Mend the command") from None
+                finally:
+                    said.seek(0)
+                    sys.stderr.write(said.read())

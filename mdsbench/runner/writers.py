@@ -56,7 +56,7 @@ class Writers:
             if not (outcome.measured.failure or outcome.interruption):
                 self._check(made, outcome)
         finally:
-            free = self._remove(was_made=made is not None)
+            free = self._remove(pattern.run, was_made=made is not None)
         measured = outcome.measured
         is_full = free is not None and free < amounts.write_bytes(self._case) + _NEARLY_FULL_BYTES
         if measured.failure and is_full:
@@ -108,10 +108,10 @@ class Writers:
             measured.checked_writes = sum(counts.values())
             measured.stored_bytes = found.stored_bytes
 
-    def _remove(self, was_made: bool) -> int | None:
+    def _remove(self, run: str, was_made: bool) -> int | None:
         """Returns the bytes that were free, if the server says."""
         try:
-            return self._probe(partial(shot.remove, self._target))
+            return self._probe(partial(shot.remove, self._target, run))
         except MdsbenchError as error:
             # A folder of the run's own is removed with it, whatever has become of the server.
             if was_made and self._settings.testbed == "site":

@@ -7,9 +7,8 @@ from mdsbench.model.axes import Case
 from mdsbench.model.link import UNSHAPED
 from mdsbench.model.settings import Settings
 from mdsbench.testbeds.base import Arrangement, Context
-from mdsbench.testbeds.own_servers import OwnServers
+from mdsbench.testbeds.own_servers import OwnServers, why_only_in_the_lab
 from mdsbench.testbeds.servers.admission import Admission
-from mdsbench.testbeds.servers.server import ONLY_IN_THE_LAB
 from mdsbench.testbeds.tuner import Tuner, why_not_tuned
 
 
@@ -33,11 +32,8 @@ class RealHosts(OwnServers):
         return why_not_tuned(case, settings)
 
     def unsupported(self, case: Case) -> str | None:
-        if case.uses_udt or (
-            case.server_model == "thread"
-            and self._context.server_engine(case).threads_listen_everywhere
-        ):
-            return ONLY_IN_THE_LAB
+        if reason := why_only_in_the_lab(case, self._context):
+            return reason
         return super().unsupported(case) or self._tuner.why_no_congestion_control(case)
 
     def prepare(self, cases: list[Case]) -> None:

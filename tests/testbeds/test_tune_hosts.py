@@ -31,9 +31,9 @@ def sysctls(tmp_path, monkeypatch):
 
 
 def test_nothing_changes_without_the_request(sysctls):
-    [row] = rows_of(cli("run", *flags(**OPTIONS, profile="large-buffers", format="csv")).stdout)
-    assert (row["status"], sysctls()) == ("skipped", FOUND)
-    assert "--tune-hosts" in row["reason"]
+    done = cli("run", *flags(**OPTIONS, profile="large-buffers"))
+    assert (done.returncode, sysctls()) == (2, FOUND)
+    assert "--tune-hosts" in done.stderr
 
 
 def test_profiles_toggle_between_rounds_and_the_host_is_restored(sysctls):

@@ -41,6 +41,7 @@ class Site(Testbed):
             places = open_places(settings, cleanup)
             self.clients, self.server = places.clients, places.server
             self._tuner = cleanup.enter_context(closing(Tuner(context, self.server, self.clients)))
+            cleanup.callback(context.writes.close)
             self._survey(cases)
             self._cleanup = cleanup.pop_all()
 

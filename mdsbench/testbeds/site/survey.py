@@ -27,7 +27,6 @@ from mdsbench.testbeds.site.forecast import volume
 from mdsbench.testbeds.site.paths import choose_local_path, choose_tree_path
 from mdsbench.testbeds.site.safeguards import wait_to_connect
 from mdsbench.workloads.base import Dataset
-from mdsbench.workloads.writes import shot
 
 R = TypeVar("R")
 
@@ -159,7 +158,7 @@ class Surveyor:
         if self._target.is_old:
             raise MdsbenchError(TOO_OLD_TO_WRITE.format(server))
         self._check_expressions()  # The shot is made and read back as a thin client.
-        folder, free = self.probe(partial(shot.look, self._target))
+        folder, free = self._context.writes.claim(self._pool.host, self._target, self.probe)
         room = "an unknown amount" if free is None else volume(free)
         self._context.notice(f"Writers use {printable(folder)} on {server}, which has {room} free")
         if "distributed" in modes:
