@@ -11,16 +11,17 @@ _MOST_SECONDS = 600
 
 
 def run_before_round(command: str) -> None:
-    # A pipe would keep us waiting for whatever the command leaves in the background.
-    with tempfile.TemporaryFile("w+", errors="replace") as errors, explaining_process_limit():
+    # A pipe would keep us waiting for whatever the command leaves in the background, and our own
+    # streams would kill it once their reader had gone.
+    with tempfile.TemporaryFile("w+", errors="replace") as output, explaining_process_limit():
         try:
             status = subprocess.call(
-                command, shell=True, stdout=2, stderr=errors, timeout=_MOST_SECONDS
+                command, shell=True, stdout=output, stderr=output, timeout=_MOST_SECONDS
             )
         except subprocess.TimeoutExpired:
             status = None
-        errors.seek(0)
-        if said := errors.read():
+        output.seek(0)
+        if said := output.read():
             print(without_echoes(said, [command]), end="", file=sys.stderr)
     if status is None:
         raise MdsbenchError(f"--before-round took over {_MOST_SECONDS} s. Mend the command")

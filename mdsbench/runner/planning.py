@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from mdsbench.errors import MdsbenchError
-from mdsbench.inputs.hosts import checked_host, expand_hosts
+from mdsbench.inputs.hosts import checked_host, expand_hosts, read_hosts
 from mdsbench.inputs.plans import parse_options, read_plan
 from mdsbench.inputs.profiles import load_profile
 from mdsbench.model.axes import AXES
@@ -90,6 +90,8 @@ def load_plan(source: str | os.PathLike[str] | None = None, /, **options: object
     plan = with_installations(plan)
     for kind in dict.fromkeys(map(type, workloads_of(plan).values())):
         plan = kind(plan).with_inputs()
+    if settings.hosts:
+        plan = replace(plan, notes=[*plan.notes, *read_hosts(settings.hosts).notes])
     return plan
 
 
