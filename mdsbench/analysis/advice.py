@@ -29,6 +29,10 @@ class Advice:
     """All of the user's own shots, of which the search may have read only some."""
     was_held: bool = False
     """Whether clients waited for their turns to connect while others read."""
+    unconfirmed: Row | None = None
+    """The best candidate, if the budget ended before it was confirmed."""
+    needed_s: float | None = None
+    """About the least time for the whole search, if the budget was too short for that."""
 
     @property
     def winner(self) -> Row | None:

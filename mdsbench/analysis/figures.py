@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from statistics import fmean
 
+from mdsbench.analysis.budget import why_no_round
 from mdsbench.analysis.paths import site_capacity
 from mdsbench.analysis.stats import estimate
 from mdsbench.model.counters import Packets, Traffic, Usage, over, plus
@@ -126,7 +127,7 @@ def figures_of(result: Result, record: CaseResult) -> Figures:
 
 def _figures_of_rounds(result: Result, record: CaseResult) -> Figures:
     if not record.rounds:
-        return Figures("skipped", record.skipped or "the run ended before its first round was done")
+        return Figures("skipped", record.skipped or why_no_round(result, record))
     tally, rounds = total_tally(record), record.rounds
     figures = Figures(
         status="failed" if record.failure else "ok",

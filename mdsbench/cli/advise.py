@@ -2,16 +2,16 @@
 
 import argparse
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 from mdsbench.analysis.advice import Advice
 from mdsbench.analysis.prediction import check_loss_is_predictable
 from mdsbench.analysis.summary import summarize
 from mdsbench.cli.output import output_path
 from mdsbench.cli.parser import given, value_of
-from mdsbench.cli.progress import Countdown
+from mdsbench.cli.progress import COMMAND_BEGAN, Countdown
 from mdsbench.errors import MdsbenchError
 from mdsbench.inputs.results import load_result
 from mdsbench.model.axes import AXES
@@ -41,8 +41,8 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _search(arguments: argparse.Namespace) -> int:
     """Returns the exit status: 1 if a shot was bad."""
-    with _measuring(arguments, plan_to_search(given(arguments))) as (runner, progress, deadline):
-        advice = Search(runner, progress, deadline).run()
+    with _measuring(arguments, plan_to_search(given(arguments))) as (runner, progress):
+        advice = Search(runner, progress).run()
         runner.save()
         progress.close()
         _print(advice, arguments)  # Restoring the hosts may yet fail, so this comes first.
@@ -51,8 +51,8 @@ def _search(arguments: argparse.Namespace) -> int:
 
 def _prove(arguments: argparse.Namespace) -> int:
     """Returns the exit status: 1 if the recorded habits give other values from round to round."""
-    with _measuring(arguments, plan_to_prove(given(arguments))) as (runner, progress, deadline):
-        found = Prover(runner, progress, deadline).run()
+    with _measuring(arguments, plan_to_prove(given(arguments))) as (runner, progress):
+        found = Prover(runner, progress).run()
         runner.save()
         progress.close()
         if arguments.format == "json":
@@ -63,16 +63,20 @@ def _prove(arguments: argparse.Namespace) -> int:
 
 
 @contextmanager
-def _measuring(
-    arguments: argparse.Namespace, plan: Plan
-) -> Iterator[tuple[Runner, Countdown, float]]:
-    """Gives the runner, the progress bar, and the time at which the budget ends."""
-    budget = plan.settings.budget or _DEFAULT_BUDGET_S
-    output, deadline = output_path(arguments, plan), time.monotonic() + budget
-    with closing(Countdown(deadline)) as progress, open_runner(plan, output, progress) as runner:
-        if plan.settings.testbed == "site":
-            progress.notice(f"The search does only as much of that as fits in {budget:g} s")
-        yield runner, progress, deadline
+def _measuring(arguments: argparse.Namespace, plan: Plan) -> Iterator[tuple[Runner, Countdown]]:
+    settings = replace(plan.settings, budget=plan.settings.budget or _DEFAULT_BUDGET_S)
+    plan, output = replace(plan, settings=settings), output_path(arguments, plan)
+    with (
+        closing(Countdown()) as progress,
+        open_runner(plan, output, progress, began=COMMAND_BEGAN) as runner,
+    ):
+        try:
+            yield runner, progress
+        except (MdsbenchError, KeyboardInterrupt):
+            if any(each.rounds and not each.failure for each in runner.result.cases):
+                runner.save()
+                progress.notice(f"What was measured is saved in {output}")
+            raise
     print(f"Saved to {output}", file=sys.stderr)
 
 

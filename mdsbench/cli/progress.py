@@ -16,6 +16,9 @@ from mdsbench.report.screen import table_so_far
 from mdsbench.runner.run import Observer
 from mdsbench.testbeds.site.forecast import expected_seconds
 
+COMMAND_BEGAN = time.monotonic() - time.process_time()
+"""Until now the command has only loaded its code. The process's age would not do, since a shell
+may have run other commands in it first."""
 _REDRAW_SECONDS = 0.5
 _TABLE_SHARE, _TABLE_ALLOWANCE_S = 0.03, 2
 """The table may take this share of a run's time, beyond an allowance for loading its libraries."""
@@ -112,8 +115,11 @@ class ProgressBar(Observer):
     def _show(self, seconds: float, doing: str) -> None:
         now = self._drawn = time.monotonic()
         spent = now - self._began
+        budget = self.result.plan.settings.budget if self.result else None
+        if budget:
+            seconds = min(seconds, max(0, COMMAND_BEGAN + budget - now))
         left = "about {}:{:02} left".format(*divmod(round(seconds), 60))
-        if self.result and self.result.plan.settles:
+        if self.result and self.result.plan.settles and not budget:
             left += " or more"
         description = f"{left}  {doing}"
         self._bar.update(
@@ -132,14 +138,10 @@ class ProgressBar(Observer):
 
 
 class Countdown(ProgressBar):
-    """The bar for work that ends at a deadline, and not after a number of rounds."""
-
-    def __init__(self, deadline: float) -> None:
-        super().__init__()
-        self._deadline = deadline
+    """The bar for work that ends with its budget, and not after a number of rounds."""
 
     def _seconds_left(self, result: Result, done: int, total: int) -> float:
-        return max(0, self._deadline - time.monotonic())
+        return result.plan.settings.budget or 0
 
     def _fill_in(self, result: Result) -> None:
         """A search has no table until it ends, since it drops most of its cases on the way."""

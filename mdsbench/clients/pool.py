@@ -33,6 +33,10 @@ _MOST_REPORTS_APART = 64
 _RECORDED_VARIABLES = ("MALLOC_", "GLIBC_TUNABLES", "LD_PRELOAD", "TCP_WINDOW_SIZE")
 
 
+class NoAnswerError(LostError):
+    """A probe was killed while it waited."""
+
+
 @dataclass
 class _Process:
     pid: int
@@ -65,7 +69,7 @@ class ClientPool:
         theirs.close()
         try:
             if not ours.poll(timeout):
-                raise LostError(f"no answer within {timeout:.0f} s")
+                raise NoAnswerError(f"no answer within {timeout:.0f} s")
             error, value = ours.recv()
         except EOFError:
             raise LostError("the client crashed") from None
@@ -108,6 +112,7 @@ class ClientPool:
                     sum(len(report.finished) for report in self._reports),
                     calls.connections() - self._connections_before,
                     calls.bytes_received() - self._bytes_before,
+                    int(sum(each for each in self._shared.shots_begun if each != NONE)),
                 )
             self._listen(min(left, _CHECK_PERIOD_SECONDS))
             self._check_steps()
@@ -144,9 +149,12 @@ class ClientPool:
         deadline = time.monotonic() + grace
         while self._processes and (left := deadline - time.monotonic()) > 0:
             self._listen(left)
+        waiting = [slot for process in self._processes.values() for slot in process.slots]
+        abandoned = any(self._shared.step_began[slot] != NONE for slot in waiting)
         for connection in list(self._processes):
             self._end(connection)
         report = combined(self._reports)
+        report.abandoned = abandoned
         report.tally.connections = calls.connections() - self._connections_before
         report.connected = sum(moment != NONE for moment in self._shared.connected_at)
         return report

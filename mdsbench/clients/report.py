@@ -20,6 +20,7 @@ class Progress(NamedTuple):
     shots: int
     connections: int
     bytes_received: int
+    shots_begun: int
 
 
 @dataclass
@@ -35,6 +36,8 @@ class Report:
     """How many of the clients had connected by the end."""
     stored: dict[int, int] = field(default_factory=dict)
     """How many writes the server has taken from each writer, by the writer's number."""
+    abandoned: bool = False
+    """Whether a client was killed in the middle of a request."""
 
 
 def combined(reports: Sequence[Report]) -> Report:
@@ -45,4 +48,5 @@ def combined(reports: Sequence[Report]) -> Report:
         {shot: failure for each in reports for shot, failure in each.suspects.items()},
         sum(each.connected for each in reports),
         {writer: count for each in reports for writer, count in each.stored.items()},
+        any(each.abandoned for each in reports),
     )

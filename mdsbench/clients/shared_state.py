@@ -42,6 +42,7 @@ class SharedState:
         """Since when the client has left the server alone, for reasons of our own."""
         self.shot = _shared(clients)
         """The shot that the client is opening or reading, which is a suspect if it fails."""
+        self.shots_begun = _shared(clients)
         self.connected_at = _shared(clients)
 
 
@@ -63,6 +64,7 @@ class StepTimer:
     def __init__(self, shared: SharedState, slot: int, tally: Tally) -> None:
         self.shared, self._slot, self._tally = shared, slot, tally
         self._step_began = shared.step_began[slot : slot + 1]
+        self._last_shot, self._shots_begun = NONE, 0
 
     def begin_step(self) -> float:
         now = self._step_began[0] = time.monotonic()
@@ -80,6 +82,9 @@ class StepTimer:
 
     def enter_shot(self, shot: float) -> None:
         self.shared.shot[self._slot] = shot
+        if shot not in (NONE, self._last_shot):
+            self._last_shot, self._shots_begun = shot, self._shots_begun + 1
+            self.shared.shots_begun[self._slot] = self._shots_begun
 
     def note_connected(self) -> None:
         self.shared.connected_at[self._slot] = time.monotonic()

@@ -149,6 +149,17 @@ class Work:
         return None if self.read_bytes is None else self.read_bytes * self.batch_size
 
 
+@dataclass(frozen=True)
+class Cut:
+    """What a round had shown when it was cut short. It is in no rate."""
+
+    round_s: float
+    """How long a whole round would take at that pace, had its shots in hand just ended."""
+    slowdown: float | None = None
+    rival: Case | None = None
+    """It had taken at least `slowdown` times as long as `rival` took for the same reads."""
+
+
 @dataclass
 class CaseResult:
     case: Case
@@ -177,6 +188,8 @@ class CaseResult:
     """What each server that the case read from said of its release. Older results have None."""
     failed_gate: bool = False
     """The pytest gate found it too slow, so it must not become part of a baseline."""
+    cut: Cut | None = None
+    """Set while a budget has cut the case short and it has no finished round."""
 
     def label(self, axis: str) -> str:
         """One axis of the case, in words."""
@@ -219,3 +232,5 @@ class Result:
     notices: list[str] = field(default_factory=list)
     finished: bool = False
     elapsed_s: float = 0
+    needed_s: float | None = None
+    """If the budget ended too soon: about the least that a command needs to finish the work."""

@@ -52,7 +52,7 @@ class Settings:
         "timed rounds for each case; by default, as many as settle each comparison",
     )
     budget: float | None = option(
-        None, seconds, "TIME", "how long to go on: about 2m for run, and 3m for advise, by default"
+        None, seconds, "TIME", "the most that the command may take (advise: 3m by default)"
     )
     duration: float = option(1.0, seconds, "SECONDS", "length of a round")
     quick: bool = option(False, switch, "", "one round of 0.5 s, so no intervals and no winners")

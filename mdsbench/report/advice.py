@@ -2,6 +2,7 @@
 
 from mdsbench.analysis.advice import HELD_CLIENTS, WORTH_IT, Advice, changes
 from mdsbench.analysis.answers.question import work_of
+from mdsbench.analysis.budget import ample_budget, times_at_least
 from mdsbench.analysis.limits.bottleneck import LIMITS, Limit
 from mdsbench.analysis.summary import Row
 from mdsbench.analysis.words import counted, number
@@ -28,12 +29,24 @@ def lay_out_advice(advice: Advice, details: bool = False) -> Layout:
         for rank, row in enumerate(rows)
         if details or rank < _MOST_SHOWN or row is current
     ]
-    shown = "all" if len(cells) == len(rows) else "the best of"
-    title = f"The search: {shown} {counted(len(rows), 'set-up')} tried, in total MB/s"
+    shown, slow = "all" if len(cells) == len(rows) else "the best of", _hopeless(advice)
+    cells += [[_changed(current, row), "0", "cut short", _behind(current, row)] for row in slow]
+    title = f"The search: {shown} {counted(len(rows + slow), 'set-up')} tried, in total MB/s"
     table = Table(title, ["Change", "Rounds", "MB/s", "Bottleneck"], "lrrl", cells)
     heading = [f"A faster way to read {work_of(advice.tried)}", engine_line(advice.tried.result)]
     answer = f"{recommendation(advice)} {_limit_today(current)}".rstrip()
     return Layout(heading, [table], ending=Ending(answer, _caveats(advice, details)))
+
+
+def _hopeless(advice: Advice) -> list[Row]:
+    return [row for row in advice.tried.rows if row.record.cut and row.record.cut.rival]
+
+
+def _behind(current: Row, row: Row) -> str:
+    cut = row.record.cut
+    assert cut and cut.rival
+    rival = ", ".join(cut.rival.label(axis) for axis in changes(current.case, cut.rival))
+    return f"{times_at_least(cut)} as slow as {rival or 'the current one'}"
 
 
 def _limit_today(current: Row) -> str:
@@ -56,8 +69,9 @@ def _share_of_habits(row: Row) -> float:
 
 def _caveats(advice: Advice, details: bool) -> list[str]:
     rows, caveats, not_tried = advice.tried.rows, [], _not_tried(advice)
-    if untried := sum(not (row.figures.rounds or row.record.skipped) for row in rows):
-        caveats.append(f"The budget left {counted(untried, 'set-up')} untried. Raise --budget.")
+    untried = sum(not (row.figures.rounds or row.record.skipped) for row in rows)
+    if untried := untried - len(_hopeless(advice)):
+        caveats.append(f"The budget left {counted(untried, 'set-up')} untried. {_more(advice)}")
     if details or len(not_tried) < 2 or not any(row.is_ok for row in rows[1:]):
         caveats += not_tried
     else:
@@ -71,7 +85,11 @@ def _caveats(advice: Advice, details: bool) -> list[str]:
 
 def recommendation(advice: Advice) -> str:
     check = advice.confirmation
-    if not any(row.is_ok for row in advice.tried.rows[1:]):
+    if advice.unconfirmed:
+        return f"No advice yet. {_seemed(advice.current, advice.unconfirmed)} {_more(advice)}"
+    if not (_hopeless(advice) or any(row.is_ok for row in advice.tried.rows[1:])):
+        if advice.needed_s:
+            return f"No advice: the budget lasted only for the current set-up. {_more(advice)}"
         return "No advice: nothing but the current set-up could be tried."
     obstacle = advice.obstacle
     if check is None and obstacle:
@@ -90,6 +108,24 @@ def recommendation(advice: Advice) -> str:
         return f"No advice. The best candidate, {change}, was {gain}. But {obstacle.text}."
     why = with_bound(check) if check.winner is None else "too little to change for"
     return f"Keep what you have. The best candidate, {change}, was {gain}: {why}."
+
+
+def _seemed(current: Row, best: Row) -> str:
+    name, cut = _changed(current, best), current.record.cut
+    new, old = best.figures.mb_s_total, current.figures.mb_s_total
+    if new and old:
+        gain = f"seemed {new / old:.2f} times as fast"
+    elif cut and cut.rival == best.case:
+        gain = f"was {times_at_least(cut)} as fast as the current set-up, which was cut short"
+    else:
+        gain = f"read {number(new)} MB/s, while the current set-up finished no round"
+    return f"The best candidate, {name}, {gain}. The budget ended before that was confirmed."
+
+
+def _more(advice: Advice) -> str:
+    if not advice.needed_s:
+        return "Raise --budget."
+    return f"The whole search needs --budget {ample_budget(advice.needed_s)} or more."
 
 
 def _not_tried(advice: Advice) -> list[str]:

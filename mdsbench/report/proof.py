@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from mdsbench.analysis.advice import HELD_CLIENTS, WORTH_IT
+from mdsbench.analysis.budget import ample_budget
 from mdsbench.analysis.judge import Outcome
 from mdsbench.analysis.programs.proof import Proof, Saving, in_words
 from mdsbench.analysis.remarks.remark import Kind
@@ -116,10 +117,19 @@ def proof_document(proof: Proof) -> dict[str, Any]:
 def _without_a_winner(proof: Proof) -> str:
     if len(proof.tried.rows) == 1:
         return "Keep the program as it is: it has no habit that a fix would change."
-    if not proof.savings:
+    if needed_s := proof.tried.result.needed_s:
+        seemed = [s for s in proof.savings if s.comparison.ratio.value >= WORTH_IT][:1]
+        hints = [
+            f"To {s.row.case.experiment} seemed to save {duration(s.seconds)}. " for s in seemed
+        ]
+        return (
+            f"No advice yet: the budget ended before each fix had its rounds. {''.join(hints)}"
+            f"Give --budget {ample_budget(needed_s)} or more."
+        )
+    if not (proof.savings or any(row.record.cut for row in proof.tried.rows)):
         return "No advice: no fix could be tried."
-    best = proof.savings[0]
-    if best.comparison.reason and best.comparison.ratio.value >= WORTH_IT:
+    best = next(iter(proof.savings), None)
+    if best and best.comparison.reason and best.comparison.ratio.value >= WORTH_IT:
         return f"No advice. {_unproved(best)}"
     if proof.rival:
         return f"No advice. {_unproved(proof.rival)}"

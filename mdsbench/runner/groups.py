@@ -19,7 +19,6 @@ from mdsbench.model.tally import Tally
 
 R = TypeVar("R")
 
-_CLOSE_SECONDS = 2.0
 # Time for the word to reach every client before they start.
 _LEAD_SECONDS, _LEAD_SECONDS_PER_CLIENT = 0.01, 0.0005
 
@@ -98,9 +97,9 @@ class Group:
     def stop(self) -> None:
         self._each(lambda host: host.pool.call(ClientPool.stop))
 
-    def dismiss(self) -> list[Report]:
-        """Ends the clients, and returns each host's report."""
-        return self._each(self._dismiss)
+    def dismiss(self, grace_s: float) -> list[Report]:
+        """Ends the clients within `grace_s`, and returns each host's report."""
+        return self._each(lambda host: self._dismiss(host, grace_s))
 
     def host_rounds(self, reports: Sequence[Report]) -> list[HostRound]:
         return [
@@ -108,13 +107,13 @@ class Group:
             for host, report in zip(self.hosts, reports, strict=True)
         ]
 
-    def _dismiss(self, host: HostClients) -> Report:
+    def _dismiss(self, host: HostClients, grace_s: float) -> Report:
         if not self.is_launched:  # The pool still holds the reports of an earlier round.
             return Report()
         try:
-            return host.pool.call(ClientPool.dismiss, _CLOSE_SECONDS)
+            return host.pool.call(ClientPool.dismiss, grace_s)
         except MdsbenchError as error:
-            return Report(Tally(failure=str(error)))
+            return Report(Tally(failure=str(error)), abandoned=True)
 
     def _each(self, action: Callable[[HostClients], R]) -> list[R]:
         return in_parallel(action, self.hosts)

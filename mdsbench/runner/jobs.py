@@ -38,7 +38,8 @@ def job_for(
     case = record.case
     timeout = step_timeout(case, record.work.request_bytes, settings)
     machines = {
-        host.pool.host.facts.machine: probe_on(host, arrangement, timeout) for host in hosts
+        host.pool.host.facts.machine: probe_on(host, arrangement, timeout, settings)
+        for host in hosts
     }
     pacing: Pacing = FixedRate(case.rate) if case.rate else FlatOut()
     if cap := rate_caps(case, settings)[0]:
@@ -57,9 +58,11 @@ def job_for(
     )
 
 
-def probe_on(host: HostClients, arrangement: Arrangement, usual_timeout: float) -> Probe:
+def probe_on(
+    host: HostClients, arrangement: Arrangement, usual_timeout: float, settings: Settings
+) -> Probe:
     def probe(work: Callable[[Engine], R], timeout: float | None = None) -> R:
-        answer = run_probe(host.pool, work, timeout or usual_timeout)
+        answer = run_probe(host.pool, work, timeout or usual_timeout, settings.testbed == "site")
         time.sleep(arrangement.connect_interval_s)  # That was a connection too.
         return answer
 

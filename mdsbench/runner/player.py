@@ -9,6 +9,7 @@ from mdsbench.errors import MdsbenchError
 from mdsbench.hosts.agent import Agent
 from mdsbench.hosts.host import in_parallel
 from mdsbench.model.axes import Case
+from mdsbench.model.budget import OutOfTimeError
 from mdsbench.model.result import CaseResult, Result, Round
 from mdsbench.model.settings import Settings
 from mdsbench.model.sysctls import RECEIVE_BUFFERS, SEND_BUFFERS
@@ -19,10 +20,12 @@ from mdsbench.runner.jobs import job_for
 from mdsbench.runner.passes import Pass
 from mdsbench.runner.placement import Pools
 from mdsbench.runner.round import Outcome, RoundRunner
+from mdsbench.runner.stopwatch import CutError, StoppedError, Stopwatch
 from mdsbench.runner.turns import Turn
 from mdsbench.runner.writers import Writers
 from mdsbench.testbeds.base import Arrangement, Context, Testbed
 
+_SECONDS_TO_FIND_A_CAUSE = 2
 OnShots = Callable[[int, int], None]
 """Hears how many of a pass's shots are done, and how many there are."""
 
@@ -40,15 +43,21 @@ class Player:
         result: Result,
         turn: Turn,
         on_shots: OnShots,
+        stopwatch: Stopwatch,
     ) -> None:
         self._context, self._testbed, self._pools, self._result = context, testbed, pools, result
         self._turn, self._record, self._on_shots = turn, turn.record, on_shots
-        self._settings = context.plan.settings
+        self._settings, self._stopwatch = context.plan.settings, stopwatch
+        self.abandoned = False
+        """Whether a client was killed in the middle of a request."""
+        self._has_read_shots = False
 
     def play(self) -> Round:
         """Raises if it is interrupted. A pass then leaves its finished shots in the result."""
         record, turn = self._record, self._turn
         measured = self._read_a_pass() if turn.shots else self._read_a_round()
+        if measured.failure:
+            self._stop_for_an_outage(measured)
         if turn.is_first_pass and not measured.failure:
             record.first_pass_shots = len(self._good(turn.shots)) or len(turn.shots)
             if measured.tally.window_reads:  # A small block may hold no data.
@@ -74,7 +83,14 @@ class Player:
             self._on_shots(shots_done + count, shots_done + len(shots))
 
         least_s = 0 if self._turn.is_first_pass else self._result.plan.least_pass_s
-        return self._measure(self._record.case, shots, earlier_s, least_s, on_shots)
+        outcome = self._measure(self._record.case, shots, earlier_s, least_s, on_shots)
+        self._has_read_shots |= bool(outcome.report.finished)
+        if outcome.measured.failure and not outcome.interruption:
+            try:
+                self._stop_for_an_outage(Round([], failure=outcome.measured.failure))
+            except (StoppedError, KeyboardInterrupt) as error:
+                outcome.interruption = error  # The pass keeps the shots that it has finished.
+        return outcome
 
     def try_alone(self, shots: list[int]) -> Outcome:
         return self._measure(replace(self._record.case, clients=1, writers=0), shots)
@@ -93,11 +109,29 @@ class Player:
 
     def leave_out(self, shot: int, reason: str) -> None:
         """Rates are compared over the same shots, so every pass that has read it is void."""
+        self._stop_for_an_outage(Round([], failure=reason))
         self._result.bad_shots[shot] = reason
         self._context.notice(f"Shot {shot} is left out, since it failed twice: {reason}")
         for record in self._result.cases:
             if not record.failure:
                 record.rounds.clear()
+
+    def _stop_for_an_outage(self, failed: Round) -> None:
+        """A server or a host that has gone says nothing about the case, or about a shot."""
+        cases = self._result.cases
+        is_begun = any((c.rounds or c.first_pass or c.unfinished) and not c.failure for c in cases)
+        if not (is_begun or self._has_read_shots):
+            return  # There is nothing to go on from, so the failure stands as the case's.
+        try:
+            with self._context.budget.enforced(extra_s=_SECONDS_TO_FIND_A_CAUSE):
+                cause = self._testbed.outage(self._record, failed)
+        except OutOfTimeError:
+            cause = "a round failed as the budget ended"
+        except MdsbenchError as error:
+            cause = str(error)
+        if cause:
+            self._testbed.stop_reason = f"the run stopped, since {cause}: {failed.failure}"
+            raise StoppedError
 
     def _good(self, shots: list[int]) -> list[int]:
         return [shot for shot in shots if shot not in self._result.bad_shots]
@@ -130,18 +164,23 @@ class Player:
     ) -> Outcome:
         record = self._record
         try:
-            arrangement = self._testbed.arrange(case)
-            client_hosts = self._pools.client_hosts(case)
-            writer_hosts = self._pools.writer_hosts(case)
-            if case == record.case:  # A trial by one client has fewer hosts.
-                self._describe(arrangement, client_hosts + writer_hosts)
-            readers = None
-            if client_hosts:
-                job = job_for(record, shots, self._settings, arrangement, client_hosts)
-                readers = Group(client_hosts, replace(job, earlier_s=earlier_s, least_s=least_s))
+            with self._context.budget.enforced():
+                arrangement = self._testbed.arrange(case)
+                client_hosts = self._pools.client_hosts(case)
+                writer_hosts = self._pools.writer_hosts(case)
+                if case == record.case:  # A trial by one client has fewer hosts.
+                    self._describe(arrangement, client_hosts + writer_hosts)
+                readers = None
+                if client_hosts:
+                    job = job_for(record, shots, self._settings, arrangement, client_hosts)
+                    job = replace(job, earlier_s=earlier_s, least_s=least_s)
+                    readers = Group(client_hosts, job)
 
             def play(writers: Group | None) -> Outcome:
-                return RoundRunner(self._testbed, readers, writers, on_shots).run()
+                runner = RoundRunner(self._testbed, readers, writers, on_shots, self._stopwatch)
+                outcome = runner.run()
+                self.abandoned |= outcome.report.abandoned
+                return outcome
 
             if writer_hosts:
                 writers = Writers(self._context, case, arrangement, writer_hosts)
@@ -150,6 +189,8 @@ class Player:
                 outcome = play(None)
             if not (outcome.measured.failure or outcome.interruption):
                 outcome.measured.sysctls = self._read_back(set(outcome.measured.load))
+        except OutOfTimeError:
+            return Outcome(Round([]), interruption=CutError())
         except ChangedError:
             raise
         except (MdsbenchError, OSError) as error:

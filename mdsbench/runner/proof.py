@@ -1,9 +1,9 @@
 """Replays a recording with its own habits and with each fix, by turns and within a time budget."""
 
 import random
-import time
 from dataclasses import replace
 
+from mdsbench.analysis.budget import ample_budget
 from mdsbench.analysis.programs.diagnosis import diagnose
 from mdsbench.analysis.programs.proof import Proof, in_words, prove
 from mdsbench.analysis.steps import length_s
@@ -15,17 +15,23 @@ from mdsbench.model.result import CaseResult
 from mdsbench.runner.planning import load_plan
 from mdsbench.runner.run import Observer
 from mdsbench.runner.runner import Runner
-from mdsbench.runner.search import LEAST_ROUNDS_TO_CONFIRM, check_one_situation
+from mdsbench.runner.search import (
+    LEAST_ROUNDS_TO_CONFIRM,
+    SECONDS_TO_START_A_ROUND,
+    check_one_situation,
+)
+from mdsbench.runner.stopwatch import Allowance
 from mdsbench.runner.turns import Turn
 from mdsbench.workloads.replay.workload import MOST_REQUESTS, Replay
 
-_TRIAL_REQUESTS = 30
+_TRIAL_REQUESTS, _FEWEST_REQUESTS = 30, 5
+_TRIAL_SHARE = 0.05
+"""The trial is shorter if, at the recorded pace, it would take more of the budget than this."""
 _ROUND_TRIPS_OF_A_FILE_READ = 5
 _SLOW_TO_EVALUATE = 2
 _LEAST_SHARE_SPARED = 0.02
 _CLEAR_LOSER = 1.5
 """A fix that takes this many times as long as the recorded habits has no further rounds."""
-_SECONDS_TO_START_A_ROUND = 0.3
 
 
 def plan_to_prove(options: dict[str, object]) -> Plan:
@@ -84,26 +90,22 @@ def _gains(replay: Replay, recorded: Case, others: list[str], code: str) -> bool
 
 
 class Prover:
-    def __init__(self, runner: Runner, observer: Observer, deadline: float) -> None:
-        self._runner, self._observer, self._deadline = runner, observer, deadline
+    def __init__(self, runner: Runner, observer: Observer) -> None:
+        self._runner, self._observer, self._budget = runner, observer, runner.budget
+        self._set_up_s = self._budget.spent_s
         self._result, self._plan = runner.result, runner.result.plan
         self._replay = Replay(self._plan)
         self._facts = self._replay.program.facts
+        self._warm_requests, self._trial_s = 0, 0.0
 
     def run(self) -> Proof:
         whole = [replace(each.case, requests=0) for each in self._result.cases]
         self._cut_to(self._requests_that_fit())
         recorded, *others = self._result.cases
-        self._play(self._replay.record_for(recorded.case))  # No case may find the caches cold.
-        field, chance = [recorded, *others], random.Random(self._plan.settings.seed)
-        for number in range(self._plan.settings.rounds):
-            if number >= LEAST_ROUNDS_TO_CONFIRM and time.monotonic() > self._deadline:
-                break
-            for record in chance.sample(field, len(field)):
-                self._play(record)
-            limit_s = _CLEAR_LOSER * max(map(length_s, recorded.rounds))
-            field = [each for each in field if each.rounds and not each.failure]
-            field = [each for each in field if min(map(length_s, each.rounds)) <= limit_s]
+        # No case may find the caches cold.
+        if (recorded.case.requests or self._facts.requests) > self._warm_requests:
+            self._play(self._replay.record_for(recorded.case), Allowance())
+        self._take_turns(recorded, others)
         self._result.finished = True
         cases = [each.case for each in self._result.cases]
         scales = {
@@ -113,14 +115,46 @@ class Prover:
         predicted = diagnose(self._replay.program.recording).findings
         return prove(self._result, self._facts, scales, predicted)
 
+    def _take_turns(self, recorded: CaseResult, others: list[CaseResult]) -> None:
+        settings, round_s = self._plan.settings, self._runner.round_s
+        field, chance = [recorded, *others], random.Random(settings.seed)
+        least = min(LEAST_ROUNDS_TO_CONFIRM, settings.rounds)
+        for number in range(settings.rounds):
+            if number >= least and sum(map(round_s, field)) > self._budget.left_s:
+                break
+            order = chance.sample(field, len(field))
+            if number == 0:  # A fix is hopeless only against the recorded habits.
+                order.sort(key=lambda each: each is not recorded)
+            for record in order:
+                self._play(record, Allowance(rivals=() if record.rounds else (recorded.case,)))
+            if not self._budget.left_s:
+                break
+            limit_s = _CLEAR_LOSER * max(map(length_s, recorded.rounds))
+            field = [each for each in field if each.rounds and not each.failure]
+            field = [each for each in field if min(map(length_s, each.rounds)) <= limit_s]
+        field = [each for each in field if not (each.skipped or each.failure)]
+        if any(len(c.rounds) < least for c in field if not (c.cut and c.cut.rival)):
+            usual_s = max(round_s(recorded), self._trial_s) or self._budget.spent_s
+            turn_s = sum(round_s(each) or usual_s for each in field)
+            self._result.needed_s = max(self._budget.seconds, self._set_up_s + (least + 1) * turn_s)
+        if not recorded.rounds:
+            raise MdsbenchError(
+                f"the budget of {self._budget.seconds:g} s ended before the recorded habits were "
+                f"measured. Give --budget {ample_budget(self._result.needed_s or 0)} or more"
+            )
+
     def _requests_that_fit(self) -> int:
         """A brief trial shows how much slower than in the recording the server is now."""
         recorded, settings, facts = self._result.cases[0], self._plan.settings, self._facts
         self._check(recorded)
         most = min(recorded.case.requests, facts.requests)
-        trial = self._replay.record_for(replace(recorded.case, requests=min(most, _TRIAL_REQUESTS)))
-        self._runner.play(Turn(trial, []))
+        fewest = self._fewest_requests(most)
         request_s = facts.waiting_s / facts.requests / recorded.case.clients
+        affordable = int(_TRIAL_SHARE * self._budget.left_s / max(request_s, 1e-6))
+        self._warm_requests = max(fewest, min(most, _TRIAL_REQUESTS, affordable))
+        trial = self._replay.record_for(replace(recorded.case, requests=self._warm_requests))
+        self._runner.play(Turn(trial, []))
+        self._trial_s = self._runner.round_s(trial)
         if trial.rounds and not trial.failure:
             request_s = max(request_s, length_s(trial.rounds[0]) / trial.case.requests)
         rounds_s, effort = 0.0, self._replay.effort
@@ -132,9 +166,20 @@ class Prover:
                 share = _CLEAR_LOSER  # Its time is unknown, but it is dropped if it takes more.
             rounds_s += most * request_s * share + waits_s + max(each.pause_s for each in demands)
         turns = settings.rounds + 1
-        left_s = self._deadline - time.monotonic()
-        left_s -= turns * len(self._result.cases) * _SECONDS_TO_START_A_ROUND
-        return min(most, max(_TRIAL_REQUESTS, int(most * left_s / (turns * rounds_s))))
+        left_s = self._budget.left_s
+        left_s -= turns * len(self._result.cases) * SECONDS_TO_START_A_ROUND
+        return min(most, max(fewest, int(most * left_s / (turns * rounds_s))))
+
+    def _fewest_requests(self, most: int) -> int:
+        """A part that is too short may hold nothing for a fix to change."""
+
+        def idle(requests: int) -> list[bool]:
+            cases = (replace(each.case, requests=requests) for each in self._result.cases)
+            return [bool(self._replay.why_idle(case)) for case in cases]
+
+        usual = min(most, _TRIAL_REQUESTS)
+        shorter = range(_FEWEST_REQUESTS, usual, _FEWEST_REQUESTS)
+        return next((requests for requests in shorter if idle(requests) == idle(usual)), usual)
 
     def _cut_to(self, requests: int) -> None:
         axes = {"requests": [requests if requests < self._facts.requests else 0]}
@@ -153,16 +198,18 @@ class Prover:
             return (effort(recorded) - effort(fixed)) / spared
         return effort(recorded) / effort(recorded_part)
 
-    def _play(self, record: CaseResult) -> None:
+    def _play(self, record: CaseResult, allowance: Allowance) -> None:
+        if not self._budget.left_s:
+            return
         self._observer.progress(self._result, 0, 0, record.case.experiment)
-        self._runner.play(Turn(record, []))
+        self._runner.play(Turn(record, []), allowance=allowance)
         self._check(record)
 
     def _check(self, record: CaseResult) -> None:
-        reason = self._runner.stop_reason
-        if record.case.fix == NO_FIX and record.case.mode == self._facts.mode:
-            reason = reason or record.failure or record.skipped
-        if reason:
+        if reason := self._runner.stop_reason:
+            raise MdsbenchError(f"no advice: {reason}")
+        is_recorded = record.case.fix == NO_FIX and record.case.mode == self._facts.mode
+        if is_recorded and (reason := record.failure or record.skipped):
             raise MdsbenchError(
                 f"cannot measure a fix without replaying the recorded habits: {reason}. "
                 "`mdsbench show` predicts each saving from the recording alone"

@@ -11,32 +11,32 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from mdsbench.clients.report import Report, combined
+from mdsbench.clients.report import Progress, Report, combined
+from mdsbench.clients.requests import EveryShot
 from mdsbench.clients.shared_state import Stage
 from mdsbench.errors import MdsbenchError
 from mdsbench.hosts import sockets
 from mdsbench.hosts.agent import Agent
 from mdsbench.hosts.host import in_parallel
 from mdsbench.hosts.machine import Counters
+from mdsbench.model.budget import Budget
 from mdsbench.model.counters import Traffic, minus, plus
 from mdsbench.model.result import Round, Sample, ServerRound
 from mdsbench.model.tally import DISCONNECTED, REFUSED, Tally
 from mdsbench.runner.groups import Group
+from mdsbench.runner.stopwatch import Allowance, CutError, StoppedError, Stopwatch
 from mdsbench.testbeds.base import ServerState, Testbed
 
 _SAMPLES, _LEAST_SECONDS_TO_SAMPLE = 40, 10
 _POLL_SECONDS, _GLANCE_SECONDS = 0.5, 0.002
-
-
-class StoppedError(Exception):
-    """The testbed allows no more load. Its `stop_reason` says why."""
+_CLOSE_SECONDS = 2.0
 
 
 @dataclass
 class Outcome:
     measured: Round
     report: Report = field(default_factory=Report)
-    interruption: KeyboardInterrupt | StoppedError | None = None
+    interruption: KeyboardInterrupt | StoppedError | CutError | None = None
 
 
 class RoundRunner:
@@ -46,9 +46,11 @@ class RoundRunner:
         readers: Group | None,
         writers: Group | None = None,
         on_shots: Callable[[int], None] = lambda count: None,
+        stopwatch: Stopwatch | None = None,
     ) -> None:
         """`on_shots` hears how many shots of a pass have been finished."""
         self._testbed, self._writers, self._on_shots = testbed, writers, on_shots
+        self._stopwatch = stopwatch or Stopwatch(Budget(), Allowance(), {})
         self._groups = [group for group in (readers, writers) if group]
         self._lead, self._beside = self._groups[0], writers if readers else None
         self._job, self._window_s = self._lead.job, self._lead.job.task.stop.window_s
@@ -61,15 +63,18 @@ class RoundRunner:
         self._clients_failure: str | None = None
 
     def run(self) -> Outcome:
-        measured, interruption = self._round, None
+        measured, grace_s = self._round, _CLOSE_SECONDS
+        interruption: KeyboardInterrupt | StoppedError | CutError | None = None
         try:
             self._measure()
         except MdsbenchError as error:
             measured.failure = self._crash() or str(error)
         except (KeyboardInterrupt, StoppedError) as error:
             interruption = error
+        except CutError as error:
+            interruption, grace_s = error, self._stopwatch.grace_s
         finally:
-            reports = {group: group.dismiss() for group in self._groups}
+            reports = {group: group.dismiss(grace_s) for group in self._groups}
         report = combined(reports[self._lead])
         if self._lead is not self._writers:
             measured.hosts = self._lead.host_rounds(reports[self._lead])
@@ -84,7 +89,8 @@ class RoundRunner:
         # A cause that is known, such as a server's crash, is never replaced by an inferred one.
         if measured.failure and measured.failure == self._clients_failure:
             measured.failure = self._connection_limit(of_all, report) or measured.failure
-        return Outcome(measured, replace(report, stored=of_all.stored), interruption)
+        report = replace(report, stored=of_all.stored, abandoned=of_all.abandoned)
+        return Outcome(measured, report, interruption)
 
     def _set_times(self, total: Tally) -> None:
         """Give each host its time, less that in which no client of any host was at work."""
@@ -116,6 +122,7 @@ class RoundRunner:
         )
 
     def _measure(self) -> None:
+        self._stopwatch.clients_start()
         self._lead.launch()
         self._wait_for(Stage.READY, self._lead)
         if not self._beside:
@@ -211,13 +218,19 @@ class RoundRunner:
                 raise MdsbenchError(failure)
         progress = [each for own in answers.values() for each in own]
         self._on_shots(sum(each.shots for each in progress))
-        self._testbed.round_progressed(
-            sum(each.bytes_received for each in progress),
-            sum(each.connections for each in progress),
-        )
+        self._testbed.round_progressed(sum(each.bytes_received for each in progress))
         if self._testbed.stop_reason:
             raise StoppedError
+        self._check_the_time(progress)
         return all(each.has_reached_stage for each in answers[group])
+
+    def _check_the_time(self, progress: list[Progress]) -> None:
+        job = self._job
+        # Only in a pass over shots do all cases go through the same shots in the same order.
+        is_in_order = isinstance(job.task.requests, EveryShot)
+        begun = max(self._lead.size, sum(each.shots_begun for each in progress))
+        waits_s = job.connect_interval_s * sum(each.connections for each in progress)
+        self._stopwatch.look(begun if is_in_order else 0, waits_s + (self._window_s or job.least_s))
 
     def _sample(self, server: ServerState | None) -> None:
         clients, after_s = self._lead.usage(), time.monotonic() - self._start

@@ -6,12 +6,15 @@ from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 
+from mdsbench.analysis.budget import ample_budget, what_is_needed
 from mdsbench.engines.base import Engine
 from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.engines.choice import engine_for
-from mdsbench.errors import LibraryError
+from mdsbench.errors import LibraryError, MdsbenchError
+from mdsbench.model.budget import Budget, OutOfTimeError
 from mdsbench.model.plan import Plan
 from mdsbench.model.result import Result
+from mdsbench.runner.rationing import Rationing
 from mdsbench.runner.resuming import check_same_conditions, rounds_kept
 from mdsbench.runner.runner import Runner
 from mdsbench.runner.saving import saving_to
@@ -52,22 +55,32 @@ def run(
     observer: Observer | None = None,
     *,
     earlier: Result | None = None,
+    began: float | None = None,
 ) -> Result:
     """Measure every case of `plan`. With `output`, the result is saved there after each round.
 
     With `earlier`, a result of that plan with fewer rounds, only those that it lacks are measured.
+    A budget counts from `began` on the monotonic clock, or else from this call.
     """
     observer = Observer() if observer is None else observer
     # An observer that was written for 0.1.0 need not be a subclass, and may lack this method.
     on_shots = getattr(observer, "shots_read", Observer().shots_read)
-    with open_runner(plan, Path(output) if output else None, observer, earlier) as runner:
-        result = runner.result
+    with open_runner(plan, Path(output) if output else None, observer, earlier, began) as runner:
+        result, rationing, set_up_s = runner.result, Rationing(runner), runner.budget.spent_s
         cases = [each for each in result.cases if not each.skipped]
-        while turns := runner.turns_left():
+        while due := runner.turns_left():
+            if not (turns := rationing.in_order(due)):
+                # Later looks at a doubt are only taken if there is time, so they are never owed.
+                result.finished = all(turn.shared_as is not None for turn in due)
+                if not result.finished:
+                    result.needed_s = set_up_s + rationing.seconds_for(due)
+                    observer.notice(what_is_needed(result))
+                break
             done = rounds_kept(result)
-            observer.progress(result, done, done + len(turns), str(turns[0]))
+            observer.progress(result, done, done + len(due), str(turns[0]))
             runner.expect(turns)
-            runner.play(turns[0], on_shots)
+            if not runner.play(turns[0], on_shots, rationing.allowance(turns)):
+                rationing.was_cut(turns[0])
             if reason := runner.stop_reason:
                 result.notices.append(reason[0].upper() + reason[1:])
                 observer.notice(result.notices[-1])
@@ -82,8 +95,13 @@ def run(
 
 @contextmanager
 def open_runner(
-    plan: Plan, output: Path | None, observer: Observer, earlier: Result | None = None
+    plan: Plan,
+    output: Path | None,
+    observer: Observer,
+    earlier: Result | None = None,
+    began: float | None = None,
 ) -> Iterator[Runner]:
+    budget = Budget(plan.settings.budget, began)
     notices = list(earlier.notices) if earlier else []
 
     def notice(text: str) -> None:
@@ -97,9 +115,16 @@ def open_runner(
     with saving_to(output, earlier, observer.notice) as save, ExitStack() as cleanup:
 
         def start(engine: Engine) -> Runner:
-            context = Context(plan, engine, notice, observer.confirm)
-            testbed = cleanup.enter_context(closing(open_testbed(context)))
-            return Runner(context, testbed, save, earlier)
+            context = Context(plan, engine, notice, observer.confirm, budget)
+            try:
+                with budget.enforced():
+                    testbed = cleanup.enter_context(closing(open_testbed(context)))
+                    return Runner(context, testbed, save, earlier)
+            except OutOfTimeError:
+                raise MdsbenchError(
+                    f"the budget of {budget.seconds:g} s ended during the set-up, so nothing was "
+                    f"measured. Give --budget {ample_budget(4 * budget.spent_s)} or more"
+                ) from None
 
         try:
             runner = start(engine_for(plan))

@@ -1,18 +1,24 @@
 """Runs a plan's cases on a testbed, round by round."""
 
-import subprocess
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
+
+import psutil
 
 from mdsbench.errors import MdsbenchError, explaining_process_limit
 from mdsbench.model import __version__
-from mdsbench.model.result import CaseResult, Result, format_for
+from mdsbench.model.axes import Case
+from mdsbench.model.budget import OutOfTimeError
+from mdsbench.model.result import CaseResult, Cut, Result, format_for
 from mdsbench.runner.placement import Pools, why_too_big, why_uncapped
 from mdsbench.runner.player import OnShots, Player
-from mdsbench.runner.round import StoppedError
+from mdsbench.runner.stopwatch import Allowance, CutError, Pace, StoppedError, Stopwatch
 from mdsbench.runner.turns import Schedule, Turn
 from mdsbench.testbeds.base import Context, PlannedRound, Testbed
+from mdsbench.testbeds.pools import MAY_BE_BUSY
 from mdsbench.workloads.registry import planned
 
 _BEFORE_ROUND_SECONDS = 600
@@ -27,7 +33,12 @@ class Runner:
         earlier: Result | None = None,
     ) -> None:
         """With `earlier`, an interrupted result of the same plan, the run goes on from there."""
-        self._began, self._save, self._notice = time.monotonic(), save, context.notice
+        self.budget, self._save, self._notice = context.budget, save, context.notice
+        self._began = self.budget.began if context.plan.settings.budget else time.monotonic()
+        self._paces: dict[tuple[Case, tuple[int, ...]], Pace] = {}
+        """The quickest finished round of each case over each list of shots."""
+        self._round_s: dict[Case, float] = {}
+        self._has_warned = False
         plan, engine = context.plan, context.engine
         self._context, self._plan, self._testbed = context, plan, testbed
         self._pools = Pools(context, testbed)
@@ -71,30 +82,80 @@ class Runner:
             [PlannedRound(turn.record.case, len(turn.shots), turn.is_first_pass) for turn in turns]
         )
 
-    def play(self, turn: Turn, on_shots: OnShots = lambda done, total: None) -> None:
-        """Add a round to the turn's case, unless that has failed already."""
-        record = turn.record
+    def round_s(self, record: CaseResult) -> float:
+        """How long the case's last round took, with all that goes before it. 0 if not known."""
+        if record.cut:
+            return record.cut.round_s
+        if record.rounds and record.case not in self._round_s:  # An earlier command played it.
+            self._round_s[record.case] = record.rounds[-1].tally.wall_s
+        return self._round_s.get(record.case, 0)
+
+    def play(
+        self,
+        turn: Turn,
+        on_shots: OnShots = lambda done, total: None,
+        allowance: Allowance = Allowance(),  # noqa: B008
+    ) -> bool:
+        """Add a round to the turn's case, unless that has failed already. False if it was cut."""
+        record, shots, began = turn.record, tuple(turn.shots), time.monotonic()
         if record.failure or record.skipped:
-            return
-        self._before_round()
-        player = Player(self._context, self._testbed, self._pools, self.result, turn, on_shots)
+            return True
+        try:
+            self._before_round()
+        except OutOfTimeError:
+            self._round_s[record.case] = max(self.round_s(record), time.monotonic() - began)
+            return False
+        # Shots that are cold, or the rest of a pass, are other work than a rival's round.
+        is_whole = not (turn.is_first_pass or record.unfinished)
+        shots_due = len(record.unfinished.shots_left if record.unfinished else shots)
+        rivals = {c: pace for c in allowance.rivals if (pace := self._paces.get((c, shots)))}
+        stopwatch = Stopwatch(self.budget, allowance, rivals if is_whole else {})
+        player = Player(
+            self._context, self._testbed, self._pools, self.result, turn, on_shots, stopwatch
+        )
         try:
             measured = player.play()
         except StoppedError:
-            return
+            return True
+        except CutError:
+            self._note_cut(record, stopwatch.cut(shots_due, len(self.result.plan.shots)))
+            return False
         except KeyboardInterrupt:
             if record.unfinished:
                 self.save()
             raise
+        finally:
+            if player.abandoned and record.case.traits.uses_server:
+                self._warn_of_a_busy_server()
+        if not turn.is_first_pass:
+            record.cut = None
+            self._round_s[record.case] = max(time.monotonic() - began, measured.tally.wall_s)
+        if is_whole and (pace := stopwatch.pace) and not record.failure:
+            best = self._paces.setdefault((record.case, shots), pace)
+            self._paces[record.case, shots] = min(best, pace, key=lambda each: each.seconds)
         self.save()
         if record.failure:
             self._notice(f"Failed: {turn}: {record.failure}")
             self._pools.recover()
         self._testbed.round_ended(record, measured)
+        return True
 
     def save(self) -> None:
         self.result.elapsed_s = time.monotonic() - self._began
         self._save(self.result)
+
+    def _note_cut(self, record: CaseResult, cut: Cut) -> None:
+        """A second cut may have come early, so it takes nothing from what the first has shown."""
+        if record.rounds or not cut.round_s:
+            return
+        earlier = record.cut or cut
+        telling = max(earlier, cut, key=lambda each: each.slowdown or 0)
+        record.cut = replace(telling, round_s=max(earlier.round_s, cut.round_s))
+
+    def _warn_of_a_busy_server(self) -> None:
+        if self._testbed.name == "site" and not self._has_warned:
+            self._has_warned = True
+            self._notice(MAY_BE_BUSY)
 
     def _adopt(self, earlier: Result) -> None:
         begun = {each.case: each for each in earlier.cases if each.software}
@@ -104,6 +165,7 @@ class Runner:
                 self.result.cases[position] = record
         self.result.started, self.result.bad_shots = earlier.started, earlier.bad_shots
         self._began -= earlier.elapsed_s
+        self.result.elapsed_s = earlier.elapsed_s
 
     def _why_skipped(self, record: CaseResult) -> str | None:
         case, engine = record.case, self._context.engine
@@ -120,11 +182,20 @@ class Runner:
         )
 
     def _before_round(self) -> None:
-        if command := self._plan.settings.before_round:
-            try:
-                with explaining_process_limit():
-                    subprocess.run(
-                        command, shell=True, check=True, stdout=2, timeout=_BEFORE_ROUND_SECONDS
-                    )
-            except subprocess.SubprocessError as error:
-                raise MdsbenchError(f"--before-round: {error} Mend the command") from None
+        if not (command := self._plan.settings.before_round):
+            return
+        with explaining_process_limit():
+            shell = psutil.Popen(command, shell=True, stdout=2)
+        try:
+            with self.budget.enforced():
+                status = shell.wait(_BEFORE_ROUND_SECONDS)
+        except psutil.TimeoutExpired:
+            raise MdsbenchError(
+                f"--before-round took over {_BEFORE_ROUND_SECONDS} s. Mend the command"
+            ) from None
+        finally:
+            with suppress(psutil.Error):  # It has ended, unless it was interrupted.
+                for process in [shell, *shell.children(recursive=True)]:
+                    process.kill()
+        if status:
+            raise MdsbenchError(f"--before-round ended with status {status}. Mend the command")

@@ -1,11 +1,12 @@
 """Tries settings within a time budget, then confirms the best against the current set-up."""
 
+import math
 import random
-import time
 from collections.abc import Container
 from dataclasses import replace
 
 from mdsbench.analysis.advice import ADVISED_AXES, WORTH_IT, Advice, changes, unheld
+from mdsbench.analysis.budget import ample_budget
 from mdsbench.analysis.judge import Comparison, judge_turns
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.axes import AXES, Case
@@ -16,13 +17,17 @@ from mdsbench.model.writes import ALONE
 from mdsbench.runner.planning import load_plan
 from mdsbench.runner.run import Observer
 from mdsbench.runner.runner import Runner
+from mdsbench.runner.stopwatch import Allowance
 from mdsbench.runner.turns import Turn
 from mdsbench.workloads.registry import kind_of
 
 _CLEAR_LOSER = 0.8
 _MOST_PASSES = 4
-_FEW_SHOTS = 3
+_ROOM_TO_VARY = 1.1
+_UNKNOWN_SHARE = 1 / 3
+"""A set-up that has nothing to be compared with may take this share of the time that is left."""
 LEAST_ROUNDS_TO_CONFIRM = 3
+SECONDS_TO_START_A_ROUND = 0.3
 
 
 def check_one_situation(options: dict[str, object], may_vary: Container[str]) -> None:
@@ -61,74 +66,117 @@ def plan_to_search(options: dict[str, object]) -> Plan:
 
 
 class Search:
-    def __init__(self, runner: Runner, observer: Observer, deadline: float) -> None:
-        self._runner, self._observer, self._deadline = runner, observer, deadline
-        self._plan = runner.result.plan
+    def __init__(self, runner: Runner, observer: Observer) -> None:
+        self._runner, self._observer, self._budget = runner, observer, runner.budget
+        self._result, self._plan = runner.result, runner.result.plan
         self._chance = random.Random(self._plan.settings.seed)
         self._current = runner.result.cases[0]
-        self._round_s: dict[Case, float] = {}
+        self._played: set[Case] = set()
+        self._set_up_s = self._budget.spent_s
 
     def run(self) -> Advice:
-        shots = self._plan.shots
+        shots, current = self._plan.shots, self._current
         if shots:
             self._choose_shots()
-        self._play(self._current)
+        if not current.cut:
+            self._play(current, self._allowance(current))
         best = self._best()
-        tried, was_held = unheld(self._runner.result)
-        confirmation = self._confirm(best.case) if best is not self._current else None
-        self._runner.result.finished = True
-        return Advice(tried, tried.rows[0], confirmation, shots, was_held)
+        if not current.rounds:  # It may yet finish, and shows how far behind it is if not.
+            self._play(current, Allowance(rivals=(best.case,), least_s=math.inf))
+            best = self._favourite(self._result.cases) if current.rounds else best
+        if not best.rounds:
+            raise MdsbenchError(
+                f"the budget of {self._budget.seconds:g} s ended before any set-up had finished a "
+                f"round. Give --budget {ample_budget(self._needed_s(best))} or more"
+                + (", or fewer signals" if shots else "")
+            )
+        tried, was_held = unheld(self._result)
+        confirmation = self._confirm(best) if best is not current else None
+        is_unconfirmed = best is not current and not confirmation
+        if is_unconfirmed or any(map(self._is_untried, self._result.cases[: len(tried.rows)])):
+            self._result.needed_s = max(self._budget.seconds, self._needed_s(best))
+        self._result.finished = True
+        favourite = next(row for row in tried.rows if row.case == best.case)
+        return Advice(
+            tried,
+            tried.rows[0],
+            confirmation,
+            shots,
+            was_held,
+            favourite if is_unconfirmed else None,
+            self._result.needed_s,
+        )
 
     def _choose_shots(self) -> None:
         """Take as many shots as the budget allows, and read them, so that none is cold."""
         shots = self._chance.sample(self._plan.shots, len(self._plan.shots))
-        few, case = _FEW_SHOTS * self._current.case.clients, self._current.case
-        self._plan = replace(self._plan, shots=sorted(shots[:few]))
-        self._play(self._fresh(case))
-        passes = 2 * len(self._runner.result.cases) + 2 * self._plan.settings.rounds
-        room = int(few * (self._deadline - time.monotonic()) / passes / self._round_s[case])
-        self._plan = self._runner.result.plan = replace(
-            self._plan, shots=sorted(shots[: max(few, room)])
-        )
-        if len(self._plan.shots) > few:
-            self._play(self._fresh(case))
+        count = self._current.case.clients
+        while True:  # The first shots may be missing, or bad.
+            pilot = self._read_for_the_first_time(shots[:count])
+            if pilot.first_pass or pilot.cut or count >= len(shots) or not self._budget.left_s:
+                break
+            count *= 2
+        if pilot.first_pass:
+            round_s = pilot.first_pass.tally.wall_s + SECONDS_TO_START_A_ROUND
+            cases = sum(not each.skipped for each in self._result.cases)
+            rounds = 2 * cases + 2 * self._plan.settings.rounds
+            room = int(count * self._budget.left_s / rounds / round_s)
+            if min(room, len(shots)) > count:
+                count, pilot = room, self._read_for_the_first_time(shots[:room])
+        self._plan = self._result.plan = replace(self._plan, shots=sorted(shots[:count]))
+        if pilot.cut:  # Its estimate is for all of the user's shots.
+            share = len(self._plan.shots) / len(shots)
+            self._current.cut = replace(pilot.cut, round_s=pilot.cut.round_s * share)
+
+    def _read_for_the_first_time(self, shots: list[int]) -> CaseResult:
+        record = self._fresh(self._current.case)
+        turn = Turn(record, sorted(shots), is_first_pass=True)
+        self._take(turn, Allowance(_UNKNOWN_SHARE * self._budget.left_s))
+        return record
 
     def _best(self) -> CaseResult:
         """Drops the clear losers after each pass, and the slower half of the rest."""
         current = self._current
-        field = [each for each in self._runner.result.cases[1:] if not each.skipped]
-        # Single changes go first, in case time runs out.
-        field.sort(key=lambda each: (len(changes(current.case, each.case)), each.reconnects))
-        order = field
-        for _ in range(_MOST_PASSES):
-            for record in order:
-                if self._has_time_to_search():
-                    self._play(record)
+        field = [each for each in self._result.cases[1:] if not each.skipped]
+        order = list(field)
+        for number in range(_MOST_PASSES):
+            while order:
+                record = min(order, key=self._promise) if number == 0 else order[0]
+                order = [each for each in order if each is not record]
+                if self._has_time_for(record):
+                    self._play(record, self._allowance(record))
             self._play_what_was_voided([current, *field])
             rates = self._rates(field)
-            enough = _CLEAR_LOSER * max(rates.values())
-            close = [each for each in field if rates.get(each.case, 0) >= enough]
+            enough = _CLEAR_LOSER * max(rates.values(), default=0)
+            close = [each for each in field if rates.get(each.case, -1) >= enough]
             close.sort(key=lambda each: -rates[each.case])
-            field = close[: max(2, len(field) // 2)]
-            if len(field) <= 1:
+            finalists, field = field, close[: max(2, len(field) // 2)]
+            if len(field) <= 1 or not current.rounds:
                 break
             order = self._chance.sample([current, *field], len(field) + 1)
-        # Of those that are about as good as the best, the one that asks for the fewest changes.
-        enough = max(rates.values()) / WORTH_IT
-        good = [
-            each
-            for each in (current, *self._runner.result.cases)
-            if rates.get(each.case, 0) >= enough
-        ]
+        return self._favourite(finalists)
+
+    def _favourite(self, field: list[CaseResult]) -> CaseResult:
+        """Of those that are about as good as the best, the one that asks for the fewest changes."""
+        current, rates = self._current, self._rates(field)
+        enough = max(rates.values(), default=0) / WORTH_IT
         return min(
-            good, key=lambda each: (len(changes(current.case, each.case)), -rates[each.case])
+            (each for each in (current, *field) if rates.get(each.case, -1) >= enough),
+            key=lambda each: (len(changes(current.case, each.case)), -rates[each.case]),
+            default=current,
         )
+
+    def _promise(self, record: CaseResult) -> tuple[bool, int, bool]:
+        """Time may run out, so single changes go first, and a mode that was hopeless goes last."""
+        is_doomed = any(c.cut and c.case.mode == record.case.mode for c in self._result.cases)
+        return is_doomed, len(changes(self._current.case, record.case)), record.reconnects
 
     def _play_what_was_voided(self, records: list[CaseResult]) -> None:
         """Finding a bad shot voids every round so far, and no case may lose by that."""
-        played = [each for each in records if each.case in self._round_s]
-        while voided := [each for each in played if not (each.rounds or each.skipped)]:
-            self._play(voided[0])
+        played = [each for each in records if each.case in self._played]
+        while voided := [each for each in played if not (each.rounds or each.skipped or each.cut)]:
+            if not self._play(voided[0], self._allowance(voided[0])):
+                break
 
     def _rates(self, field: list[CaseResult]) -> dict[Case, float]:
         """The total MB/s of the cases that worked, and whose changed settings all took effect."""
@@ -141,21 +189,26 @@ class Search:
             & {*changes(self._current.case, row.case)}
         }
 
-    def _confirm(self, best: Case) -> Comparison:
+    def _confirm(self, best: CaseResult) -> Comparison | None:
         """Measure the best case on fresh rounds, since it won the search partly by luck."""
-        cases = (self._current.case, best)
+        if not self._current.rounds:
+            return None
+        pair_s = self._runner.round_s(self._current) + self._runner.round_s(best)
+        cases = (self._current.case, best.case)
         pair = [self._fresh(replace(case, experiment="confirmation")) for case in cases]
-        self._runner.result.cases += pair
-        while not pair[1].failure:
-            # A bad shot may void the rounds so far, so they are counted anew each time.
+        self._result.cases += pair
+        # A bad shot may void the rounds so far, so they are counted anew each time.
+        while not pair[1].failure and self._budget.left_s:
             done = min(len(each.rounds) for each in pair)
-            is_over = done >= self._plan.settings.rounds or time.monotonic() > self._deadline
+            is_over = done >= self._plan.settings.rounds or pair_s > self._budget.left_s
             if done >= LEAST_ROUNDS_TO_CONFIRM and is_over:
                 break
             for record in self._chance.sample(pair, 2):
                 if len(record.rounds) <= done:
-                    self._play(record)
-        old, new = unheld(replace(self._runner.result, cases=pair))[0].rows
+                    self._play(record, Allowance())
+        if not pair[1].failure and min(len(each.rounds) for each in pair) < LEAST_ROUNDS_TO_CONFIRM:
+            return None
+        old, new = unheld(replace(self._result, cases=pair))[0].rows
         if not new.is_ok:
             raise MdsbenchError(
                 f"keep what you have: the best candidate then failed ({new.figures.reason})"
@@ -165,21 +218,60 @@ class Search:
     def _fresh(self, case: Case) -> CaseResult:
         return kind_of(case.workload)(self._plan).record_for(case)
 
-    def _has_time_to_search(self) -> bool:
-        to_confirm = 2 * self._plan.settings.rounds * self._round_s[self._current.case]
-        left = self._deadline - time.monotonic()
-        # The single changes get a turn even so, or a short budget would find nothing.
-        return left > to_confirm or (left > 0 and len(self._round_s) <= len(ADVISED_AXES))
+    def _is_untried(self, record: CaseResult) -> bool:
+        """Whether the budget left it without a rate, and without a sign that it is slower."""
+        return not (record.rounds or record.skipped or (record.cut and record.cut.rival))
 
-    def _play(self, record: CaseResult) -> None:
-        began = time.monotonic()
-        turn = Turn(record, self._plan.shots)
-        self._observer.progress(self._runner.result, 0, 0, str(turn))
-        self._runner.play(turn)
-        self._round_s[record.case] = time.monotonic() - began
+    def _kept_s(self, rounds: int) -> float:
+        """The time that is kept for confirming the favourite so far, if there is one."""
+        current, best = self._current, self._favourite(self._result.cases)
+        if best is current:
+            return 0
+        if not current.rounds:
+            return _UNKNOWN_SHARE * self._budget.seconds
+        return rounds * (self._runner.round_s(current) + self._runner.round_s(best))
+
+    def _has_time_for(self, record: CaseResult) -> bool:
+        """A first try comes before the later rounds of a confirmation, and a second does not."""
+        rounds = max(LEAST_ROUNDS_TO_CONFIRM, self._plan.settings.rounds if record.rounds else 0)
+        known = [self._runner.round_s(each) for each in self._result.cases if each.rounds]
+        round_s = self._runner.round_s(record) or min(known, default=0)
+        return self._budget.left_s > round_s + _ROOM_TO_VARY * self._kept_s(rounds)
+
+    def _allowance(self, record: CaseResult) -> Allowance:
+        if record.rounds:
+            return Allowance()
+        rivals = tuple(each.case for each in self._result.cases if each.rounds and not each.failure)
+        if not rivals:
+            return Allowance(_UNKNOWN_SHARE * self._budget.left_s)
+        most_s = self._budget.left_s - self._kept_s(LEAST_ROUNDS_TO_CONFIRM)
+        # The current set-up is what a gain is measured against, however slow it is.
+        return Allowance(most_s, () if record is self._current else rivals)
+
+    def _needed_s(self, best: CaseResult) -> float:
+        """About the least time for a round of each set-up, and then a confirmation."""
+        round_s = self._runner.round_s
+        usual_s = round_s(best) or self._budget.spent_s
+        cases = [c for c in self._result.cases if not c.skipped]
+        searched = [c for c in cases if c.case.experiment != "confirmation"]
+        once_s = sum(min(round_s(each) or usual_s, 3 * usual_s) for each in searched)
+        pair_s = (round_s(self._current) or usual_s) + usual_s
+        return self._set_up_s + once_s + (LEAST_ROUNDS_TO_CONFIRM + 1) * pair_s
+
+    def _play(self, record: CaseResult, allowance: Allowance) -> bool:
+        """False if the round was cut short."""
+        self._played.add(record.case)
+        was_finished = self._take(Turn(record, self._plan.shots), allowance)
+        record.unfinished = None  # A search is never resumed, and compares only whole passes.
+        return was_finished
+
+    def _take(self, turn: Turn, allowance: Allowance) -> bool:
+        record = turn.record
+        self._observer.progress(self._result, 0, 0, str(turn))
+        was_finished = self._runner.play(turn, allowance=allowance)
+        if reason := self._runner.stop_reason:
+            raise MdsbenchError(f"no advice: {reason}")
         is_current = not changes(self._current.case, record.case)
-        reason = self._runner.stop_reason
-        if is_current:
-            reason = reason or record.failure or record.skipped
-        if reason:
+        if is_current and (reason := record.failure or record.skipped):
             raise MdsbenchError(f"cannot advise without measuring the current set-up: {reason}")
+        return was_finished

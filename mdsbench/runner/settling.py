@@ -32,17 +32,18 @@ def not_worth_repeating(summary: Summary) -> set[Case]:
     }
 
 
-def further_rounds(summary: Summary) -> dict[Case, int]:
+def further_rounds(summary: Summary, earlier_s: float = 0) -> dict[Case, int]:
     """The rounds that take doubtful comparisons to their next look, as far as time allows.
 
-    The largest differences come first, since they matter most and settle soonest.
+    The largest differences come first, since they matter most and settle soonest. `earlier_s` is
+    the time of the commands that a resumed run goes on from.
     """
     result = summary.result
     asked = summary.upgrades if summary.pairs else summary.comparisons
     doubts = [each for each in asked if each.outcome is Outcome.NO_DIFFERENCE]
     doubts.sort(key=_size, reverse=True)
     round_s = _round_seconds(result)
-    left_s = _budget_s(result, round_s) - result.elapsed_s
+    left_s = _budget_s(result, round_s, earlier_s) - result.elapsed_s
     chosen: dict[Case, int] = {}
     for doubt in doubts:
         count, rows = _rounds_to_next_look(doubt), (doubt.base, doubt.other)
@@ -68,12 +69,14 @@ def _rounds_to_next_look(doubt: Comparison) -> int:
     return next((look - pairs for look in LOOKS if look > pairs), 0)
 
 
-def _budget_s(result: Result, round_s: dict[Case, float]) -> float:
+def _budget_s(result: Result, round_s: dict[Case, float], earlier_s: float) -> float:
+    if result.plan.settings.budget:
+        return earlier_s + result.plan.settings.budget
     first_look_s = sum(
         round_s[each.case] * min(len(each.rounds), min(LOOKS)) for each in _measured(result)
     )
     overrun_s = max(0, first_look_s - DEFAULT_BUDGET_S)
-    return result.plan.settings.budget or DEFAULT_BUDGET_S + overrun_s * (1 + _SHARE_OF_OVERRUN)
+    return DEFAULT_BUDGET_S + overrun_s * (1 + _SHARE_OF_OVERRUN)
 
 
 def _round_seconds(result: Result) -> dict[Case, float]:

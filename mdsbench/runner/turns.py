@@ -70,6 +70,8 @@ class Schedule:
     """The turns that are due, which depends on what the result holds so far."""
 
     def __init__(self, result: Result) -> None:
+        self._earlier_s = result.elapsed_s
+        """A run that is resumed has a budget of its own."""
         self._result, self._plan = result, result.plan
         self._cases = [each for each in result.cases if not each.skipped]
         self._first = turns_of(self._plan, self._cases)
@@ -110,7 +112,7 @@ class Schedule:
                         each.skipped = NOT_NEEDED
 
     def _next_look(self) -> list[Turn]:
-        wanted = further_rounds(summarize(self._result))
+        wanted = further_rounds(summarize(self._result), self._earlier_s)
         taken = [each.turn or 0 for record in self._cases for each in record.rounds]
         name = max([self._plan.first_rounds, *taken]) + 1
         chance, turns = random.Random(f"{self._plan.settings.seed}/{name}"), []

@@ -5,15 +5,19 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from mdsbench.clients.checks import KnownDigests
 from mdsbench.clients.job import Job, StopRule
 from mdsbench.clients.pacing import Capped, Every, FlatOut, Pacing
+from mdsbench.clients.pool import NoAnswerError
 from mdsbench.clients.probes import PROBE_SECONDS
 from mdsbench.clients.requests import Repeat, Request
 from mdsbench.clients.writer import WriteTask
+from mdsbench.engines.base import Engine
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.axes import Case
+from mdsbench.model.budget import OutOfTimeError
 from mdsbench.model.tally import NO_ROOM, WRONG
 from mdsbench.model.writes import SCRATCH_SHOT, SCRATCH_TREE
 from mdsbench.runner.groups import Group, HostClients
@@ -22,6 +26,9 @@ from mdsbench.runner.round import Outcome
 from mdsbench.testbeds.base import Arrangement, Context
 from mdsbench.workloads.writes import amounts, shot
 
+R = TypeVar("R")
+
+_LAST_PROBE_SECONDS = 0.5
 _MAKING_SECONDS = 4 * PROBE_SECONDS
 _READING_BACK_FACTOR = 20
 """Reading back may take this many times as long as writing did, as on a lopsided link."""
@@ -41,14 +48,14 @@ class Writers:
         self._context, self._case, self._hosts = context, case, hosts
         self._settings, self._arrangement = context.plan.settings, arrangement
         self._target = arrangement.target
-        self._probe = probe_on(hosts[0], arrangement, PROBE_SECONDS)
+        self._probe = probe_on(hosts[0], arrangement, PROBE_SECONDS, self._settings)
 
     def measure(self, play: Callable[[Group], Outcome], readers_timeout: float) -> Outcome:
         """`play` runs the round with the writers' group. A lost or wrong write fails it."""
         pattern, made = self._context.writes.pattern(self._case), None
         try:
             make = partial(shot.make, self._target, self._case, self._settings, pattern)
-            made = self._probe(make, _MAKING_SECONDS)
+            made = self._probe_in_time(make, _MAKING_SECONDS)
             job = self._job(made, readers_timeout)
             beside_s = amounts.longest_window_s(self._settings)
             outcome = play(Group(self._hosts, job, beside_s if self._case.clients else math.inf))
@@ -66,6 +73,16 @@ class Writers:
                 "removed. Make room there, or use another scratch folder"
             )
         return outcome
+
+    def _probe_in_time(self, work: Callable[[Engine], R], seconds: float) -> R:
+        """The pool itself ends the probe with the budget, and so stays free to remove the shot."""
+        budget = self._context.budget
+        try:
+            return self._probe(work, min(seconds, budget.left_s + _LAST_PROBE_SECONDS))
+        except NoAnswerError:
+            if budget.left_s:
+                raise
+            raise OutOfTimeError from None
 
     def _job(self, made: shot.Shot, readers_timeout: float) -> Job:
         case, settings = self._case, self._settings
@@ -97,7 +114,9 @@ class Writers:
         writing_s = max(host.tally.wall_s for host in measured.writers)
         seconds = _MAKING_SECONDS + _READING_BACK_FACTOR * writing_s + size / cap
         try:
-            found = self._probe(partial(shot.read_back, self._target, made, counts, cap), seconds)
+            found = self._probe_in_time(
+                partial(shot.read_back, self._target, made, counts, cap), seconds
+            )
         except MdsbenchError as error:
             measured.failure = f"the writes could not be checked: {error}"
             return

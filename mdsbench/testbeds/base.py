@@ -9,10 +9,12 @@ from typing import Any, ClassVar
 from mdsbench.engines.base import Engine, Target
 from mdsbench.engines.installation import installation_at
 from mdsbench.engines.mdsplus import MdsplusEngine
+from mdsbench.errors import LostError
 from mdsbench.hosts.agent import Agent
 from mdsbench.hosts.host import Host
 from mdsbench.hosts.sockets import Snapshot
 from mdsbench.model.axes import Case
+from mdsbench.model.budget import Budget
 from mdsbench.model.counters import Packets, Usage
 from mdsbench.model.path import SitePath
 from mdsbench.model.plan import Plan
@@ -34,6 +36,7 @@ class Context:
     engine: Engine
     notice: Callable[[str], None]
     confirm: Callable[[str], bool] = lambda question: False
+    budget: Budget = field(default_factory=Budget)
 
     @cached_property
     def workloads(self) -> dict[str, Workload]:
@@ -169,8 +172,21 @@ class Testbed(ABC):
     def server_state(self) -> ServerState | None:
         """Counters from the server's side, if we can see it."""
 
-    def round_progressed(self, received_bytes: int, connections: int) -> None:  # noqa: B027
+    def round_progressed(self, received_bytes: int) -> None:  # noqa: B027
         """Learn what the running round has used so far. Setting `stop_reason` ends the round."""
+
+    def outage(self, record: CaseResult, measured: Round) -> str | None:
+        """What has gone away, if a round failed for that reason and not through its case."""
+        try:
+            for host in self.hosts:
+                host.call(Agent.clock)
+        except LostError as error:
+            return str(error)
+        # A listener that forks serves no request itself, so no case can have crashed it.
+        forks = record.case.server_model == "process" and not record.case.uses_udt
+        if forks and record.rounds and "listener died" in (measured.failure or ""):
+            return "the server died"
+        return None
 
     @abstractmethod
     def round_ended(self, record: CaseResult, measured: Round) -> None:

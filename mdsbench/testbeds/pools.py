@@ -1,17 +1,24 @@
 """Starting a client pool on a host, with the engine as it is installed there."""
 
+import logging
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from mdsbench.clients import calls
-from mdsbench.clients.pool import ClientPool
+from mdsbench.clients.pool import ClientPool, NoAnswerError
 from mdsbench.engines.base import Engine
 from mdsbench.engines.choice import locate_client, locate_engine
 from mdsbench.errors import MdsbenchError
 from mdsbench.hosts.host import Host, Service
+from mdsbench.model.budget import OutOfTimeError
 from mdsbench.model.settings import Settings
 
 R = TypeVar("R")
+
+MAY_BE_BUSY = (
+    "We ended a client that was waiting for the server, so its mdsip may still be busy. On the "
+    "server, run `ps -C mdsip -o pid,user,etime,pcpu`, and kill one of that age that stays busy"
+)
 
 
 def start_pool(
@@ -36,5 +43,13 @@ def start_pool(
         raise type(error)(f"{where}{which}{error}") from None
 
 
-def run_probe(pool: Service[ClientPool], work: Callable[[Engine], R], timeout: float) -> R:
-    return pool.within(timeout + 5).call(ClientPool.run_probe, work, timeout)
+def run_probe(
+    pool: Service[ClientPool], work: Callable[[Engine], R], timeout: float, at_a_site: bool = True
+) -> R:
+    try:
+        return pool.within(timeout + 5).call(ClientPool.run_probe, work, timeout)
+    except (NoAnswerError, KeyboardInterrupt, OutOfTimeError):
+        # It is said here because some callers pass over the error. Our own servers end with us.
+        if at_a_site:
+            logging.getLogger("mdsbench.progress").warning(MAY_BE_BUSY)
+        raise

@@ -60,7 +60,7 @@ def test_rounds_go_where_the_doubt_is_and_pair_only_with_those_that_took_turns()
 
 
 @pytest.mark.parametrize(("budget", "count"), [(1, 4), (13, 6), (100, 10)])
-def test_the_budget_ends_the_run_but_never_before_the_first_look(budget, count):
+def test_later_looks_are_planned_only_as_far_as_the_budget_goes(budget, count):
     summary = settle(lambda case: STEADY if case.mode == "thin" else NOISY, budget=budget)
     assert rounds(summary) == [count] * 2
 

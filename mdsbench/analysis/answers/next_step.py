@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mdsbench.analysis.answers.question import values_of
+from mdsbench.analysis.budget import ample_budget
 from mdsbench.analysis.contest import Contest, sides
 from mdsbench.analysis.distance import is_about_distance
 from mdsbench.analysis.judge import Outcome
@@ -54,7 +55,10 @@ def next_step(
     measured = [row for row in rows if row.is_ok]
     if not result.finished and result.plan.name != "advice":
         if result.mdsbench == __version__:  # Only the release that began a run can go on with it.
-            return NextStep("To go on", _line("run", {"resume": saved or "RESULT"}))
+            budget = ample_budget(result.needed_s) if result.needed_s else ""
+            return NextStep(
+                "To go on", _line("run", {"resume": saved or "RESULT", "budget": budget})
+            )
         return NextStep("To start again", _in_full(summary, lead))
     blamed = [pair.rows[fault.task] for pair in summary.pairs for fault in pair.faults]
     if blamed and not blamed[0].record.failure:

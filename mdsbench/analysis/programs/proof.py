@@ -65,7 +65,7 @@ class Proof:
     def winner(self) -> Saving | None:
         """Of the fixes that save about as much as the best, the one with the fewest changes."""
         proved = [each for each in self.savings if each.is_proved and self.is_like_the_program]
-        if not proved:
+        if not proved or self.tried.result.needed_s:
             return None
         good = [each for each in proved if each.seconds * WORTH_IT >= proved[0].seconds]
         return min(good, key=lambda each: len(each.codes))

@@ -32,27 +32,18 @@ class Cost:
     seconds: float = 0
     bytes: float = 0
     """What the clients receive."""
-    connections: float = 0
 
     def __add__(self, other: "Cost") -> "Cost":
-        return Cost(
-            self.seconds + other.seconds,
-            self.bytes + other.bytes,
-            self.connections + other.connections,
-        )
+        return Cost(self.seconds + other.seconds, self.bytes + other.bytes)
 
     def __mul__(self, factor: float) -> "Cost":
-        return Cost(self.seconds * factor, self.bytes * factor, self.connections * factor)
+        return Cost(self.seconds * factor, self.bytes * factor)
 
 
 def largest(costs: Iterable[Cost]) -> Cost:
-    """The most seconds, the most bytes and the most connections that any of the costs has."""
+    """The most seconds and the most bytes that any of the costs has."""
     costs = [Cost(), *costs]
-    return Cost(
-        max(each.seconds for each in costs),
-        max(each.bytes for each in costs),
-        max(each.connections for each in costs),
-    )
+    return Cost(max(each.seconds for each in costs), max(each.bytes for each in costs))
 
 
 @dataclass(frozen=True)
@@ -139,7 +130,6 @@ class CostModel:
         return Cost(
             seconds + checking.seconds + connections * self._connect_interval_s(writers),
             case.writers * (checking.bytes + count * trips * _MESSAGE_BYTES),
-            connections,
         )
 
     def _reading(self, planned: PlannedRound, conditions: Conditions) -> Cost:
@@ -167,7 +157,7 @@ class CostModel:
             else:
                 count = max(1, case.requests / clients)
             each = connect + opening + request * count
-        return start + Cost(each.seconds, clients * each.bytes, clients * each.connections)
+        return start + Cost(each.seconds, clients * each.bytes)
 
     def _known_pass(
         self, planned: PlannedRound, conditions: Conditions, demands: list[Demand]
@@ -192,17 +182,14 @@ class CostModel:
     # The next three give one client's cost, while all the others do the same.
 
     def _connecting(self, case: Case, conditions: Conditions) -> Cost:
-        servers = self.servers(case)
-        return self._exchange(case, conditions, 3 * servers, 0) + Cost(connections=servers)
+        return self._exchange(case, conditions, 3 * self.servers(case), 0)
 
     def _opening(self, case: Case, conditions: Conditions) -> Cost:
         if not case.traits.reads_files:
             return self._exchange(case, conditions, 2, 0)
         servers = max(1, self.servers(case))
         trips = conditions.trips_per_file_open * servers
-        # MDSplus may connect anew to each server that turned out not to hold the last tree.
-        again = Cost(connections=servers - 1)
-        return self._exchange(case, conditions, trips, conditions.tree_bytes) + again
+        return self._exchange(case, conditions, trips, conditions.tree_bytes)
 
     def _request(self, case: Case, conditions: Conditions, reads: float) -> Cost:
         work, mode = self._workloads[case.workload].work(case), case.traits
@@ -224,7 +211,7 @@ class CostModel:
             least_s.append(case.clients / case.rate)
         if cap := self._settings.max_mb_s:
             least_s.append(case.clients * size / (cap * 1e6))
-        return Cost(max([cost.seconds, *least_s]), cost.bytes, cost.connections)
+        return Cost(max([cost.seconds, *least_s]), cost.bytes)
 
     def _exchange(self, case: Case, conditions: Conditions, trips: int, size: float) -> Cost:
         size += trips * _MESSAGE_BYTES

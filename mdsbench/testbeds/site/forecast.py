@@ -1,13 +1,11 @@
 """The limits that a run states for itself before it connects, and the words that it uses."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 
 from mdsbench.model.axes import Case
-from mdsbench.model.fixtures import STUDY_SAMPLES
 from mdsbench.model.link import Link
-from mdsbench.model.path import PATH_BYTES, PATH_CONNECTIONS, PATH_SECONDS, SitePath
+from mdsbench.model.path import PATH_BYTES, PATH_CONNECTIONS, PATH_SECONDS
 from mdsbench.model.plan import Plan
 from mdsbench.model.writes import SCRATCH_TREE
 from mdsbench.testbeds.base import PlannedRound
@@ -27,13 +25,12 @@ _SLOW = Conditions(
     tree_bytes=1_000_000,
 )
 _FAST = Conditions(bytes_per_s=10e9 / 8, round_trip_s=0, server_s=0.00005, signal_bytes=4_000_000)
-_SLOW_SERVER_BYTES_PER_S = 40e6
 _UDT_WAIT_S = 0.3
 """MDSplus's UDT may hold an answer back this long, even on a LAN."""
 USABLE_SHARE = 0.9
 """A run acts at this share of a limit, which leaves room for the reads that are under way."""
 _MODEL_MARGIN = 1.5
-_SPARE_SECONDS, _SPARE_BYTES, _SPARE_CONNECTIONS = 30, 1e6, 10
+_SPARE_SECONDS, _SPARE_BYTES = 30, 1e6
 _SURVEY_SECONDS, _SURVEY_CONNECTIONS = 20, 4
 """The survey's cost for each server and clients' installation, apart from measuring the path and
 looking for the data."""
@@ -45,8 +42,6 @@ class Forecast:
 
     def __init__(self, plan: Plan, cases: list[Case]) -> None:
         self.model = CostModel(plan)
-        self.paths: Mapping[str, SitePath] = {}
-        """The paths that have been measured, by the server's address."""
         self._plan, self._cases = plan, cases
         self._surveyed = {case.address for case in cases if case.server or case.traits.uses_server}
         at_once = max(map(self.model.at_once, cases))
@@ -66,14 +61,14 @@ class Forecast:
         if settings.hosts or settings.server_host:
             seconds += _SECONDS_TO_START_HOSTS
         size = min(PATH_BYTES, (settings.max_mb_s or math.inf) * 1e6 * PATH_SECONDS)
-        return Cost(seconds, servers * size, connections)
+        return Cost(seconds, servers * size)
 
     def round(self, planned: PlannedRound) -> Cost:
         """The most that a round costs, unless the site is outside what is assumed."""
-        slow, fast = self._extremes(self.paths.get(planned.case.address, SitePath()))
+        slow = _SLOW
         if planned.case.uses_udt:
             slow = replace(slow, round_trip_s=slow.round_trip_s + _UDT_WAIT_S)
-        return largest(self.model.cost(planned, each) for each in (slow, fast)) * _MODEL_MARGIN
+        return largest(self.model.cost(planned, each) for each in (slow, _FAST)) * _MODEL_MARGIN
 
     def limit(self, cost: Cost) -> Cost:
         """The cost with room for a stall or a few errors, rounded up as it will be stated."""
@@ -81,75 +76,48 @@ class Forecast:
         seconds = cost.seconds + _SPARE_SECONDS + (self._plan.settings.timeout or 0)
         unit = _unit_of(seconds)[0]
         return Cost(
-            unit * math.ceil(_round_up(seconds / unit)),
-            _round_up(cost.bytes + _SPARE_BYTES),
-            math.ceil(_round_up(cost.connections + self.at_once + _SPARE_CONNECTIONS)),
+            unit * math.ceil(_round_up(seconds / unit)), _round_up(cost.bytes + _SPARE_BYTES)
         )
 
     def first_limit(self) -> Cost:
+        settings = self._plan.settings
+        if settings.budget:
+            # Nothing is assumed of the work, so the run never has to go back on these.
+            rate = settings.max_mb_s * 1e6 * _MODEL_MARGIN if settings.max_mb_s else math.inf
+            most = Cost(0, min(rate, _FAST.bytes_per_s) * settings.budget) + self.survey()
+            return Cost(settings.budget, self.limit(most).bytes)
         rounds = planned_rounds(self._plan, self._cases)
         return self.limit(sum((self.round(r) * n for r, n in rounds.items()), self.survey()))
 
-    def __str__(self) -> str:
-        limit, plan = self.first_limit(), self._plan
-        if not self._surveyed:
-            return f"This run {self.describe(limit)}. It revises that limit as it measures"
-        assumed = "a path of 100 Mbit/s to 10 Gbit/s with a round trip of up to 100 ms"
-        if plan.replay:
-            assumed += ", and answers of the recorded sizes"
-        elif plan.signals:
-            assumed += f", and signals of up to {volume(_SLOW.signal_bytes)}"
-        elif any(c.clients for c in self._cases) and any(
-            "samples" not in each.axes for each in plan.experiments
-        ):
-            assumed += f", and fixtures of {STUDY_SAMPLES:,} samples on the server"
-        return (
-            f"This run {self.describe(limit)}, at no more than {plan.settings.connect_rate:g} a "
-            f"second. That assumes {assumed}. It revises these limits as it measures, and says so "
-            f"before it goes past one{''.join(f'. {each}' for each in writing(plan, self._cases))}"
-        )
+    def statement(self) -> list[str]:
+        """The lines that a run prints before it connects."""
+        return [self.describe(self.first_limit()), *writing(self._plan, self._cases)]
 
     def describe(self, limit: Cost) -> str:
         if not self._surveyed:
-            return f"connects to no server, and takes at most {span(limit.seconds)}"
+            return f"At most {span(limit.seconds)}, and no connection to a server"
         return (
-            f"takes at most {span(limit.seconds)} and reads at most {volume(limit.bytes)}. It "
-            f"opens at most {self.at_once:,} connections at once and "
-            f"{limit.connections:,.0f} in all"
+            f"At most {span(limit.seconds)}, {self.at_once:,} connections at once "
+            f"and {volume(limit.bytes)}"
         )
-
-    def _extremes(self, path: SitePath) -> tuple[Conditions, Conditions]:
-        slow, fast = _SLOW, _FAST
-        if path.round_trip_s is not None:
-            slow = replace(slow, round_trip_s=path.answer_s or path.round_trip_s)
-            fast = replace(fast, round_trip_s=path.round_trip_s)
-        if path.bytes_per_s:
-            slow = replace(
-                slow,
-                bytes_per_s=min(path.bytes_per_s, _SLOW_SERVER_BYTES_PER_S),
-                window_bytes=path.window_bytes or slow.window_bytes,
-            )
-            # The path was measured from one host, and others may add paths of their own.
-            is_full = not (path.is_lower_bound or self._plan.settings.hosts)
-            rate = path.bytes_per_s if is_full else max(path.bytes_per_s, fast.bytes_per_s)
-            fast = replace(fast, bytes_per_s=rate)
-        return slow, fast
 
 
 def preview(plan: Plan, cases: list[Case]) -> list[str]:
     """The lines in which `--dry-run` says what the plan would cost."""
-    expected = _expected(plan, cases)
+    expected, budget = _expected(plan, cases), plan.settings.budget
     if plan.settings.testbed != "site":
         time = f"It takes about {span(expected.seconds)}, and longer on slow CPUs"
+        if budget:
+            time += f", but ends within its budget of {span(budget)}"
         return [time, *writing(plan, cases)]
-    if not expected.bytes:
-        return [str(Forecast(plan, cases))]
-    data = f", with signals of {volume(_LAN.signal_bytes)}," if plan.shots else ""
-    return [
-        str(Forecast(plan, cases)),
-        f"On a LAN of 1 Gbit/s{data} its rounds take about {span(expected.seconds)} and read "
-        f"about {volume(expected.bytes)}",
-    ]
+    lines = Forecast(plan, cases).statement()
+    if expected.bytes:
+        data = f", with signals of {volume(_LAN.signal_bytes)}," if plan.shots else ""
+        lines.append(
+            f"On a LAN of 1 Gbit/s{data} its rounds take about {span(expected.seconds)} and read "
+            f"about {volume(expected.bytes)}"
+        )
+    return lines
 
 
 def writing(plan: Plan, cases: list[Case]) -> list[str]:
@@ -188,7 +156,7 @@ def _expected(plan: Plan, cases: list[Case]) -> Cost:
 
 def span(seconds: float) -> str:
     unit, name = _unit_of(seconds)
-    return f"{max(1, seconds / unit):,.0f} {name}"
+    return f"{math.ceil(max(1, seconds / unit)):,} {name}"
 
 
 def volume(size: float) -> str:

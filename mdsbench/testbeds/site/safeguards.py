@@ -14,7 +14,8 @@ MOST_FAILURES_IN_A_ROW = 3
 
 def announce(context: Context, cases: list[Case]) -> None:
     settings, peak = context.plan.settings, max(case.clients + case.writers for case in cases)
-    context.notice(str(Forecast(context.plan, cases)))
+    for line in Forecast(context.plan, cases).statement():
+        context.notice(line)
     if context.plan.has_writers and not settings.allow_writes:
         raise MdsbenchError(
             "writers would write to the scratch folder of a site's server, and nothing is written "

@@ -4,24 +4,35 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 
+from mdsbench.clients import probes
+from mdsbench.clients.pool import ClientPool
+from mdsbench.engines.tree_paths import path_of, terms_of
 from mdsbench.errors import MdsbenchError
 from mdsbench.hosts.agent import Agent
 from mdsbench.hosts.cluster.places import open_places
-from mdsbench.hosts.host import Host
+from mdsbench.hosts.host import Host, Service
 from mdsbench.model.address import parse_address
 from mdsbench.model.axes import Case
 from mdsbench.model.link import UNSHAPED
+from mdsbench.model.path import PATH_SECONDS
 from mdsbench.model.result import CaseResult, Round
 from mdsbench.model.settings import Settings
+from mdsbench.model.tally import DISCONNECTED, REFUSED, TIMEOUT, WRONG
 from mdsbench.model.transport import TCP, is_udt, over
 from mdsbench.model.versions import compared_axes
 from mdsbench.testbeds.base import Arrangement, Context, PlannedRound, ServerState, Testbed
-from mdsbench.testbeds.pools import start_pool
+from mdsbench.testbeds.pools import run_probe, start_pool
 from mdsbench.testbeds.site import safeguards
 from mdsbench.testbeds.site.limits import Limits
 from mdsbench.testbeds.site.survey import Survey, Surveyor
 from mdsbench.testbeds.tuner import Tuner, why_not_tuned
+
+_LEAST_SECONDS_FOR_A_PATH = 1.5 * PATH_SECONDS
+"""With less of the budget left than this, measuring the path could leave no time for rounds."""
+_SECONDS_TO_COME_BACK, _SECONDS_BETWEEN_LOGINS = 1, 0.25
+"""A server that refuses one login may only be full, or starting again."""
 
 
 class Site(Testbed):
@@ -73,7 +84,6 @@ class Site(Testbed):
 
     def prepare(self, cases: list[Case]) -> None:
         self._tuner.begin()
-        self._limits.surveyed(self.paths, cases)
 
     def expect(self, rounds: Sequence[PlannedRound]) -> None:
         self._limits.expect(rounds)
@@ -110,8 +120,48 @@ class Site(Testbed):
     def server_state(self) -> ServerState | None:
         return self._watch.state() if self._watch else None
 
-    def round_progressed(self, received_bytes: int, connections: int) -> None:
-        self._limits.round_progressed(received_bytes, connections)
+    def outage(self, record: CaseResult, measured: Round) -> str | None:
+        if reason := super().outage(record, measured) or self._why_no_login(record.case):
+            return reason
+        # The case has worked before, so a server that stalled or came back is not its fault.
+        kinds = {kind for host in measured.hosts + measured.writers for kind in host.tally.errors}
+        if record.rounds and kinds & {REFUSED, DISCONNECTED, TIMEOUT} and WRONG not in kinds:
+            return "the server stopped answering for a time"
+        return None
+
+    def _why_no_login(self, case: Case) -> str | None:
+        settings, engine = self._context.plan.settings, self._context.engine
+        pool = start_pool(self.clients[0], engine.name, settings, {}, case.client_mdsplus)
+        try:
+            servers = self._servers_of(case)
+            return next(filter(None, (self._try_to_log_in(pool, each) for each in servers)), None)
+        finally:
+            pool.stop()
+
+    def _servers_of(self, case: Case) -> list[str]:
+        """Those that the case reads from, and that answered at first."""
+        if not (case.traits.uses_server and case.traits.reads_files):
+            return [case.address] if case.traits.uses_server else []
+        target = self._surveys[case.address, case.client_mdsplus].targets[case.mode]
+        trees = self._context.workloads[case.workload].trees
+        named = (t.server for tree in trees for t in terms_of(target.tree_path or path_of(tree)))
+        return [each for each in dict.fromkeys(named) if each and each not in target.servers_down]
+
+    def _try_to_log_in(self, pool: Service[ClientPool], server: str) -> str | None:
+        give_up_at = time.monotonic() + _SECONDS_TO_COME_BACK
+        while True:
+            time.sleep(_SECONDS_BETWEEN_LOGINS)
+            safeguards.wait_to_connect(self._context.plan.settings)
+            try:
+                run_probe(pool, partial(probes.log_in, server), probes.PROBE_SECONDS)
+            except MdsbenchError as error:
+                if time.monotonic() > give_up_at:
+                    return f"{server} no longer lets us in ({error})"
+            else:
+                return None
+
+    def round_progressed(self, received_bytes: int) -> None:
+        self._limits.round_progressed(received_bytes)
         self.stop_reason = self._limits.stop_reason
 
     def round_ended(self, record: CaseResult, measured: Round) -> None:
@@ -121,7 +171,7 @@ class Site(Testbed):
         if self._failures_in_a_row == safeguards.MOST_FAILURES_IN_A_ROW:
             self.stop_reason = f"the run stopped after {self._failures_in_a_row} failures in a row"
         else:
-            time.sleep(self._failures_in_a_row)
+            time.sleep(min(self._failures_in_a_row, self._context.budget.left_s))
 
     def close(self) -> None:
         self._cleanup.close()
@@ -135,7 +185,8 @@ class Site(Testbed):
             pool = start_pool(self.clients[0], engine.name, plan.settings, {}, client)
             for server in dict.fromkeys(case.address for case in reachable):
                 surveyor = Surveyor(pool, self._context, server)
-                found = surveyor.survey(with_path=server not in self.paths)
+                has_time = self._context.budget.left_s > _LEAST_SECONDS_FOR_A_PATH
+                found = surveyor.survey(with_path=has_time and server not in self.paths)
                 self._surveys[server, client] = found
                 self.server_versions[server] = found.version
                 self.paths.setdefault(server, found.path)
