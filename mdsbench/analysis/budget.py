@@ -2,7 +2,7 @@
 
 import math
 
-from mdsbench.analysis.words import counted, duration, joined
+from mdsbench.analysis.words import counted, duration
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.result import CaseResult, Cut, Result
 
@@ -24,7 +24,7 @@ def times_at_least(cut: Cut) -> str:
 def unlike(case: Case, other: Case) -> str:
     """Names `case` by what tells it from `other`."""
     differing = [axis for axis in AXES if getattr(case, axis) != getattr(other, axis)]
-    return joined([case.label(axis) for axis in differing or ["mode"]])
+    return ", ".join(case.label(axis) for axis in differing or ["mode"])
 
 
 def why_cut(case: Case, cut: Cut) -> str:

@@ -71,7 +71,8 @@ def _caveats(advice: Advice, details: bool) -> list[str]:
     rows, caveats, not_tried = advice.tried.rows, [], _not_tried(advice)
     untried = sum(not (row.figures.rounds or row.record.skipped) for row in rows)
     if untried := untried - len(_hopeless(advice)):
-        caveats.append(f"The budget left {counted(untried, 'set-up')} untried. {_more(advice)}")
+        remedy = "" if _more(advice) in recommendation(advice) else f" {_more(advice)}"
+        caveats.append(f"The budget left {counted(untried, 'set-up')} untried.{remedy}")
     if details or len(not_tried) < 2 or not any(row.is_ok for row in rows[1:]):
         caveats += not_tried
     else:

@@ -126,6 +126,12 @@ class Prover:
             if number == 0:  # A fix is hopeless only against the recorded habits.
                 order.sort(key=lambda each: each is not recorded)
             for record in order:
+                # Once a mode is hopeless, its other fixes get only the time that is to spare.
+                if any(c.cut and c.cut.rival and c.case.mode == record.case.mode for c in others):
+                    owed_s = least * len(field) * round_s(recorded)
+                    if not record.rounds and self._budget.left_s < owed_s:
+                        field = [each for each in field if each is not record]
+                        continue
                 self._play(record, Allowance(rivals=() if record.rounds else (recorded.case,)))
             if not self._budget.left_s:
                 break

@@ -100,6 +100,8 @@ class Runner:
         record, shots, began = turn.record, tuple(turn.shots), time.monotonic()
         if record.failure or record.skipped:
             return True
+        if not self.budget.left_s:
+            return False
         try:
             self._before_round()
         except OutOfTimeError:
@@ -194,8 +196,15 @@ class Runner:
                 f"--before-round took over {_BEFORE_ROUND_SECONDS} s. Mend the command"
             ) from None
         finally:
-            with suppress(psutil.Error):  # It has ended, unless it was interrupted.
-                for process in [shell, *shell.children(recursive=True)]:
-                    process.kill()
+            _end_with_its_children(shell)
         if status:
             raise MdsbenchError(f"--before-round ended with status {status}. Mend the command")
+
+
+def _end_with_its_children(process: psutil.Process) -> None:
+    """A child that lived on would hold our standard error open, and so keep a caller waiting."""
+    with suppress(psutil.Error):  # It has ended already, unless it was interrupted.
+        process.suspend()  # Now it can start no other.
+        for child in process.children():
+            _end_with_its_children(child)
+        process.kill()

@@ -3,11 +3,13 @@
 import threading
 from pathlib import Path
 
+import psutil
 import pytest
 
 import mdsbench
 from mdsbench.runner.run import Observer
-from tests.support import cli, flags
+from tests.runner.test_faults import ends_of_a_connection
+from tests.support import background, cli, flags, wait_until
 from tests.testbeds.test_site import relay, server  # noqa: F401
 from tests.workloads.test_own_data import own  # noqa: F401
 
@@ -85,3 +87,19 @@ def test_the_doctor_says_when_it_has_left_a_request_behind(server):  # noqa: F81
         done = cli("doctor", f"--server={address}", "--engine=builtin", "--timeout=1")
         released.set()
     assert "ps -C mdsip" in done.stderr
+
+
+@pytest.mark.parametrize("victim", ["listener", "host"])
+def test_losing_our_own_server_or_a_host_keeps_the_rounds_too(victim):
+    options = {"workload": "small", "mode": "thin", "testbed": "loopback", "duration": 0.5}
+    with background("run", *flags(**options, rounds=200, output="r.json")) as running:
+        wait_until(Path("r.json").exists)
+        if victim == "listener":
+            wait_until(lambda: ends_of_a_connection(running))["listener"].kill()
+        else:
+            for agent in psutil.Process(running.process.pid).children():
+                agent.kill()
+        status, _, errors = running.finish()
+    result = mdsbench.load_result("r.json")
+    assert (status, result.finished, result.cases[0].failure) == (1, False, None)
+    assert result.cases[0].rounds and "The run stopped" in errors

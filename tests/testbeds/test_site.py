@@ -109,7 +109,7 @@ def test_connections_open_no_faster_than_the_limit(server):
     assert all(later - first > 0.1 for first, later in pairwise(arrivals[:4]))
 
 
-def test_a_server_that_freezes_fails_the_case_and_finished_rounds_are_kept(server, engine):
+def test_a_server_that_freezes_stops_the_run_and_finished_rounds_are_kept(server, engine):
     thawed = threading.Event()
     thawed.set()
     # The fourth connection would measure the path, and might then be joined by a fifth.
@@ -120,14 +120,13 @@ def test_a_server_that_freezes_fails_the_case_and_finished_rounds_are_kept(serve
             wait_until(lambda: len(arrivals) == 4 + 2)  # the survey, and two rounds
             time.sleep(0.3)
             thawed.clear()
-            status, out, _ = running.finish()
+            status, out, errors = running.finish()
             thawed.set()
             assert not running.processes()
     assert status == 1
-    assert "hung" in rows_of(out)[0]["reason"]
-    [case] = load_result("out.json").cases
-    assert case.rounds[0].tally.window_reads
-    assert (case.rounds[0].failure, bool(case.rounds[-1].failure)) == (None, True)
+    assert "hung" in errors and "may still be busy" in errors
+    assert (rows_of(out)[0]["status"], rows_of(out)[0]["rounds"]) == ("ok", "1")
+    assert not load_result("out.json").finished
 
 
 def test_the_load_is_capped_and_the_verdict_says_so(server):
