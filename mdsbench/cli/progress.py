@@ -2,6 +2,8 @@
 
 import sys
 import time
+from contextlib import suppress
+from pathlib import Path
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -16,13 +18,24 @@ from mdsbench.report.screen import table_so_far
 from mdsbench.runner.run import Observer
 from mdsbench.testbeds.site.forecast import expected_seconds
 
-COMMAND_BEGAN = time.monotonic() - time.process_time()
-"""Until now the command has only loaded its code. The process's age would not do, since a shell
-may have run other commands in it first."""
 _REDRAW_SECONDS = 0.5
 _TABLE_SHARE, _TABLE_ALLOWANCE_S = 0.03, 2
 """The table may take this share of a run's time, beyond an allowance for loading its libraries."""
 _LEAST_SECONDS_BETWEEN_LINES, _MOST_SECONDS_BETWEEN_LINES = 5, 60
+
+
+def _seconds_loading() -> float:
+    """Until now the command has only loaded its code, or waited for a CPU to do that on.
+
+    The process's age would not do, since a shell may have run other commands in it first.
+    """
+    waited_ns = 0
+    with suppress(OSError):  # Not every kernel counts it.
+        waited_ns = int(Path("/proc/self/schedstat").read_text().split()[1])
+    return time.process_time() + waited_ns / 1e9
+
+
+COMMAND_BEGAN = time.monotonic() - _seconds_loading()
 
 
 class ProgressBar(Observer):

@@ -78,7 +78,10 @@ class Rationing:
 
     def _least_s(self, turn: Turn) -> float:
         """A pass keeps the shots that it finishes. Any other round is of use only when whole."""
-        return _LEAST_SECONDS_FOR_A_PASS if turn.shots else self._round_s(turn.record)
+        if not turn.shots:
+            return self._round_s(turn.record)
+        repeating_s = 0 if turn.is_first_pass else self._result.plan.least_pass_s
+        return max(_LEAST_SECONDS_FOR_A_PASS, repeating_s)
 
     def _round_s(self, record: CaseResult) -> float:
         plan = self._result.plan

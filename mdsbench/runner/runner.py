@@ -120,6 +120,8 @@ class Runner:
         except StoppedError:
             return True
         except CutError:
+            if record.unfinished and not record.unfinished.shots_left:
+                record.unfinished = None  # It was reading its shots again, and is no whole round.
             self._note_cut(record, stopwatch.cut(shots_due, len(self.result.plan.shots)))
             return False
         except KeyboardInterrupt:
