@@ -11,7 +11,7 @@ from pathlib import Path
 from mdsbench.analysis.words import counted
 from mdsbench.cli.output import output_path, print_result
 from mdsbench.cli.parser import given
-from mdsbench.cli.progress import ProgressBar
+from mdsbench.cli.progress import COMMAND_BEGAN, ProgressBar
 from mdsbench.errors import MdsbenchError
 from mdsbench.inputs.hosts import expand_hosts
 from mdsbench.inputs.results import load_result
@@ -45,7 +45,7 @@ def main(arguments: argparse.Namespace) -> int:
     progress = ProgressBar()
     try:
         with closing(progress):
-            result = run(plan, output, progress, earlier=earlier)
+            result = run(plan, output, progress, earlier=earlier, began=COMMAND_BEGAN)
     except (KeyboardInterrupt, MdsbenchError):
         if progress.result:
             _report_the_stop(progress.result, output, arguments)
@@ -56,7 +56,8 @@ def main(arguments: argparse.Namespace) -> int:
         _tell(f"Saved to {output}")
     if not result.finished:
         _tell_how_to_resume(output, arguments.format)
-    return status if result.finished else 1
+    has_kept_its_budget = result.needed_s and any(each.rounds for each in result.cases)
+    return status if result.finished or has_kept_its_budget else 1
 
 
 def _report_the_stop(result: Result, output: Path, arguments: argparse.Namespace) -> None:

@@ -20,6 +20,8 @@ def with_interval(value: float, high: float | None) -> str:
 
 def no_rate(row: Row) -> str:
     """What stands in place of the rate of a case that has none."""
+    if row.record.cut:
+        return "cut short"
     return row.figures.status if row.record.skipped or row.record.failure else "not yet"
 
 

@@ -115,7 +115,6 @@ def idle_flags(plan: Plan, given: Container[str]) -> list[str]:
         "connect_rate": (is_site, "without --server"),
         "mdsplus_dir": (settings.engine != "builtin", "with --engine builtin"),
         "duration": (not all(case.requests for case in cases), "with --requests"),
-        "budget": (plan.settles, "with a fixed number of rounds, or with nothing to compare"),
         "batch": (any(mode.batches for mode in modes), "without --mode getmany"),
         "local_path": (not all(mode.uses_server for mode in modes), "without --mode local"),
         "allow_writes": (is_site and plan.has_writers, "without --server and --writers"),

@@ -24,7 +24,7 @@ from mdsbench.runner.planning import MAX_CASES, check_option
 
 _MAY_CHANGE = (
     *("timeout", "yes", "mdsplus_dir", "launcher", "interface", "control_port"),
-    *("remote_python", "remote_setup"),
+    *("remote_python", "remote_setup", "budget"),
 )
 """These say how to reach the hosts and how long to wait, and not what is measured."""
 

@@ -158,7 +158,7 @@ def test_a_dry_run_contacts_nothing():
         [5, 6, 7],
         [{"tree": "efit", "expression": "\\ip"}],
     )
-    assert "opens at most 2 connections at once" in words(cli("run", *options).stdout)
+    assert ", 2 connections at once" in words(cli("run", *options).stdout)
 
 
 def test_doctor_tells_the_faults_apart(own, engine):

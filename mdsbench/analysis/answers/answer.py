@@ -10,6 +10,7 @@ from mdsbench.analysis.answers.findings import findings_of
 from mdsbench.analysis.answers.next_step import OWN_DATA, NextStep, next_step
 from mdsbench.analysis.answers.question import axis_in_question, title_of
 from mdsbench.analysis.answers.writers import about_deadlines, about_rates
+from mdsbench.analysis.budget import cut_sentences, left_behind
 from mdsbench.analysis.contest import Contest, contests_of, gain_interval, sides, span, times
 from mdsbench.analysis.distance import distance_sentences, is_about_distance
 from mdsbench.analysis.judge import Comparison, Outcome, obstacle_in
@@ -79,6 +80,7 @@ def answer_to(summary: Summary, saved: Path | None = None) -> Answer:
         else:
             sentences.append(_asides(summary, axis, []))
         sentences.append(_limit(rows))
+    sentences[1:1] = cut_sentences(summary.result)
     sentences = [each for each in sentences if each]
     caveats = caveats_of(summary, findings, " ".join(sentences))
     scope, step = scope_of(summary, best), next_step(summary, axis, lead, saved)
@@ -98,7 +100,7 @@ def _is_load_of_readers(summary: Summary) -> bool:
 
 def _nothing_measured(summary: Summary) -> list[str]:
     row = next((row for row in summary.rows if row.fault), summary.rows[0])
-    what = "failed" if row.fault else "did not run"
+    what = "failed" if row.fault else "has no round" if row.record.cut else "did not run"
     reason = (row.figures.reason or "").rstrip(".")
     case = f'The case "{summary.labels.of(row.case)}"'
     return ["There is no answer, since no case has a rate.", f"{case} {what}: {reason}."]
@@ -224,7 +226,9 @@ def _rate(summary: Summary, best: Row, axis: str | None) -> list[str]:
         rate = f"the job in {duration(job_s(best.record))}: {rate}"
     clients = counted(best.case.clients, f"{best.case.mode} client")
     first = f"{clients} read {rate}."
-    if len(summary.rows) > 1:
+    if left_behind(summary.result):
+        first = f"The fastest, {name}, read {rate}."
+    elif len(summary.rows) > 1:
         why = "Too few cases have a rate to compare" if axis else "Nothing was compared"
         first = f"{why}; the fastest, {name}, read {rate}."
     if not (figures.ci_low and figures.ci_high):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from mdsbench.analysis.answers.findings import Finding, Topic
 from mdsbench.analysis.answers.question import values_of, work_of
+from mdsbench.analysis.budget import what_is_needed
 from mdsbench.analysis.remarks.remark import HELD_BACK, Kind
 from mdsbench.analysis.replay import what_was_left_out
 from mdsbench.analysis.row import Row
@@ -69,6 +70,8 @@ def _problems(summary: Summary, findings: list[Finding], said: str) -> Iterator[
 
 
 def _unfinished(summary: Summary) -> Iterator[str]:
+    if summary.result.needed_s and summary.result.plan.name != "advice":
+        yield f"{what_is_needed(summary.result)}."
     for row in summary.rows:
         if (read := row.figures.unfinished_shots_read) is not None:
             rate = row.figures.unfinished_mb_s

@@ -25,7 +25,7 @@ def test_the_study_runs_on_three_hosts_and_tunes_both_ends(cluster, engine):
     with cluster.serving(engine):
         done = cluster.cli("run", *options, "--output=out.json", "--details")
     assert done.returncode == 0, done.stderr
-    assert "at most 12 connections at once" in done.stderr
+    assert ", 12 connections at once" in done.stderr
     assert "By client host" in done.stdout
 
     rows = mdsbench.summarize(mdsbench.load_result("out.json")).rows
