@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from statistics import fmean
 
+from mdsbench.analysis.budget import why_no_round
 from mdsbench.analysis.paths import site_capacity
 from mdsbench.analysis.stats import estimate
 from mdsbench.model.counters import Packets, Traffic, Usage, over, plus
@@ -118,7 +119,8 @@ def figures_of(result: Result, record: CaseResult) -> Figures:
         ]
         keeping = KEEPER_CONNECTIONS * sum(bool(each.checked_writes) for each in played)
         figures.connections = sum(counted) + keeping if counted and all(counted) else None
-        figures.first_pass_mb_s = record.first_pass.bytes_per_s / MB if record.first_pass else None
+        if record.first_pass and not record.was_warmed:
+            figures.first_pass_mb_s = record.first_pass.bytes_per_s / MB
     if record.unfinished and result.plan.signals:
         _add_unfinished(figures, result, record.unfinished)
     return figures
@@ -126,7 +128,7 @@ def figures_of(result: Result, record: CaseResult) -> Figures:
 
 def _figures_of_rounds(result: Result, record: CaseResult) -> Figures:
     if not record.rounds:
-        return Figures("skipped", record.skipped or "the run ended before its first round was done")
+        return Figures("skipped", record.skipped or why_no_round(result, record))
     tally, rounds = total_tally(record), record.rounds
     figures = Figures(
         status="failed" if record.failure else "ok",

@@ -2,6 +2,8 @@
 
 import sys
 import time
+from contextlib import suppress
+from pathlib import Path
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -20,6 +22,20 @@ _REDRAW_SECONDS = 0.5
 _TABLE_SHARE, _TABLE_ALLOWANCE_S = 0.03, 2
 """The table may take this share of a run's time, beyond an allowance for loading its libraries."""
 _LEAST_SECONDS_BETWEEN_LINES, _MOST_SECONDS_BETWEEN_LINES = 5, 60
+
+
+def _seconds_loading() -> float:
+    """Until now the command has only loaded its code, or waited for a CPU to do that on.
+
+    The process's age would not do, since a shell may have run other commands in it first.
+    """
+    waited_ns = 0
+    with suppress(OSError):  # Not every kernel counts it.
+        waited_ns = int(Path("/proc/self/schedstat").read_text().split()[1])
+    return time.process_time() + waited_ns / 1e9
+
+
+COMMAND_BEGAN = time.monotonic() - _seconds_loading()
 
 
 class ProgressBar(Observer):
@@ -112,8 +128,11 @@ class ProgressBar(Observer):
     def _show(self, seconds: float, doing: str) -> None:
         now = self._drawn = time.monotonic()
         spent = now - self._began
+        budget = self.result.plan.settings.budget if self.result else None
+        if budget:
+            seconds = min(seconds, max(0, COMMAND_BEGAN + budget - now))
         left = "about {}:{:02} left".format(*divmod(round(seconds), 60))
-        if self.result and self.result.plan.settles:
+        if self.result and self.result.plan.settles and not budget:
             left += " or more"
         description = f"{left}  {doing}"
         self._bar.update(
@@ -132,14 +151,10 @@ class ProgressBar(Observer):
 
 
 class Countdown(ProgressBar):
-    """The bar for work that ends at a deadline, and not after a number of rounds."""
-
-    def __init__(self, deadline: float) -> None:
-        super().__init__()
-        self._deadline = deadline
+    """The bar for work that ends with its budget, and not after a number of rounds."""
 
     def _seconds_left(self, result: Result, done: int, total: int) -> float:
-        return max(0, self._deadline - time.monotonic())
+        return result.plan.settings.budget or 0
 
     def _fill_in(self, result: Result) -> None:
         """A search has no table until it ends, since it drops most of its cases on the way."""

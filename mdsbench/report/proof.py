@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from mdsbench.analysis.advice import HELD_CLIENTS, WORTH_IT
+from mdsbench.analysis.budget import ample_budget
 from mdsbench.analysis.judge import Outcome
 from mdsbench.analysis.programs.proof import Proof, Saving, in_words
 from mdsbench.analysis.remarks.remark import Kind
@@ -29,7 +30,6 @@ def lay_out_proof(proof: Proof, details: bool = False) -> Layout:
             _VERDICTS.get(each.comparison.outcome, each.comparison.verdict),
         ]
         for each in proof.savings
-        if proof.is_like_the_program
     ]
     pauses = "with" if recorded.case.pauses == "on" else "without"
     title = f"Seconds for the replay, {pauses} the program's own pauses"
@@ -49,13 +49,6 @@ def lay_out_proof(proof: Proof, details: bool = False) -> Layout:
 
 
 def recommendation(proof: Proof) -> str:
-    if not proof.is_like_the_program:
-        predicted = [f"{duration(each.saves_s)} for {each.code}" for each in proof.predicted]
-        return (
-            "No saving was measured: reading the program's nodes takes other round trips than it "
-            "made, as it does with subtrees and with expressions of many nodes. From the "
-            f"recording alone, the predicted saving is {joined(predicted) or 'too small to name'}."
-        )
     if not (winner := proof.winner):
         return _without_a_winner(proof)
     # On a server that is slower now, a saving may be more than the whole program took.
@@ -106,7 +99,6 @@ def proof_document(proof: Proof) -> dict[str, Any]:
                 "outcome": each.comparison.outcome.code,
             }
             for each in proof.savings
-            if proof.is_like_the_program
         ],
         "replay": asdict(proof.facts),
         "caveats": list(_caveats(proof)),
@@ -116,10 +108,19 @@ def proof_document(proof: Proof) -> dict[str, Any]:
 def _without_a_winner(proof: Proof) -> str:
     if len(proof.tried.rows) == 1:
         return "Keep the program as it is: it has no habit that a fix would change."
-    if not proof.savings:
+    if needed_s := proof.tried.result.needed_s:
+        seemed = [s for s in proof.savings if s.comparison.ratio.value >= WORTH_IT][:1]
+        hints = [
+            f"To {s.row.case.experiment} seemed to save {duration(s.seconds)}. " for s in seemed
+        ]
+        return (
+            f"No advice yet: the budget ended before each fix had its rounds. {''.join(hints)}"
+            f"Give --budget {ample_budget(needed_s)} or more."
+        )
+    if not (proof.savings or any(row.record.cut for row in proof.tried.rows)):
         return "No advice: no fix could be tried."
-    best = proof.savings[0]
-    if best.comparison.reason and best.comparison.ratio.value >= WORTH_IT:
+    best = next(iter(proof.savings), None)
+    if best and best.comparison.reason and best.comparison.ratio.value >= WORTH_IT:
         return f"No advice. {_unproved(best)}"
     if proof.rival:
         return f"No advice. {_unproved(proof.rival)}"
@@ -139,7 +140,7 @@ def _caveats(proof: Proof) -> Iterator[str]:
             f"The first {part:,} of {proof.facts.requests:,} requests were replayed, and the "
             "seconds are scaled to the whole. A larger --budget replays more."
         )
-    if proof.is_like_the_program and any(s.is_open and (s.low or 0) > 0 for s in proof.savings):
+    if any(s.is_open and (s.low or 0) > 0 for s in proof.savings):
         yield (
             f"An interval is for one fix alone. A verdict allows for all {len(proof.savings)} "
             "that were tried, and so needs more."

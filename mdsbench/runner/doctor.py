@@ -24,6 +24,7 @@ from mdsbench.model.plan import Plan
 from mdsbench.model.settings import SETTINGS, Settings
 from mdsbench.model.sysctls import RECEIVE_BUFFERS, SEND_BUFFERS
 from mdsbench.runner.planning import check_option, load_plan
+from mdsbench.runner.read_only import TreeHeaders, unreadable_shots
 from mdsbench.runner.run import run
 from mdsbench.testbeds.base import Context
 from mdsbench.testbeds.lab.lab import Lab, NoLabError
@@ -32,7 +33,7 @@ from mdsbench.testbeds.servers.admission import SameUser
 from mdsbench.testbeds.servers.server import Server, ServerSpec
 from mdsbench.testbeds.site.survey import Surveyor
 from mdsbench.workloads.fixtures.store import cache_folder
-from mdsbench.workloads.own_data import ANY_SIGNAL
+from mdsbench.workloads.own_data import ANY_SIGNAL, MOST_SHOTS_CHECKED, about_bad_shots
 
 
 class State(enum.Enum):
@@ -209,10 +210,10 @@ def _client(plan: Plan, host: Host) -> Iterator[Check]:
     yield Check(host.name, State.OK, detail)
     for server in filter(None, dict.fromkeys(case.server for case in plan.cases())):
         context = Context(plan, engine, print)
-        yield from _server(context, Surveyor(pool, context, server), server)
+        yield from _server(context, Surveyor(pool, context, server), server, version)
 
 
-def _server(context: Context, surveyor: Surveyor, server: str) -> Iterator[Check]:
+def _server(context: Context, surveyor: Surveyor, server: str, client: str) -> Iterator[Check]:
     try:
         found = surveyor.survey()
     except MdsbenchError as error:
@@ -220,8 +221,18 @@ def _server(context: Context, surveyor: Surveyor, server: str) -> Iterator[Check
         return
     yield Check("  login", State.OK, f"{server} runs {found.version}")
     yield Check("  path", State.OK, str(found.path))
+    headers, [workload, *_] = TreeHeaders(), context.workloads.values()
+    shots = workload.shots_to_open(context.plan.cases()[0], context.plan.shots[:MOST_SHOTS_CHECKED])
     for mode, target in found.targets.items():
-        for read in found.datasets[mode].samples(mode, target, surveyor.probe):
+        try:
+            seen = headers.of(shots, mode, target, surveyor.probe)
+        except MdsbenchError as error:
+            yield Check(f"  {mode}", State.BROKEN, str(error))
+            continue
+        unread = unreadable_shots(seen, mode, context.engine, client, found.versions[mode])
+        if unread:
+            yield Check(f"  {mode}", State.BROKEN, about_bad_shots(unread))
+        for read in found.datasets[mode].samples(mode, target, surveyor.probe, unread):
             try:
                 yield Check(f"  {mode}", State.OK, "; ".join([read(), *found.notes[mode]]))
             except MdsbenchError as error:

@@ -4,25 +4,29 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from mdsbench.clients.pool import ClientPool
+from mdsbench.clients.report import Report
 from mdsbench.engines.tree_paths import path_of
 from mdsbench.errors import MdsbenchError
 from mdsbench.hosts.agent import Agent
 from mdsbench.hosts.host import in_parallel
 from mdsbench.model.axes import Case
+from mdsbench.model.budget import OutOfTimeError
 from mdsbench.model.result import CaseResult, Result, Round
-from mdsbench.model.settings import Settings
 from mdsbench.model.sysctls import RECEIVE_BUFFERS, SEND_BUFFERS
 from mdsbench.model.tally import Tally
 from mdsbench.model.versions import compared_axes
 from mdsbench.runner.groups import Group, HostClients
-from mdsbench.runner.jobs import job_for
+from mdsbench.runner.jobs import job_for, probe_on, step_timeout
 from mdsbench.runner.passes import Pass
 from mdsbench.runner.placement import Pools
+from mdsbench.runner.read_only import TreeHeaders, unreadable_shots
 from mdsbench.runner.round import Outcome, RoundRunner
+from mdsbench.runner.stopwatch import CutError, StoppedError, Stopwatch
 from mdsbench.runner.turns import Turn
 from mdsbench.runner.writers import Writers
 from mdsbench.testbeds.base import Arrangement, Context, Testbed
 
+_SECONDS_TO_FIND_A_CAUSE = 2
 OnShots = Callable[[int, int], None]
 """Hears how many of a pass's shots are done, and how many there are."""
 
@@ -37,25 +41,36 @@ class Player:
         context: Context,
         testbed: Testbed,
         pools: Pools,
+        headers: TreeHeaders,
         result: Result,
         turn: Turn,
         on_shots: OnShots,
+        stopwatch: Stopwatch,
     ) -> None:
         self._context, self._testbed, self._pools, self._result = context, testbed, pools, result
         self._turn, self._record, self._on_shots = turn, turn.record, on_shots
-        self._settings = context.plan.settings
+        self._settings, self._stopwatch = context.plan.settings, stopwatch
+        self._headers = headers
+        self.abandoned = False
+        """Whether a client was killed in the middle of a request."""
+        self._has_read_shots = False
 
     def play(self) -> Round:
         """Raises if it is interrupted. A pass then leaves its finished shots in the result."""
         record, turn = self._record, self._turn
         measured = self._read_a_pass() if turn.shots else self._read_a_round()
+        if measured.failure:
+            self._stop_for_an_outage(measured)
         if turn.is_first_pass and not measured.failure:
             record.first_pass_shots = len(self._good(turn.shots)) or len(turn.shots)
             if measured.tally.window_reads:  # A small block may hold no data.
-                record.first_pass = measured
+                record.first_pass, record.was_warmed = measured, record.case.traits.batches
             return measured
         if record.case.clients and not (measured.failure or measured.tally.window_reads):
-            measured.failure = _why_no_value(measured.tally, record, self._settings)
+            measured.failure = _why_no_value(measured.tally, record, self._result)
+        if record.case.clients and not measured.failure:
+            workload = self._context.workloads[record.case.workload]
+            measured.failure = workload.why_other_work(record.case, measured.tally)
         timed_writes = sum(host.tally.latency.count for host in measured.writers)
         if measured.writers and not (measured.failure or timed_writes):
             measured.failure = "no write fell due inside the window. Raise --duration"
@@ -74,7 +89,14 @@ class Player:
             self._on_shots(shots_done + count, shots_done + len(shots))
 
         least_s = 0 if self._turn.is_first_pass else self._result.plan.least_pass_s
-        return self._measure(self._record.case, shots, earlier_s, least_s, on_shots)
+        outcome = self._measure(self._record.case, shots, earlier_s, least_s, on_shots)
+        self._has_read_shots |= bool(outcome.report.finished)
+        if outcome.measured.failure and not outcome.interruption:
+            try:
+                self._stop_for_an_outage(Round([], failure=outcome.measured.failure))
+            except (StoppedError, KeyboardInterrupt) as error:
+                outcome.interruption = error  # The pass keeps the shots that it has finished.
+        return outcome
 
     def try_alone(self, shots: list[int]) -> Outcome:
         return self._measure(replace(self._record.case, clients=1, writers=0), shots)
@@ -93,11 +115,32 @@ class Player:
 
     def leave_out(self, shot: int, reason: str) -> None:
         """Rates are compared over the same shots, so every pass that has read it is void."""
+        self._stop_for_an_outage(Round([], failure=reason))
+        self._mark_as_bad(shot, reason, "it failed twice: ")
+
+    def _mark_as_bad(self, shot: int, reason: str, lead_in: str = "") -> None:
         self._result.bad_shots[shot] = reason
-        self._context.notice(f"Shot {shot} is left out, since it failed twice: {reason}")
+        self._context.notice(f"Shot {shot} is left out, since {lead_in}{reason}")
         for record in self._result.cases:
             if not record.failure:
                 record.rounds.clear()
+
+    def _stop_for_an_outage(self, failed: Round) -> None:
+        """A server or a host that has gone says nothing about the case, or about a shot."""
+        cases = self._result.cases
+        is_begun = any((c.rounds or c.first_pass or c.unfinished) and not c.failure for c in cases)
+        if not (is_begun or self._has_read_shots):
+            return  # There is nothing to go on from, so the failure stands as the case's.
+        try:
+            with self._context.budget.enforced(extra_s=_SECONDS_TO_FIND_A_CAUSE):
+                cause = self._testbed.outage(self._record, failed)
+        except OutOfTimeError:
+            cause = "a round failed as the budget ended"
+        except MdsbenchError as error:
+            cause = str(error)
+        if cause:
+            self._testbed.stop_reason = f"the run stopped, since {cause}: {failed.failure}"
+            raise StoppedError
 
     def _good(self, shots: list[int]) -> list[int]:
         return [shot for shot in shots if shot not in self._result.bad_shots]
@@ -128,20 +171,28 @@ class Player:
         least_s: float = 0,
         on_shots: Callable[[int], None] = lambda count: None,
     ) -> Outcome:
-        record = self._record
+        record, unread = self._record, set[int]()
         try:
-            arrangement = self._testbed.arrange(case)
-            client_hosts = self._pools.client_hosts(case)
-            writer_hosts = self._pools.writer_hosts(case)
-            if case == record.case:  # A trial by one client has fewer hosts.
-                self._describe(arrangement, client_hosts + writer_hosts)
-            readers = None
-            if client_hosts:
-                job = job_for(record, shots, self._settings, arrangement, client_hosts)
-                readers = Group(client_hosts, replace(job, earlier_s=earlier_s, least_s=least_s))
+            with self._context.budget.enforced():
+                arrangement = self._testbed.arrange(case)
+                client_hosts = self._pools.client_hosts(case)
+                writer_hosts = self._pools.writer_hosts(case)
+                if case == record.case:  # A trial by one client has fewer hosts.
+                    self._describe(arrangement, client_hosts + writer_hosts)
+                readers = None
+                if client_hosts:
+                    unread = self._leave_out_read_only(case, shots, arrangement, client_hosts[0])
+                    if unread and not (shots := self._good(shots)):
+                        return Outcome(Round([]), Report(finished=unread))
+                    job = job_for(record, shots, self._settings, arrangement, client_hosts)
+                    job = replace(job, earlier_s=earlier_s, least_s=least_s)
+                    readers = Group(client_hosts, job)
 
             def play(writers: Group | None) -> Outcome:
-                return RoundRunner(self._testbed, readers, writers, on_shots).run()
+                runner = RoundRunner(self._testbed, readers, writers, on_shots, self._stopwatch)
+                outcome = runner.run()
+                self.abandoned |= outcome.report.abandoned
+                return outcome
 
             if writer_hosts:
                 writers = Writers(self._context, case, arrangement, writer_hosts)
@@ -150,11 +201,38 @@ class Player:
                 outcome = play(None)
             if not (outcome.measured.failure or outcome.interruption):
                 outcome.measured.sysctls = self._read_back(set(outcome.measured.load))
+        except OutOfTimeError:
+            return Outcome(Round([]), interruption=CutError())
         except ChangedError:
             raise
         except (MdsbenchError, OSError) as error:
             return Outcome(Round([], failure=str(error)))
+        outcome.report.finished.update(unread)  # A pass has nothing more to do with those.
         return outcome
+
+    def _leave_out_read_only(
+        self, case: Case, shots: list[int], arrangement: Arrangement, host: HostClients
+    ) -> set[int]:
+        """Returns the shots that must not be read. A replay cannot do without any of its own."""
+        if not (opened := self._context.workloads[case.workload].shots_to_open(case, shots)):
+            return set()
+        probe = probe_on(
+            host, arrangement, step_timeout(case, None, self._settings), self._settings
+        )
+        headers = self._headers.of(opened, case.mode, arrangement.target, probe)
+        for shot, trees in headers.items():
+            for name in trees.absent_subtrees:
+                known = self._result.absent_subtrees.setdefault(name, [])
+                known += [] if shot.number in known else [shot.number]
+        client = host.pool.call(ClientPool.software).engine_version
+        found = unreadable_shots(
+            headers, case.mode, self._context.engine, client, arrangement.server_versions
+        )
+        for number, reason in found.items():
+            if not shots:
+                raise MdsbenchError(f"shot {number} is not read, since {reason}")
+            self._mark_as_bad(number, reason)
+        return set(found)
 
     def _describe(self, arrangement: Arrangement, client_hosts: list[HostClients]) -> None:
         record = self._record
@@ -194,8 +272,10 @@ class Player:
         return {host.name: read for host, read in zip(hosts, values, strict=True)}
 
 
-def _why_no_value(tally: Tally, record: CaseResult, settings: Settings) -> str:
-    ledger = tally.ledger
+def _why_no_value(tally: Tally, record: CaseResult, result: Result) -> str:
+    ledger, settings = tally.ledger, result.plan.settings
+    if result.bad_shots and result.bad_shots.keys() >= set(result.plan.shots):
+        return f"every shot is bad: {result.bad_shots[min(result.bad_shots)]}"
     causes = [f"no such shot of tree {tree}" for tree in ledger.missing_shots]
     causes += dict.fromkeys(reason for each in ledger.signals.values() for reason in each.gaps)
     found = f" ({'; '.join(causes[:3])})" if causes else ""

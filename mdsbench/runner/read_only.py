@@ -9,9 +9,11 @@ from functools import partial
 
 from mdsbench.builtin.expression_service import RELEASE as BUILTIN_RELEASE
 from mdsbench.clients.tree_files import ShotTrees, tree_path_for, trees_of
-from mdsbench.engines.base import Target
+from mdsbench.engines.base import Engine, Target
+from mdsbench.engines.builtin import BuiltinEngine
+from mdsbench.model.modes import MODES
 from mdsbench.model.recording import Shot
-from mdsbench.model.releases import release_in
+from mdsbench.model.releases import UNKNOWN, release_in
 from mdsbench.workloads.base import Probe, probe_each
 
 _FIRST_TO_SPIN = (7, 108)
@@ -35,9 +37,15 @@ class TreeHeaders:
         return {shot: self._seen[path, shot] for shot in shots}
 
 
-def unreadable_shots(headers: dict[Shot, ShotTrees], versions: Sequence[str]) -> dict[int, str]:
-    """The shots that must not be read, each with why. `versions` are those that would read them."""
-    if not any(map(_spins, versions)):
+def unreadable_shots(
+    headers: dict[Shot, ShotTrees], mode: str, engine: Engine, client: str, servers: Sequence[str]
+) -> dict[int, str]:
+    """The shots that must not be read, each with why. `client` and `servers` are versions."""
+    if MODES[mode].reads_files:
+        spins = not isinstance(engine, BuiltinEngine) and _spins(client)
+    else:
+        spins = any(_spins(each) for each in servers or [UNKNOWN] if each != BUILTIN_RELEASE)
+    if not spins:
         return {}
     return {
         shot.number: (
@@ -51,7 +59,5 @@ def unreadable_shots(headers: dict[Shot, ShotTrees], versions: Sequence[str]) ->
 
 
 def _spins(version: str) -> bool:
-    if version == BUILTIN_RELEASE:
-        return False
     release = tuple(map(int, (release_in(version) or "0").split(".")))
     return not _FIRST_NUMBERED <= release < _FIRST_TO_SPIN

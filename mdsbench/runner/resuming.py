@@ -28,7 +28,7 @@ from mdsbench.workloads.replay.workload import Replay
 
 _MAY_CHANGE = (
     *("timeout", "yes", "mdsplus_dir", "launcher", "interface", "control_port"),
-    *("remote_python", "remote_setup"),
+    *("remote_python", "remote_setup", "budget"),
 )
 """These say how to reach the hosts and how long to wait, and not what is measured."""
 

@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -73,8 +73,11 @@ class Dataset(ABC):
     ) -> Task:
         """What the clients do in one round. `machines` has a probe for each that they run on."""
 
-    def samples(self, mode: str, target: Target, probe: Probe) -> Iterator[Callable[[], str]]:
-        """The reads that `doctor` tries. Each says what it read, or raises with the reason."""
+    def samples(
+        self, mode: str, target: Target, probe: Probe, unread: Container[int]
+    ) -> Iterator[Callable[[], str]]:
+        """The reads that `doctor` tries, in none of the shots `unread`. Each says what it read, or
+        raises with the reason."""
         return iter(())
 
 

@@ -1,7 +1,7 @@
 """A site's own signals, read over its own shots."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -28,9 +28,12 @@ from mdsbench.workloads.base import Dataset, Probe, Workload, probe_each
 ANY_SIGNAL = "\\TOP"
 """Stands for the signals of `doctor --tree`, when it is given none."""
 
+MOST_SHOTS_CHECKED = 50
+"""`doctor` looks at no more than these."""
+
 _MODEL = -1
 _MOST_SHOTS_TRIED, _MOST_SIGNALS_TRIED = 10, 20
-_MOST_SHOTS_CHECKED, _MOST_BAD_SHOTS_SOUGHT = 50, 3
+_MOST_BAD_SHOTS_SOUGHT = 3
 _PAUSE_SECONDS = 0.05
 
 
@@ -113,9 +116,12 @@ class _Shots(Dataset):
         for shot, found in zip(new, probe_each(probe, look, new), strict=True):
             self._valueless[include, shot] = found
 
-    def samples(self, mode: str, target: Target, probe: Probe) -> Iterator[Callable[[], str]]:
-        for tree in dict.fromkeys(signal.tree for signal in self.signals):
-            yield partial(self._sample, mode, target, probe, tree)
+    def samples(
+        self, mode: str, target: Target, probe: Probe, unread: Container[int]
+    ) -> Iterator[Callable[[], str]]:
+        shots = [each for each in self.shots[:MOST_SHOTS_CHECKED] if each not in unread]
+        for tree in dict.fromkeys(signal.tree for signal in self.signals) if shots else ():
+            yield partial(_Shots(self.signals, shots)._sample, mode, target, probe, tree)
 
     def _sample(self, mode: str, target: Target, probe: Probe, tree: str | None) -> str:
         self._check_for_bad_shots(mode, target, probe, tree)
@@ -137,16 +143,19 @@ class _Shots(Dataset):
         first = next(each for each in self.signals if each.tree == tree)
         if first.expression == ANY_SIGNAL:  # The search for a name goes through the tree's nodes.
             first = replace(first, expression="MDSBENCH")
-        shots = self.shots[:_MOST_SHOTS_CHECKED]
         bad = _bad_shots(
-            _requests([first], [*shots, shots[0]]),
+            _requests([first], [*self.shots, self.shots[0]]),
             lambda requests: probe(partial(_survive_shots, mode, target, requests)),
         )
         if bad:
-            raise MdsbenchError(
-                f"cannot read shot {', '.join(map(str, bad))} ({next(iter(bad.values()))}). "
-                "A run leaves such a shot out, and measures the rest"
-            )
+            raise MdsbenchError(about_bad_shots(bad))
+
+
+def about_bad_shots(reasons: Mapping[int, object]) -> str:
+    return (
+        f"cannot read shot {', '.join(map(str, reasons))} ({next(iter(reasons.values()))}). "
+        "A run leaves such a shot out, and measures the rest"
+    )
 
 
 def _requests(signals: list[Signal], shots: list[int]) -> list[Request]:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mdsbench.analysis.advice import WORTH_IT, unheld
-from mdsbench.analysis.figures import total_tally
 from mdsbench.analysis.judge import Comparison, Outcome, judge_turns
 from mdsbench.analysis.programs.faults import Fault
 from mdsbench.analysis.row import Row
@@ -13,9 +12,6 @@ from mdsbench.analysis.summary import Summary
 from mdsbench.model.axes import Case
 from mdsbench.model.replay import Replayed, fix_in_words, fixes_in
 from mdsbench.model.result import Result
-
-_LIKE_THE_RECORDING = 1.25
-"""Nodes stand for a distributed program only if their round trips are within this ratio of its."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +51,6 @@ class Proof:
     """How long the whole replay takes with the recorded habits."""
     savings: list[Saving]
     """What each fix saved, with the largest saving first."""
-    is_like_the_program: bool
     was_held: bool
     """Whether clients waited for their turns to connect while others read."""
     predicted: list[Fault]
@@ -64,8 +59,8 @@ class Proof:
     @property
     def winner(self) -> Saving | None:
         """Of the fixes that save about as much as the best, the one with the fewest changes."""
-        proved = [each for each in self.savings if each.is_proved and self.is_like_the_program]
-        if not proved:
+        proved = [each for each in self.savings if each.is_proved]
+        if not proved or self.tried.result.needed_s:
             return None
         good = [each for each in proved if each.seconds * WORTH_IT >= proved[0].seconds]
         return min(good, key=lambda each: len(each.codes))
@@ -104,11 +99,7 @@ def prove(
         return Saving(comparison, seconds(ratio.value), low, high)
 
     savings = sorted(map(saving, judge_turns(pairs)), key=lambda each: -each.seconds)
-    trips = total_tally(base.record).round_trips / len(base.record.rounds) * scales[base.case]
-    is_like = not base.case.traits.reads_files or (
-        1 / _LIKE_THE_RECORDING <= trips / facts.round_trips <= _LIKE_THE_RECORDING
-    )
-    return Proof(tried, facts, whole_s, savings, is_like, was_held, predicted)
+    return Proof(tried, facts, whole_s, savings, was_held, predicted)
 
 
 def codes_of(recorded: Case, fixed: Case) -> list[str]:
