@@ -110,7 +110,7 @@ class Output:
         with self.explaining():
             self._check_replaceable()
             folder = next(each for each in self.target.parents if each.exists())
-            if not os.access(folder, os.W_OK | os.X_OK):
+            if not os.access(folder, os.W_OK | os.X_OK, effective_ids=True):
                 raise PermissionError(0, "Permission denied")
             if is_locked(_lock_of(self.target)):
                 raise _busy(self.path)
@@ -154,7 +154,8 @@ class Output:
             )
         # Root may write any file, so it is the mode that shows what the owner wants.
         if self.path.exists() and not (
-            self.path.stat().st_mode & stat.S_IWUSR and os.access(self.path, os.W_OK)
+            self.path.stat().st_mode & stat.S_IWUSR
+            and os.access(self.path, os.W_OK, effective_ids=True)
         ):
             raise MdsbenchError(
                 f"{self.path} is read-only. Choose another --output, or make it writable"

@@ -13,6 +13,7 @@ from mdsbench.model.loss import LEAST_TIMEOUT_S, SEGMENT_BYTES
 from mdsbench.model.result import CaseResult
 from mdsbench.model.settings import Settings
 from mdsbench.runner.groups import HostClients
+from mdsbench.runner.stopwatch import Stopwatch
 from mdsbench.testbeds.base import Arrangement
 from mdsbench.testbeds.pools import run_probe
 from mdsbench.workloads.base import Probe
@@ -34,11 +35,12 @@ def job_for(
     settings: Settings,
     arrangement: Arrangement,
     hosts: Sequence[HostClients],
+    stopwatch: Stopwatch,
 ) -> Job:
     case = record.case
     timeout = step_timeout(case, record.work.request_bytes, settings)
     machines = {
-        host.pool.host.facts.machine: probe_on(host, arrangement, timeout, settings)
+        host.pool.host.facts.machine: probe_on(host, arrangement, timeout, settings, stopwatch)
         for host in hosts
     }
     pacing: Pacing = FixedRate(case.rate) if case.rate else FlatOut()
@@ -59,9 +61,15 @@ def job_for(
 
 
 def probe_on(
-    host: HostClients, arrangement: Arrangement, usual_timeout: float, settings: Settings
+    host: HostClients,
+    arrangement: Arrangement,
+    usual_timeout: float,
+    settings: Settings,
+    stopwatch: Stopwatch | None = None,
 ) -> Probe:
     def probe(work: Callable[[Engine], R], timeout: float | None = None) -> R:
+        if stopwatch:
+            stopwatch.check_allowance()
         answer = run_probe(host.pool, work, timeout or usual_timeout, settings.testbed == "site")
         time.sleep(arrangement.connect_interval_s)  # That was a connection too.
         return answer

@@ -184,7 +184,9 @@ class Player:
                     unread = self._leave_out_read_only(case, shots, arrangement, client_hosts[0])
                     if unread and not (shots := self._good(shots)):
                         return Outcome(Round([]), Report(finished=unread))
-                    job = job_for(record, shots, self._settings, arrangement, client_hosts)
+                    job = job_for(
+                        record, shots, self._settings, arrangement, client_hosts, self._stopwatch
+                    )
                     job = replace(job, earlier_s=earlier_s, least_s=least_s)
                     readers = Group(client_hosts, job)
 
@@ -201,7 +203,7 @@ class Player:
                 outcome = play(None)
             if not (outcome.measured.failure or outcome.interruption):
                 outcome.measured.sysctls = self._read_back(set(outcome.measured.load))
-        except OutOfTimeError:
+        except (OutOfTimeError, CutError):
             return Outcome(Round([]), interruption=CutError())
         except ChangedError:
             raise
@@ -217,7 +219,11 @@ class Player:
         if not (opened := self._context.workloads[case.workload].shots_to_open(case, shots)):
             return set()
         probe = probe_on(
-            host, arrangement, step_timeout(case, None, self._settings), self._settings
+            host,
+            arrangement,
+            step_timeout(case, None, self._settings),
+            self._settings,
+            self._stopwatch,
         )
         headers = self._headers.of(opened, case.mode, arrangement.target, probe)
         for shot, trees in headers.items():

@@ -32,8 +32,8 @@ class TreeHeaders:
     ) -> dict[Shot, ShotTrees]:
         path = tree_path_for(mode, target)
         new = [shot for shot in shots if (path, shot) not in self._seen]
-        found = probe_each(probe, partial(trees_of, mode, target), new)
-        self._seen |= {(path, shot): trees for shot, trees in zip(new, found, strict=True)}
+        for shot, trees in probe_each(probe, partial(trees_of, mode, target), new):
+            self._seen[path, shot] = trees
         return {shot: self._seen[path, shot] for shot in shots}
 
 

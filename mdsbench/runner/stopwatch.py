@@ -83,14 +83,19 @@ class Stopwatch:
             pace.seconds, self._shots_begun = now - self._launched, shots_begun
             pace.begun_at.setdefault(shots_begun, pace.seconds)
             is_hopeless = self._judge(pace.seconds - imposed_s)
-        taken_s, allowance = now - self._began, self._allowance
-        if is_hopeless and taken_s > allowance.least_s:
+        if is_hopeless and now - self._began > self._allowance.least_s:
             raise CutError
-        if taken_s > allowance.most_s or not self._budget.left_s:
+        self.check_allowance()
+
+    def check_allowance(self) -> None:
+        """Raises if the turn has had its time, which includes the untimed looks before a round."""
+        if time.monotonic() - self._began > self._allowance.most_s or not self._budget.left_s:
             raise CutError
 
     def cut(self, shots: int, all_shots: int) -> Cut:
         """What a turn that was cut has shown. It was to read `shots` of a round's `all_shots`."""
+        if not self._launches:
+            return Cut(time.monotonic() - self._began)
         round_s = self._pace.seconds
         if shots:
             round_s *= all_shots / min(shots, self._shots_begun or shots)

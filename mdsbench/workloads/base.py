@@ -21,7 +21,7 @@ from mdsbench.model.tally import Tally
 R = TypeVar("R")
 T = TypeVar("T")
 
-_SECONDS_OF_A_PROBE = 5
+_SECONDS_OF_A_PROBE = 2
 
 
 class Probe(Protocol):
@@ -32,12 +32,12 @@ class Probe(Protocol):
 
 def probe_each(
     probe: Probe, work: Callable[[list[T], Engine], Iterator[R]], items: list[T]
-) -> list[R]:
-    """Has `work` give an answer for each item, in as many probes as keep each of them short."""
-    answers: list[R] = []
-    while len(answers) < len(items):
-        answers += probe(partial(_answers_in_time, work, items[len(answers) :]))
-    return answers
+) -> Iterator[tuple[T, R]]:
+    """Yields each item with `work`'s answer, from as many probes as keep each of them short."""
+    while items:
+        answers = probe(partial(_answers_in_time, work, items))
+        yield from zip(items, answers, strict=False)
+        items = items[len(answers) :]
 
 
 def _answers_in_time(

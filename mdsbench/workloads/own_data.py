@@ -9,6 +9,7 @@ from functools import partial
 from mdsbench.clients import probes
 from mdsbench.clients.checks import SignalChecker, as_array, gap_in, is_explained, is_missing_shot
 from mdsbench.clients.job import StopRule, Task
+from mdsbench.clients.pool import NoAnswerError
 from mdsbench.clients.reader import parts_of, value_or_error
 from mdsbench.clients.requests import ClientIndex, EveryShot, Request
 from mdsbench.clients.valueless import valueless_among
@@ -113,8 +114,14 @@ class _Shots(Dataset):
     ) -> None:
         new = [shot for shot in shots if (include, shot) not in self._valueless]
         look = partial(_valueless_signals, target, self.signals, EXTRAS[include])
-        for shot, found in zip(new, probe_each(probe, look, new), strict=True):
-            self._valueless[include, shot] = found
+        try:
+            for shot, found in probe_each(probe, look, new):
+                self._valueless[include, shot] = found
+        except NoAnswerError:
+            if not new[1:]:  # The round will name it as a bad shot.
+                self._valueless[include, new[0]] = set(range(len(self.signals)))
+            for shot in new:  # One of them hangs, and the others must still be read in batches.
+                self._look_for_values(include, target, [shot], probe)
 
     def samples(
         self, mode: str, target: Target, probe: Probe, unread: Container[int]

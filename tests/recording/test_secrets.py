@@ -47,6 +47,8 @@ WORDS = [
     *(["-p@"], ["--password", "@"], ["--token=@"], ["NAME=@"], ["@"], ["#"], ["-#"]),
     *(["https://me:@/path?key=@"], ["-c", "print('@')"], ["--key", "--@"], ["@.py"]),
 ]
+ENOUGH_READS = [["RAW"]] * 40
+"""A replay is refused if much of its recording must be left out."""
 PROGRAM = """
     import contextlib, json, mdsthin
     for shot, group in enumerate(json.load(open("requests.json"))):
@@ -116,8 +118,13 @@ def test_no_planted_secret_is_in_any_output(site, capsys, seed):
 
     commands = {"before_round": planter.plant("true @"), "remote_setup": planter.plant("X=@")}
     options = flags(**commands, replay=FILE, output="out.json", samples=None, duration=None)
+    refusal = cli("run", *options).stderr
+    assert "it would leave out" in refusal and not planter.found_in(refusal)
+
+    site.delay_s = 0
+    assert record(*program_asking([*groups, ENOUGH_READS * 25])).returncode == 0
     for verb in ["run", "advise"][: 1 if seed else 2]:
-        done = cli(verb, *options, "--details", "--budget=5s")
+        done = cli(verb, *options, "--details", "--budget=15s")
         shown = done.stdout + done.stderr + Path("out.json").read_text()
         assert "mine(?" in shown
         assert not planter.found_in(shown + everything_shown("out.json", capsys))
@@ -205,7 +212,12 @@ def test_an_old_recording_that_holds_secrets_shows_none(capsys):
 
 
 def test_an_old_result_that_holds_secrets_shows_none(site, capsys):
-    assert record(*program_asking([[["RAW"], ["LONG"], ["GRID"], ["mine()"]]])).returncode == 0
+    assert (
+        record(
+            *program_asking([[["RAW"], ["LONG"], ["GRID"], ["mine()"], *ENOUGH_READS]])
+        ).returncode
+        == 0
+    )
     cli("run", *flags(replay=FILE, output="out.json", samples=None, duration=None))
     planter, old = Planter(3), json.loads(Path("out.json").read_text())
     plan, [case] = old["plan"], old["cases"]
@@ -226,6 +238,7 @@ def test_an_old_result_that_holds_secrets_shows_none(site, capsys):
     case["rounds"][0]["failure"] = f"the connection was lost in {assignment}"
     Path("out.json").write_text(json.dumps(old))
     main(["history", "out.json", "--details"])
+    Path("page.html").unlink()
     shown += everything_shown("out.json", capsys)
     assert "GRID" in shown and "the connection was lost in" in shown
     assert not planter.found_in(shown + repr(load_result("out.json")))

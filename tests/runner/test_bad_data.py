@@ -109,7 +109,7 @@ def test_a_shot_that_kills_is_named_and_the_rest_is_measured(server, fate, bad, 
 
 
 def test_a_shot_that_kills_only_one_mode_is_left_out_of_every_mode(server):
-    shots = []
+    shots = [b"none"]
 
     def fate(request):
         shots.extend(re.findall(rb'"own",(\d+),', request))

@@ -11,6 +11,7 @@ import mdsbench
 from mdsbench.model.budget import Budget
 from mdsbench.runner.run import Observer
 from mdsbench.runner.stopwatch import Allowance, CutError, Pace, Stopwatch
+from tests.runner.test_bad_data import Proxy
 from tests.support import background, cli, flags, rows_of, words
 from tests.testbeds.test_site import relay, server  # noqa: F401
 from tests.workloads.test_own_data import own  # noqa: F401
@@ -71,11 +72,9 @@ def test_a_request_that_outlasts_the_budget_is_no_failure_but_is_told(own):  # n
 
 
 def test_a_hopeless_case_is_cut_short_and_the_quick_one_has_its_rounds(own):  # noqa: F811
-    class Trickle:
-        def wait(self, timeout):
-            time.sleep(0.25)
-
-    with relay(own["server"], flowing=Trickle()) as (slow, _):
+    with Proxy(
+        own["server"], lambda request: time.sleep(3 * (b"WAVE" in request))
+    ).running() as slow:
         options = own | {"server": f"{slow},{own['server']}", "mode": "thin"}
         done = cli("run", *flags(**options, rounds=3, budget=24, output="r.json"), "--format=csv")
     behind, quick = rows_of(done.stdout)

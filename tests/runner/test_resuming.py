@@ -96,7 +96,7 @@ def test_the_first_command_may_be_repeated_with_a_longer_timeout(plan, interrupt
         (lambda d: d["plan"]["settings"].update(before_round="a b"), "add --before-round COMMAND$"),
         (
             lambda d: d["plan"].update(
-                signals=[{"tree": "", "expression": "py(1)", "name": ""}], shots=[1]
+                signals=[{"tree": "own", "expression": "py(1)", "name": ""}], shots=[1]
             ),
             "calls py",
         ),

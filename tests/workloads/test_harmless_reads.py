@@ -173,7 +173,7 @@ def leads(summary):
 def test_a_subtree_that_is_missing_in_every_shot_leads_the_answer(server, folder):
     for file in folder.glob("own_*.tree"):
         mount_part(file)
-    options = OWN | {"signals": r"A,\ip", "server": server, "mode": "thin,getmany"}
+    options = OWN | {"signals": "A,GONE", "server": server, "mode": "thin,getmany"}
     assert leads(measure(**options)).startswith("Subtree part is missing in every shot")
     advice = cli("advise", *flags(**options | {"rounds": 3}), "--format=json")
     assert json.loads(advice.stdout)["recommendation"].startswith("Subtree part is missing")

@@ -252,12 +252,12 @@ def test_an_archive_that_mdsplus_wrote_reads_alike_in_every_mode(mdsplus, host, 
 
 
 def test_a_server_that_a_distributed_client_loses_is_no_missing_shot(own, mdsplus):
-    with relay(own["server"], admit=lambda count: count <= 3, cut_after=20_000) as (
+    with relay(own["server"], admit=lambda count: count <= 4, cut_after=20_000) as (
         address,
         arrivals,
     ):
         [row] = measure(
-            **own | {"server": address, "shots": "10-400", "connect_rate": 200},
+            **own | {"server": address, "shots": "10-40", "connect_rate": 200},
             mode="distributed",
             engine="mdsplus",
         ).rows

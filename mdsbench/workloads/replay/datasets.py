@@ -72,7 +72,7 @@ class RecordedRequests(Dataset):
         new = dict.fromkeys(read.fetch for read in reads if not read.lacks_its_data)
         fetches = sorted((each for each in new if each not in self._records), key=lambda f: f[0])
         look = partial(records_of, case.mode, target, self.program.allowed)
-        self._records |= zip(fetches, probe_each(probe, look, fetches), strict=True)
+        self._records |= probe_each(probe, look, fetches)
         conversations, why = self.program.as_signals(self._records, until)
         if why:
             raise MdsbenchError(f"mode {case.mode} gives no rate, since {why}")
@@ -82,7 +82,7 @@ class RecordedRequests(Dataset):
         """Returns whether any item was new."""
         scripts = rehearsal.scripts_for(hands, self._rehearsed)
         answers = probe_each(probe, partial(rehearsal.valueless_in, target), scripts)
-        self._valueless.update(*answers)
+        self._valueless.update(*(found for _, found in answers))
         self._rehearsed.update(*map(rehearsal.keys_in, scripts))
         return bool(scripts)
 

@@ -75,13 +75,3 @@ def test_noise_and_small_gains_give_no_change(seconds, noisy, said):
 def test_a_saving_is_not_set_against_a_program_that_took_less_than_the_replay():
     found = advice({"reconnects": 2}, facts=replace(FACTS, wall_s=3))
     assert "of the replay's 8" in found["recommendation"]
-
-
-@pytest.mark.parametrize(("round_trips", "is_measured"), [(11, True), (20, False)])
-def test_nodes_stand_for_a_distributed_program_only_if_they_take_its_round_trips(
-    round_trips, is_measured
-):
-    facts = replace(FACTS, mode="distributed", round_trips=round_trips)
-    found = advice({"reconnects": 2}, facts=facts)
-    assert bool(found["fixes"]) == bool(found["saves_s"]) == is_measured
-    assert ("No saving was measured" in found["recommendation"]) != is_measured

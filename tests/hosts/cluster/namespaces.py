@@ -78,7 +78,7 @@ class Cluster:
         own = {daemon, *daemon.children()}
         namespace = Path(f"/proc/{daemon.pid}/ns/net").readlink()
         found = []
-        for process in psutil.process_iter():
+        for process in psutil.process_iter(["name"]):
             with suppress(OSError):
                 if (
                     process not in own

@@ -119,7 +119,9 @@ def test_a_fault_leaves_no_process_and_no_changed_sysctl(cluster, fault):
             cluster.shell("head", "ip link set node2 down")
         try:
             status, out, _ = running.finish()
-            wait_until(lambda: all(p.name() == "sshd" for n in nodes for p in cluster.processes(n)))
+            wait_until(
+                lambda: all(p.info["name"] == "sshd" for n in nodes for p in cluster.processes(n))
+            )
         finally:
             cluster.shell("head", "ip link set node2 up")
     assert [cluster.shell(node, BUFFERS) for node in nodes] == before

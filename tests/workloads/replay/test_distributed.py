@@ -81,7 +81,7 @@ def test_on_another_server_the_trees_are_found_by_its_own_path(server, host, tmp
     [row] = measure(**REPLAY, server=listen(host, BuiltinEngine(), tmp_path / "new", {})).rows
     assert counts(row) == recorded
     [row] = measure(**REPLAY).rows
-    assert "not the program's work" in row.figures.reason and "odd 1" in row.figures.reason
+    assert "Check that the server holds the program's trees" in row.figures.reason
 
 
 def test_each_fix_spares_the_file_operations_that_a_rewrite_would(server):
@@ -228,5 +228,6 @@ def test_real_programs_are_replayed_and_run_no_code(
         reads_in_other_modes
     ] * 2
     advice = cli("advise", *flags(**REPLAY | {"rounds": 3}, engine="mdsplus"), "--format=json")
-    assert bool(json.loads(advice.stdout)["fixes"]) == bool(reads_in_other_modes)
+    modes = {each["mode"] for each in json.loads(advice.stdout)["fixes"]}
+    assert ("thin" in modes) == bool(reads_in_other_modes)
     assert not Path("ran").exists()
