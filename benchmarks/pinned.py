@@ -12,8 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import mdsbench
-from mdsbench.analysis.limits.cpus import cpus_for_case
-from mdsbench.analysis.limits.more_cpus import costs_of
+from mdsbench.analysis.figures.limits.cpus import cpus_for_case
+from mdsbench.analysis.figures.limits.more_cpus import costs_of
 
 
 def main(path: Path) -> None:

@@ -13,8 +13,8 @@ import numpy as np
 from common import main, measure, measure_each
 
 import mdsbench
-from mdsbench.analysis.compare import compare
-from mdsbench.analysis.prediction import fit_of
+from mdsbench.analysis.judge.changes import compare
+from mdsbench.analysis.questions.prediction import fit_of
 from mdsbench.analysis.stats import Estimate, estimate, holm
 from mdsbench.model.link import Link
 from mdsbench.model.plan import LOOKS, Plan

@@ -18,8 +18,8 @@ from pathlib import Path
 from common import main, measure
 
 import mdsbench
+from mdsbench.analysis.questions.upgrade import standings
 from mdsbench.analysis.stats import estimate
-from mdsbench.analysis.upgrade import standings
 from mdsbench.model.axes import MALLOC
 from mdsbench.runner.run import Observer
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from mdsbench.analysis.judge import Comparison, judge_turns
-from mdsbench.analysis.pairs import Pair, both_ends_changed, pairs_of
-from mdsbench.analysis.row import Row, row_of
+from mdsbench.analysis.figures.row import Row, row_of
+from mdsbench.analysis.judge.pairs import Pair, both_ends_changed, pairs_of
+from mdsbench.analysis.judge.verdicts import Comparison, judge_turns
 from mdsbench.analysis.words import Labels
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.plan import Experiment

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
-from mdsbench.analysis.advice import Advice
-from mdsbench.analysis.prediction import check_loss_is_predictable
+from mdsbench.analysis.questions.advice import Advice
+from mdsbench.analysis.questions.prediction import check_loss_is_predictable
 from mdsbench.analysis.summary import summarize
 from mdsbench.cli.output import output_path, tell_where_saved
 from mdsbench.cli.parser import given, value_of

@@ -3,8 +3,8 @@
 import argparse
 import sys
 
-from mdsbench.analysis.compare import Changes, compare
 from mdsbench.analysis.history.baselines import Baselines
+from mdsbench.analysis.judge.changes import Changes, compare
 from mdsbench.analysis.summary import summarize
 from mdsbench.cli.history import tell_of_unread
 from mdsbench.errors import MdsbenchError

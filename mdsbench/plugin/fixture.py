@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import pytest
 from pytest_benchmark.fixture import BenchmarkFixture
 
-from mdsbench.analysis.compare import Changes
+from mdsbench.analysis.judge.changes import Changes
 from mdsbench.analysis.summary import Row, Summary, is_measured, summarize
 from mdsbench.errors import MdsbenchError, printable
 from mdsbench.model.plan import Plan

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from mdsbench.analysis.baseline import rate_of
-from mdsbench.analysis.compare import Changes
+from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.history.baselines import Baselines
-from mdsbench.analysis.judge import Change, Outcome
-from mdsbench.analysis.row import Row
+from mdsbench.analysis.judge.baseline import rate_of
+from mdsbench.analysis.judge.changes import Changes
+from mdsbench.analysis.judge.verdicts import Change, Outcome
 from mdsbench.analysis.summary import summarize
 from mdsbench.analysis.words import counted, number, percent
 from mdsbench.inputs.nights.archive import load_archive, load_some

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from mdsbench.analysis.judge import Change
+from mdsbench.analysis.judge.verdicts import Change
 from mdsbench.analysis.summary import Comparison, Row
 from mdsbench.analysis.words import BLANK, number, percent
 from mdsbench.plugin.gate import Columns, differences

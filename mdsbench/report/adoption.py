@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from mdsbench.analysis.advice import changes
+from mdsbench.analysis.questions.advice import changes
 from mdsbench.analysis.summary import Row
 from mdsbench.model.axes import MALLOC, WINDOW_VARIABLE, Case
 from mdsbench.model.fixtures import TREE

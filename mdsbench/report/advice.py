@@ -1,10 +1,10 @@
 """What `advise` says of its search."""
 
-from mdsbench.analysis.advice import HELD_CLIENTS, WORTH_IT, Advice, changes
 from mdsbench.analysis.answers.question import work_of
-from mdsbench.analysis.budget import ample_budget, times_at_least
-from mdsbench.analysis.limits.bottleneck import LIMITS, Limit
-from mdsbench.analysis.missing import missing_in_every_shot
+from mdsbench.analysis.figures.budget import ample_budget, times_at_least
+from mdsbench.analysis.figures.limits.bottleneck import LIMITS, Limit
+from mdsbench.analysis.figures.missing import missing_in_every_shot
+from mdsbench.analysis.questions.advice import HELD_CLIENTS, WORTH_IT, Advice, changes
 from mdsbench.analysis.summary import Row
 from mdsbench.analysis.words import counted, number
 from mdsbench.report.layout import engine_line

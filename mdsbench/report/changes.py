@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mdsbench.analysis.compare import Changes
+from mdsbench.analysis.judge.changes import Changes
 from mdsbench.analysis.words import BLANK, number, percent
 from mdsbench.report.layout import engine_line
 from mdsbench.report.table import Layout, Table

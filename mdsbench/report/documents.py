@@ -4,16 +4,16 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from mdsbench.analysis.advice import Advice, changes
 from mdsbench.analysis.answers.answer import answer_to
 from mdsbench.analysis.answers.findings import findings_of
-from mdsbench.analysis.compare import Changes
-from mdsbench.analysis.endurance import periods_of
-from mdsbench.analysis.judge import Change
-from mdsbench.analysis.row import Row
-from mdsbench.analysis.steps import figures_by_signal
+from mdsbench.analysis.figures.endurance import periods_of
+from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.figures.steps import figures_by_signal
+from mdsbench.analysis.judge.changes import Changes
+from mdsbench.analysis.judge.verdicts import Change
+from mdsbench.analysis.questions.advice import Advice, changes
+from mdsbench.analysis.questions.upgrade import standings
 from mdsbench.analysis.summary import Summary
-from mdsbench.analysis.upgrade import standings
 from mdsbench.model.axes import FIRST_AXES, LATER_AXES
 from mdsbench.model.result import Result
 from mdsbench.report.adoption import adoption_lines

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from mdsbench.analysis.differences import Difference
 from mdsbench.analysis.history.answer import answer_of
 from mdsbench.analysis.history.history import History, LevelChange
 from mdsbench.analysis.history.series import Series
+from mdsbench.analysis.judge.differences import Difference
 from mdsbench.model.night import Night
 from mdsbench.report.documents import Document
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mdsbench.analysis.answers.findings import findings_of
 from mdsbench.analysis.answers.question import values_of
-from mdsbench.analysis.study import study_figure
+from mdsbench.analysis.questions.study import study_figure
 from mdsbench.analysis.summary import Comparison, Row, Summary, by_mode
 from mdsbench.analysis.words import BLANK, Labels, count, number, rounds_in
 from mdsbench.model.axes import Case

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from mdsbench.analysis.prediction import (
+from mdsbench.analysis.questions.prediction import (
     Model,
     Prediction,
     crossing_delay,

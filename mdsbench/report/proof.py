@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from mdsbench.analysis.advice import HELD_CLIENTS, WORTH_IT
-from mdsbench.analysis.budget import ample_budget
-from mdsbench.analysis.judge import Outcome
+from mdsbench.analysis.figures.budget import ample_budget
+from mdsbench.analysis.figures.remarks.remark import Kind
+from mdsbench.analysis.figures.replay import what_was_left_out
+from mdsbench.analysis.judge.verdicts import Outcome
 from mdsbench.analysis.programs.proof import Proof, Saving, in_words
-from mdsbench.analysis.remarks.remark import Kind
-from mdsbench.analysis.replay import what_was_left_out
+from mdsbench.analysis.questions.advice import HELD_CLIENTS, WORTH_IT
 from mdsbench.analysis.words import BLANK, counted, duration, joined, number
 from mdsbench.report.layout import engine_line
 from mdsbench.report.table import Ending, Layout, Table

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from mdsbench.analysis.answers.answer import Answer
 from mdsbench.analysis.answers.question import values_of
-from mdsbench.analysis.distance import is_about_distance
-from mdsbench.analysis.judge import Outcome
-from mdsbench.analysis.scaling import curves
-from mdsbench.analysis.steps import job_s
+from mdsbench.analysis.figures.steps import job_s
+from mdsbench.analysis.judge.verdicts import Outcome
+from mdsbench.analysis.questions.distance import is_about_distance
+from mdsbench.analysis.questions.scaling import curves
 from mdsbench.analysis.summary import Comparison, Row, Summary
 from mdsbench.analysis.words import BLANK, number
 from mdsbench.model.axes import AXES

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from mdsbench.analysis.row import Row
+from mdsbench.analysis.figures.row import Row
 from mdsbench.model.axes import EXTRAS
 from mdsbench.model.result import Result
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from mdsbench.analysis.judge import Judgement
-from mdsbench.analysis.row import Row
+from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.judge.verdicts import Judgement
 from mdsbench.analysis.words import number, two_digits
 
 

@@ -3,10 +3,10 @@
 import random
 from dataclasses import replace
 
-from mdsbench.analysis.budget import ample_budget
+from mdsbench.analysis.figures.budget import ample_budget
+from mdsbench.analysis.figures.steps import length_s
 from mdsbench.analysis.programs.diagnosis import diagnose
 from mdsbench.analysis.programs.proof import Proof, in_words, prove
-from mdsbench.analysis.steps import length_s
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.plan import Experiment, Plan

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from mdsbench.analysis.budget import ample_budget, what_is_needed
+from mdsbench.analysis.figures.budget import ample_budget, what_is_needed
 from mdsbench.engines.base import Engine
 from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.engines.choice import engine_for, may_fall_back

@@ -5,9 +5,9 @@ import random
 from collections.abc import Container
 from dataclasses import replace
 
-from mdsbench.analysis.advice import ADVISED_AXES, WORTH_IT, Advice, changes, unheld
-from mdsbench.analysis.budget import ample_budget
-from mdsbench.analysis.judge import Comparison, judge_turns
+from mdsbench.analysis.figures.budget import ample_budget
+from mdsbench.analysis.judge.verdicts import Comparison, judge_turns
+from mdsbench.analysis.questions.advice import ADVISED_AXES, WORTH_IT, Advice, changes, unheld
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.loss import AS_FOUND

@@ -2,7 +2,7 @@
 
 from statistics import fmean, median
 
-from mdsbench.analysis.judge import Comparison, Outcome, paired_rates
+from mdsbench.analysis.judge.verdicts import Comparison, Outcome, paired_rates
 from mdsbench.analysis.summary import Summary
 from mdsbench.model.axes import Case
 from mdsbench.model.plan import LOOKS, MOST_ROUNDS

@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from dataclasses import dataclass
 
-from mdsbench.analysis.deadline import has_missed, without_readers
+from mdsbench.analysis.questions.deadline import has_missed, without_readers
 from mdsbench.analysis.summary import summarize
 from mdsbench.model.axes import Case
 from mdsbench.model.plan import Plan

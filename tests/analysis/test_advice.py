@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from mdsbench import summarize
-from mdsbench.analysis.advice import Advice, unheld
-from mdsbench.analysis.prediction import Model, crossing_delay, crossing_rate
+from mdsbench.analysis.questions.advice import Advice, unheld
+from mdsbench.analysis.questions.prediction import Model, crossing_delay, crossing_rate
 from mdsbench.model.counters import Load, Traffic
 from mdsbench.model.link import Link
 from mdsbench.model.result import ServerRound

@@ -5,7 +5,7 @@ import pytest
 import scipy.stats
 
 from mdsbench import summarize
-from mdsbench.analysis.hosts import figures_by_host
+from mdsbench.analysis.figures.hosts import figures_by_host
 from mdsbench.analysis.stats import estimate, holm, paired_ratio
 from mdsbench.hosts.machine import counters
 from mdsbench.inputs.profiles import load_profile

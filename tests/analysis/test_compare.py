@@ -9,8 +9,8 @@ import pytest
 import scipy.stats
 
 from mdsbench import MdsbenchError, load_result, summarize
-from mdsbench.analysis.compare import compare
-from mdsbench.analysis.judge import Outcome, mismatches
+from mdsbench.analysis.judge.changes import compare
+from mdsbench.analysis.judge.verdicts import Outcome, mismatches
 from mdsbench.model.axes import AXES
 from mdsbench.model.counters import Load
 from mdsbench.model.path import SitePath

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from mdsbench import load_result, summarize
-from mdsbench.analysis.prediction import fits_of
+from mdsbench.analysis.questions.prediction import fits_of
 from mdsbench.model.link import PAYLOAD_SHARE, Link
 from mdsbench.model.path import SitePath
 from mdsbench.runner.saving import save_result

@@ -10,7 +10,7 @@ import pytest
 
 from mdsbench import summarize
 from mdsbench.analysis.answers.findings import findings_of
-from mdsbench.analysis.compare import compare
+from mdsbench.analysis.judge.changes import compare
 from mdsbench.engines.builtin import BuiltinEngine
 from tests.engines.test_interoperability import listen
 from tests.runner.test_bad_data import Proxy, opens, options, run

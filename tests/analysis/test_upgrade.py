@@ -9,7 +9,7 @@ import pytest
 from mdsbench.analysis.answers.answer import answer_to
 from mdsbench.analysis.answers.findings import findings_of
 from mdsbench.analysis.answers.joint import parts_of
-from mdsbench.analysis.compare import compare
+from mdsbench.analysis.judge.changes import compare
 from mdsbench.analysis.summary import summarize
 from mdsbench.model.result import Round, Software
 from mdsbench.model.tally import WRONG

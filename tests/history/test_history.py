@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from mdsbench import load_result, summarize
-from mdsbench.analysis.judge import mismatches
+from mdsbench.analysis.judge.verdicts import mismatches
 from mdsbench.inputs.nights.archive import load_archive
 from tests.history.nights import history, noisy, save, save_all, saved_run
 from tests.released.support import call

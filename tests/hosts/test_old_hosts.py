@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import mdsbench
-from mdsbench.analysis.prediction import fit_of
+from mdsbench.analysis.questions.prediction import fit_of
 from mdsbench.hosts import cgroups, usage
 from tests.support import cli, flags, measure, rows_of
 

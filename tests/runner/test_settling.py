@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 import mdsbench
-from mdsbench.analysis.judge import paired_rates
+from mdsbench.analysis.judge.verdicts import paired_rates
 from mdsbench.runner.turns import Schedule
 from tests.synthetic import result_with, round_at
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import mdsbench
-from mdsbench.analysis.figures import total_tally
+from mdsbench.analysis.figures.group import total_tally
 from mdsbench.engines.choice import choose_engine
 from mdsbench.hosts.agent import Agent
 from mdsbench.model.result import CaseResult

@@ -13,7 +13,7 @@ import pytest
 
 import mdsbench
 from mdsbench import builtin
-from mdsbench.analysis.figures import total_tally
+from mdsbench.analysis.figures.group import total_tally
 from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.testbeds.base import Context
 from mdsbench.testbeds.lab.lab import Lab

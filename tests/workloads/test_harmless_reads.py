@@ -14,7 +14,7 @@ import mdsbench
 from mdsbench import builtin
 from mdsbench.analysis.answers.answer import answer_to
 from mdsbench.analysis.answers.findings import findings_of
-from mdsbench.analysis.figures import total_tally
+from mdsbench.analysis.figures.group import total_tally
 from mdsbench.builtin import layout
 from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.model.tally import PTDATA_FAILED, Entry

@@ -12,7 +12,7 @@ import pytest
 
 import mdsbench
 from mdsbench import builtin
-from mdsbench.analysis.figures import total_tally
+from mdsbench.analysis.figures.group import total_tally
 from mdsbench.clients.checks import SignalChecker
 from mdsbench.clients.requests import ClientIndex, EveryShot, Request
 from mdsbench.engines.builtin import BuiltinEngine

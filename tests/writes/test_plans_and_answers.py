@@ -11,7 +11,7 @@ import mdsbench
 from mdsbench import MdsbenchError
 from mdsbench.analysis.answers.answer import answer_to
 from mdsbench.analysis.answers.joint import parts_of
-from mdsbench.analysis.compare import compare
+from mdsbench.analysis.judge.changes import compare
 from mdsbench.clients.failures import GaveUpError
 from mdsbench.clients.requests import ClientIndex
 from mdsbench.model.fixtures import Recipe

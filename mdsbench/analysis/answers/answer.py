@@ -10,19 +10,19 @@ from mdsbench.analysis.answers.findings import MISSING_EVERYWHERE, findings_of
 from mdsbench.analysis.answers.next_step import OWN_DATA, NextStep, next_step
 from mdsbench.analysis.answers.question import axis_in_question, title_of
 from mdsbench.analysis.answers.writers import about_deadlines, about_rates
-from mdsbench.analysis.budget import cut_sentences, left_behind
-from mdsbench.analysis.contest import Contest, contests_of, gain_interval, sides, span, times
-from mdsbench.analysis.distance import distance_sentences, is_about_distance
-from mdsbench.analysis.judge import Comparison, Outcome, obstacle_in
-from mdsbench.analysis.limits.bottleneck import LIMITS, Limit
-from mdsbench.analysis.limits.more_cpus import predicted_line
-from mdsbench.analysis.remarks.remark import Kind
-from mdsbench.analysis.row import Row
-from mdsbench.analysis.scaling import Curve, curves, settings_compared
-from mdsbench.analysis.steps import job_s
-from mdsbench.analysis.study import is_the_study
+from mdsbench.analysis.figures.budget import cut_sentences, left_behind
+from mdsbench.analysis.figures.limits.bottleneck import LIMITS, Limit
+from mdsbench.analysis.figures.limits.more_cpus import predicted_line
+from mdsbench.analysis.figures.remarks.remark import Kind
+from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.figures.steps import job_s
+from mdsbench.analysis.judge.contest import Contest, contests_of, gain_interval, sides, span, times
+from mdsbench.analysis.judge.verdicts import Comparison, Outcome, obstacle_in
+from mdsbench.analysis.questions.distance import distance_sentences, is_about_distance
+from mdsbench.analysis.questions.scaling import Curve, curves, settings_compared
+from mdsbench.analysis.questions.study import is_the_study
+from mdsbench.analysis.questions.upgrade import in_doubt, upgrade_sentences
 from mdsbench.analysis.summary import Summary, by_mode
-from mdsbench.analysis.upgrade import in_doubt, upgrade_sentences
 from mdsbench.analysis.words import Labels, counted, duration, joined, number, rounds_in
 from mdsbench.model.axes import AXES
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from mdsbench.analysis.answers.findings import Finding, Topic
 from mdsbench.analysis.answers.question import values_of, work_of
-from mdsbench.analysis.budget import what_is_needed
-from mdsbench.analysis.remarks.remark import HELD_BACK, Kind
-from mdsbench.analysis.replay import what_was_left_out
-from mdsbench.analysis.row import Row
+from mdsbench.analysis.figures.budget import what_is_needed
+from mdsbench.analysis.figures.remarks.remark import HELD_BACK, Kind
+from mdsbench.analysis.figures.replay import what_was_left_out
+from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import counted, joined, number
 from mdsbench.model.axes import Case

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from mdsbench.analysis import endurance
 from mdsbench.analysis.answers.writers import deadline_verdicts
-from mdsbench.analysis.judge import Comparison, Outcome, obstacle_in
-from mdsbench.analysis.limits.bottleneck import LIMITS, Limit
-from mdsbench.analysis.missing import missing_in_every_shot
-from mdsbench.analysis.remarks.remark import Kind, Remark
-from mdsbench.analysis.row import Row
-from mdsbench.analysis.scaling import Curve, curves, settings_compared
+from mdsbench.analysis.figures import endurance
+from mdsbench.analysis.figures.limits.bottleneck import LIMITS, Limit
+from mdsbench.analysis.figures.missing import missing_in_every_shot
+from mdsbench.analysis.figures.remarks.remark import Kind, Remark
+from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.judge.verdicts import Comparison, Outcome, obstacle_in
+from mdsbench.analysis.questions.scaling import Curve, curves, settings_compared
+from mdsbench.analysis.questions.upgrade import faults_in_words, standings, verdict_on
 from mdsbench.analysis.summary import Summary
-from mdsbench.analysis.upgrade import faults_in_words, standings, verdict_on
 from mdsbench.analysis.words import Labels, a_few, counted, number, ranges
 from mdsbench.model.writes import NOT_NEEDED
 

@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from mdsbench.analysis.answers.question import values_of
-from mdsbench.analysis.budget import ample_budget
-from mdsbench.analysis.contest import Contest, sides
-from mdsbench.analysis.distance import is_about_distance
-from mdsbench.analysis.judge import Outcome
-from mdsbench.analysis.limits.bottleneck import Limit
-from mdsbench.analysis.remarks.remark import Kind
-from mdsbench.analysis.row import Row
-from mdsbench.analysis.scaling import curves
-from mdsbench.analysis.study import flags_over_shipped_plan, is_the_study
+from mdsbench.analysis.figures.budget import ample_budget
+from mdsbench.analysis.figures.limits.bottleneck import Limit
+from mdsbench.analysis.figures.remarks.remark import Kind
+from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.judge.contest import Contest, sides
+from mdsbench.analysis.judge.verdicts import Outcome
+from mdsbench.analysis.questions.distance import is_about_distance
+from mdsbench.analysis.questions.scaling import curves
+from mdsbench.analysis.questions.study import flags_over_shipped_plan, is_the_study
+from mdsbench.analysis.questions.upgrade import Grade, standings
 from mdsbench.analysis.summary import Summary
-from mdsbench.analysis.upgrade import Grade, standings
 from mdsbench.model import __version__
 from mdsbench.model.axes import AXES
 from mdsbench.model.loss import BBR

@@ -4,10 +4,10 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from mdsbench.analysis.distance import is_about_distance
-from mdsbench.analysis.row import Row
-from mdsbench.analysis.scaling import curves
-from mdsbench.analysis.study import is_the_study
+from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.questions.distance import is_about_distance
+from mdsbench.analysis.questions.scaling import curves
+from mdsbench.analysis.questions.study import is_the_study
 from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import counted, joined
 from mdsbench.model.axes import AXES, array_size

@@ -1,9 +1,9 @@
 """The sentences of an answer that are about writers."""
 
-from mdsbench.analysis.deadline import Ladder, ladders
-from mdsbench.analysis.judge import obstacle_in
-from mdsbench.analysis.remarks.remark import Kind
-from mdsbench.analysis.row import Row
+from mdsbench.analysis.figures.remarks.remark import Kind
+from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.judge.verdicts import obstacle_in
+from mdsbench.analysis.questions.deadline import Ladder, ladders
 from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import Labels, count, counted, number
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 from itertools import dropwhile
 from statistics import fmean
 
-from mdsbench.analysis.baseline import Baseline
-from mdsbench.analysis.compare import Changes
+from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.history.causes import Opener, Record, Records, what_differs
 from mdsbench.analysis.history.history import fit
 from mdsbench.analysis.history.levels import Level, Trend, odd_limit
 from mdsbench.analysis.history.series import FREE_AXES, Point, Series, series_in
-from mdsbench.analysis.judge import judge_runs, mismatches
-from mdsbench.analysis.row import Row
+from mdsbench.analysis.judge.baseline import Baseline
+from mdsbench.analysis.judge.changes import Changes
+from mdsbench.analysis.judge.verdicts import judge_runs, mismatches
 from mdsbench.analysis.stats import Variance
 from mdsbench.analysis.summary import Summary
 from mdsbench.model.night import Night, Rate

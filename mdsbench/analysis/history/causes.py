@@ -6,9 +6,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from mdsbench.analysis.differences import Difference, around_the_runs, what_grew
+from mdsbench.analysis.figures.row import Row, row_of
 from mdsbench.analysis.history.series import FREE_AXES, Point
-from mdsbench.analysis.row import Row, row_of
+from mdsbench.analysis.judge.differences import Difference, around_the_runs, what_grew
 from mdsbench.analysis.words import BLANK, count
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.result import Result

@@ -7,11 +7,11 @@ from datetime import datetime
 from functools import cached_property
 from statistics import median
 
-from mdsbench.analysis.differences import Difference
 from mdsbench.analysis.history.causes import Opener, Records, what_else_changed
 from mdsbench.analysis.history.gaps import Gap, gaps_in
 from mdsbench.analysis.history.levels import LEAST_NIGHTS, Step, Trend, trend_of
 from mdsbench.analysis.history.series import Point, Series, series_in
+from mdsbench.analysis.judge.differences import Difference
 from mdsbench.model.night import Archive, Night, Rate
 
 _MOST_EXPLAINED = 20

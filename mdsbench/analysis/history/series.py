@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
-from mdsbench.analysis.judge import terms_of
+from mdsbench.analysis.judge.verdicts import terms_of
 from mdsbench.analysis.words import Labels
 from mdsbench.model.axes import AXES
 from mdsbench.model.night import Measurement, Night, Rate

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from mdsbench.analysis.advice import WORTH_IT, unheld
-from mdsbench.analysis.judge import Comparison, Outcome, judge_turns
+from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.figures.steps import job_s
+from mdsbench.analysis.judge.verdicts import Comparison, Outcome, judge_turns
 from mdsbench.analysis.programs.faults import Fault
-from mdsbench.analysis.row import Row
-from mdsbench.analysis.steps import job_s
+from mdsbench.analysis.questions.advice import WORTH_IT, unheld
 from mdsbench.analysis.summary import Summary
 from mdsbench.model.axes import Case
 from mdsbench.model.replay import Replayed, fix_in_words, fixes_in

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 
 from mdsbench.analysis.answers.joint import Part
 from mdsbench.analysis.answers.question import values_of, work_of
-from mdsbench.analysis.remarks.remark import Kind
-from mdsbench.analysis.steps import job_s
-from mdsbench.analysis.study import study_figure
+from mdsbench.analysis.figures.remarks.remark import Kind
+from mdsbench.analysis.figures.steps import job_s
+from mdsbench.analysis.questions.study import study_figure
 from mdsbench.analysis.summary import Row
 from mdsbench.analysis.words import counted, number
 from mdsbench.report.html.drawing import (

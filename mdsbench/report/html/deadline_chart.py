@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from mdsbench.analysis.deadline import ON_TIME, Ladder, ladders
+from mdsbench.analysis.questions.deadline import ON_TIME, Ladder, ladders
 from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import Labels
 from mdsbench.report.html.drawing import (

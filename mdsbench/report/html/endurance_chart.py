@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from mdsbench.analysis import endurance
-from mdsbench.analysis.figures import MB
-from mdsbench.analysis.remarks.remark import Kind
+from mdsbench.analysis.figures import endurance
+from mdsbench.analysis.figures.group import MB
+from mdsbench.analysis.figures.remarks.remark import Kind
 from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import Labels
 from mdsbench.model.result import Round

@@ -8,7 +8,7 @@ from functools import partial
 from matplotlib import colormaps
 from matplotlib.patches import Rectangle
 
-from mdsbench.analysis.hosts import HostFigures
+from mdsbench.analysis.figures.hosts import HostFigures
 from mdsbench.analysis.summary import Row, Summary
 from mdsbench.analysis.words import BLANK, Labels, number
 from mdsbench.model.axes import Case

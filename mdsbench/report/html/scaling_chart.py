@@ -7,7 +7,7 @@ from functools import partial
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
-from mdsbench.analysis.scaling import Curve, curves
+from mdsbench.analysis.questions.scaling import Curve, curves
 from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import Labels
 from mdsbench.report.html.drawing import (

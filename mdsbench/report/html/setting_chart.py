@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from mdsbench.analysis.scaling import settings_compared
+from mdsbench.analysis.questions.scaling import settings_compared
 from mdsbench.analysis.summary import Comparison, Summary
 from mdsbench.analysis.words import Labels, number
 from mdsbench.report.html.drawing import (

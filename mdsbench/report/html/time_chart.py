@@ -5,7 +5,7 @@ from functools import partial
 
 from matplotlib.ticker import PercentFormatter
 
-from mdsbench.analysis.limits.time_spent import PARTS
+from mdsbench.analysis.figures.limits.time_spent import PARTS
 from mdsbench.analysis.summary import Row, Summary
 from mdsbench.analysis.words import Labels, number
 from mdsbench.report.html import drawing

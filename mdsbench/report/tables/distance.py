@@ -1,7 +1,7 @@
 """The main table of the plan `distance`: each set-up on each path."""
 
-from mdsbench.analysis.distance import choices, varied_settings
-from mdsbench.analysis.steps import job_s
+from mdsbench.analysis.figures.steps import job_s
+from mdsbench.analysis.questions.distance import choices, varied_settings
 from mdsbench.analysis.summary import Row, Summary
 from mdsbench.analysis.words import BLANK, number
 from mdsbench.report.table import Table

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from mdsbench.analysis.figures import MB, Figures
-from mdsbench.analysis.hosts import HostFigures
-from mdsbench.analysis.prediction import met_loss
+from mdsbench.analysis.figures.group import MB, Figures
+from mdsbench.analysis.figures.hosts import HostFigures
+from mdsbench.analysis.questions.prediction import met_loss
 from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import BLANK, Labels, number, percent
 from mdsbench.model.axes import Case

@@ -1,8 +1,8 @@
 """Tables for a server under load: latency, the cost of starting, and endurance."""
 
-from mdsbench.analysis.endurance import Period, periods_of
-from mdsbench.analysis.remarks.remark import Kind
-from mdsbench.analysis.scaling import curves
+from mdsbench.analysis.figures.endurance import Period, periods_of
+from mdsbench.analysis.figures.remarks.remark import Kind
+from mdsbench.analysis.questions.scaling import curves
 from mdsbench.analysis.summary import Row, Summary
 from mdsbench.analysis.words import BLANK, Labels, count, number
 from mdsbench.report.table import Table

@@ -1,9 +1,9 @@
 """The tables of a run in which versions took turns."""
 
-from mdsbench.analysis.judge import Comparison
-from mdsbench.analysis.pairs import Pair
+from mdsbench.analysis.judge.pairs import Pair
+from mdsbench.analysis.judge.verdicts import Comparison
+from mdsbench.analysis.questions.upgrade import Grade, Standing, a_few, standings
 from mdsbench.analysis.summary import Row, Summary
-from mdsbench.analysis.upgrade import Grade, Standing, a_few, standings
 from mdsbench.analysis.words import BLANK, number
 from mdsbench.report.table import Table
 from mdsbench.report.words import no_rate, with_interval

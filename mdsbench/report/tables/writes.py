@@ -1,6 +1,6 @@
 """Tables of a run's writers. The readers' rate stands beside theirs, and is never added to it."""
 
-from mdsbench.analysis.deadline import late_share_text
+from mdsbench.analysis.questions.deadline import late_share_text
 from mdsbench.analysis.summary import Row, Summary
 from mdsbench.analysis.words import BLANK, count, number
 from mdsbench.model.writes import NOT_NEEDED

@@ -9,7 +9,7 @@ import pytest
 
 from mdsbench import summarize
 from mdsbench.analysis.answers.findings import findings_of
-from mdsbench.analysis.study import study_figure
+from mdsbench.analysis.questions.study import study_figure
 from mdsbench.model.axes import Case
 from mdsbench.model.counters import Usage
 from mdsbench.model.result import Sample

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from mdsbench import summarize
-from mdsbench.analysis.limits.bottleneck import Limit
-from mdsbench.analysis.limits.cpus import Side
+from mdsbench.analysis.figures.limits.bottleneck import Limit
+from mdsbench.analysis.figures.limits.cpus import Side
 from mdsbench.model.counters import Load
 from mdsbench.model.path import SitePath
 from mdsbench.model.result import Ceiling

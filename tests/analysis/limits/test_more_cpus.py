@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from mdsbench import summarize
-from mdsbench.analysis.judge import Outcome
-from mdsbench.analysis.limits.bottleneck import Limit
-from mdsbench.analysis.limits.more_cpus import costs_of, predicted_line
+from mdsbench.analysis.figures.limits.bottleneck import Limit
+from mdsbench.analysis.figures.limits.more_cpus import costs_of, predicted_line
+from mdsbench.analysis.judge.verdicts import Outcome
 from mdsbench.model.counters import Load
 from mdsbench.model.result import Ceiling
 from tests.synthetic import STEADY, result_with

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from mdsbench import builtin
-from mdsbench.analysis.figures import total_tally
+from mdsbench.analysis.figures.group import total_tally
 from mdsbench.builtin.framing import Io
 from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.inputs.tdi_reads import NotAReadError

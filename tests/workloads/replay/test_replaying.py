@@ -13,7 +13,7 @@ import pytest
 
 import mdsbench
 from mdsbench import MdsbenchError, builtin
-from mdsbench.analysis.figures import total_tally
+from mdsbench.analysis.figures.group import total_tally
 from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.engines.choice import choose_engine
 from mdsbench.report.adoption import adoption_lines

@@ -1,0 +1,182 @@
+"""What may explain a change between two runs: the costs that grew, and what differs around them."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from mdsbench.analysis.figures.group import MB, total_tally
+from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.words import BLANK, count, number, ranges
+from mdsbench.model.axes import AXES
+from mdsbench.model.counters import over
+from mdsbench.model.path import SitePath
+from mdsbench.model.result import Result
+from mdsbench.model.tally import Step
+from mdsbench.model.versions import engine_versions, server_version
+
+_LEAST_GROWTH = 1.05
+_LEAST_SHARE_OF_THE_LOSS = 0.2
+"""A time is named only if its growth is this share of the time that each read lost."""
+_LEAST_ADDED_DELAY_S = 0.0005
+"""Round trips on a LAN vary by more than their own size, and by less than this."""
+
+
+class Difference(NamedTuple):
+    name: str
+    old: str
+    new: str
+
+
+def what_grew(old: Row, new: Row) -> list[Difference]:
+    """The costs that rose enough to have a part in a slowdown."""
+    lost_ms = _ms_between_reads(new) - _ms_between_reads(old)
+    grown = []
+    for measure, least in ((_times, _LEAST_SHARE_OF_THE_LOSS * lost_ms), (_counts, 0)):
+        before, after = measure(old), measure(new)
+        for name, then in before.items():
+            now = after[name]
+            if (
+                then is not None
+                and now is not None
+                and now > max(_LEAST_GROWTH * then, then + least)
+            ):
+                grown.append(Difference(name, count(then), count(now)))
+    return grown
+
+
+def _ms_between_reads(row: Row) -> float:
+    return 1000 * row.case.clients / (row.figures.reads_per_s or 1)
+
+
+def _times(row: Row) -> dict[str, float | None]:
+    tally, figures = total_tally(row.record), row.figures
+    # A timed round's clients connect and open their first tree before the window. A pass's do not.
+    untimed = 0 if row.record.work.is_pass else row.case.clients * figures.rounds
+
+    def ms_per_read(name: str) -> float:
+        step = tally.steps.get(name, Step())
+        timed = max(0, step.count - untimed)
+        return 1000 * step.seconds / step.count * timed / tally.all_reads if timed else 0
+
+    steps = {
+        "connecting": ms_per_read("connect") + ms_per_read("close"),
+        "opening": ms_per_read("open"),
+        "asking for missing data": ms_per_read("missing"),
+    }
+    if row.steps.pass_s and row.steps.pass_read_s is not None:
+        steps["reading"] = _ms_between_reads(row) * row.steps.pass_read_s / row.steps.pass_s
+    else:
+        steps["reading"] = max(0, _ms_between_reads(row) - sum(steps.values()))
+    cpu = {
+        "client CPU": figures.client_cpu_ms_per_read,
+        "server CPU": figures.server_cpu_ms_per_read,
+    }
+    return {f"{name}, ms a read": ms for name, ms in {**steps, **cpu}.items()}
+
+
+def _counts(row: Row) -> dict[str, float | None]:
+    counted = [each.tally.connections for each in row.record.rounds]
+    return {
+        "round trips a read": row.figures.round_trips_per_read,
+        "round trips an open": row.steps.open_round_trips,
+        "connections a round": sum(counted) / len(counted) if all(counted) else None,
+        "wire MB a read": row.figures.wire_mb_per_read,
+    }
+
+
+def around_the_runs(old: Result, new: Result, pairs: Sequence[tuple[Row, Row]]) -> list[Difference]:
+    """What differs in the software, the hosts, the data, the tree paths and the network."""
+    found = []
+    before, after = _surroundings(old), _surroundings(new)
+    if bool(old.server_host) != bool(new.server_host):
+        hosts = (each.server_host or "not seen" for each in (old, new))
+        found.append(Difference("the server's host", *hosts))
+        before, after = (_surroundings(each, with_server=False) for each in (old, new))
+    for name in before | after:
+        if before.get(name) != after.get(name):
+            found.append(Difference(name, before.get(name, BLANK), after.get(name, BLANK)))
+    for servers in dict.fromkeys((a.case.server, b.case.server) for a, b in pairs):
+        found += _changes_in_the_path(old, new, *servers)
+    busy = [sum(map(_met_other_work, rows)) for rows in zip(*pairs, strict=True)]
+    if busy[0] != busy[1]:
+        found.append(Difference("cases whose CPUs were full of other work", *map(str, busy)))
+    return found
+
+
+def _met_other_work(row: Row) -> bool:
+    return bool(row.diagnosis.busy_cpus and row.diagnosis.busy_cpus.by_other_work)
+
+
+def _changes_in_the_path(
+    old: Result, new: Result, old_server: str, new_server: str
+) -> Iterator[Difference]:
+    """No two measurements of a path are equal, so only a marked change is listed."""
+    before, after = old.paths.get(old_server), new.paths.get(new_server)
+    if not (before and after):
+        return
+    name = f"path to {new_server}"
+    then, now = before.bytes_per_s, after.bytes_per_s
+    # A lower bound shows a change only if the other run's capacity is below it.
+    slower = before if then and now and then < now else after
+    if then and now and _is_marked(then, now) and not slower.is_lower_bound:
+        yield Difference(f"{name}: MB/s", _capacity(before), _capacity(after))
+    then, now = before.round_trip_s, after.round_trip_s
+    if then and now and _is_marked(then, now) and abs(now - then) > _LEAST_ADDED_DELAY_S:
+        yield Difference(f"{name}: round trip ms", number(1000 * then), number(1000 * now))
+
+
+def _is_marked(then: float, now: float) -> bool:
+    return max(then, now) > _LEAST_GROWTH * min(then, now)
+
+
+def _capacity(path: SitePath) -> str:
+    mb_s = number(over(path.bytes_per_s, MB))
+    return f"at least {mb_s}" if path.is_lower_bound else mb_s
+
+
+def _surroundings(result: Result, with_server: bool = True) -> dict[str, str]:
+    values: dict[str, set[str]] = {}
+    for name, value in (*_of_the_run(result), *_of_the_hosts(result, with_server)):
+        values.setdefault(name, set()).add(str(value or BLANK))
+    return {name: ", ".join(sorted(each)) for name, each in values.items()}
+
+
+def _of_the_run(result: Result) -> Iterator[tuple[str, object]]:
+    plan = result.plan
+    yield "engine", f"{result.engine} {engine_versions(result)}"
+    yield "testbed", result.testbed
+    yield "mdsbench", result.mdsbench
+    yield "round length", plan.settings.duration
+    yield "--max-mb-s", plan.settings.max_mb_s
+    for version in result.server_versions.values():
+        yield "server version", version
+    scene_first = sorted(AXES.values(), key=lambda axis: not axis.sets_scene)
+    for record in result.cases:
+        for axis in scene_first:
+            if axis.may_differ_between_runs:
+                yield axis.name, getattr(record.case, axis.name)
+        if record.case.server_mdsplus and record.server_versions:
+            yield "server version", server_version(result, record)
+        for path in record.tree_paths:
+            yield "tree path", path
+    if plan.replay:
+        yield "recording", plan.own_data()
+    elif signals := plan.signals:
+        yield "signals", f"{len(signals)}, from {signals[0].name} to {signals[-1].name}"
+        yield "shots", f"{len(plan.shots)}, from {plan.shots[0]} to {plan.shots[-1]}"
+    if result.bad_shots:
+        yield "bad shots", ranges(result.bad_shots)
+
+
+def _of_the_hosts(result: Result, with_server: bool) -> Iterator[tuple[str, object]]:
+    for host, facts in result.hosts.items():
+        side = "server" if host == result.server_host else "clients"
+        if side == "server" and not with_server:
+            continue
+        for name in ("hostname", "kernel", "cpu", "cpus", "python"):
+            yield f"{side}: {name}", getattr(facts, name)
+        for name, value in facts.sysctls.items():
+            yield f"{side}: {name}", value
+    for record in result.cases:
+        for software in record.software.values():
+            for name, value in ({"numpy": software.numpy} | software.variables).items():
+                yield f"clients: {name}", value
