@@ -12,8 +12,8 @@ from mdsbench.analysis.judge.verdicts import Comparison, judge_turns
 from mdsbench.analysis.words import Labels
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.plan import Experiment
+from mdsbench.model.questions import compared_axes
 from mdsbench.model.result import Result
-from mdsbench.model.versions import compared_axes
 from mdsbench.model.writes import NOT_NEEDED
 
 __all__ = ["Comparison", "Row", "Summary", "by_mode", "is_measured", "summarize"]

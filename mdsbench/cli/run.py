@@ -15,8 +15,8 @@ from mdsbench.errors import MdsbenchError
 from mdsbench.inputs.hosts import expand_hosts
 from mdsbench.inputs.results import load_result
 from mdsbench.model.plan import Plan
+from mdsbench.model.questions import why_no_versions
 from mdsbench.model.result import Result
-from mdsbench.model.versions import why_no_versions
 from mdsbench.report.formats import write_csv, write_json, write_layout
 from mdsbench.report.preview import lay_out_plan
 from mdsbench.runner.checking import check_plan, rehearse

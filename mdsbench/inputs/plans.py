@@ -54,7 +54,7 @@ def _locate(source: str) -> Path:
 def _read(path: Path, for_own_work: bool) -> Plan:
     text = read_text(path)
     try:
-        document = _checked_keys(tomllib.loads(text), "key", "experiment", "own_work")
+        document = _checked_keys(tomllib.loads(text), "key", "experiment", "own_work", "question")
         if not document:
             raise MdsbenchError('the plan is empty. Give it an axis, such as workload = "raw"')
         tables = document.get("experiment", [{"name": path.stem}])
@@ -79,6 +79,7 @@ def _read(path: Path, for_own_work: bool) -> Plan:
             Settings(**given),
             least_pass_s=least_pass_s,
             settles="rounds" not in given,
+            question=str(document.get("question", "")),
         )
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise MdsbenchError(f"{path} is not valid TOML: {error}") from None

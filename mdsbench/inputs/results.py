@@ -13,6 +13,8 @@ from mdsbench.files import read_bytes
 from mdsbench.inputs.secrets.commands import without_commands
 from mdsbench.inputs.secrets.results import StoredSecrets
 from mdsbench.model.axes import AXES
+from mdsbench.model.plan import Plan
+from mdsbench.model.questions import ADVICE, DISTANCE, PROOF, STUDY, UPGRADE, question_of
 from mdsbench.model.result import FORMAT, PTDATA_STAND_IN, CaseResult, Result, Round, Work
 from mdsbench.model.sysctls import RECEIVE_BUFFERS, SEND_BUFFERS
 
@@ -60,6 +62,9 @@ def load_result(path: str | os.PathLike[str]) -> Result:
     for record in result.cases:
         if not record.work.kind:
             record.work = _work_in_0_1(record)
+    if not result.plan.question:
+        stated = replace(result.plan, question=_question_by_name(result.plan))
+        result.plan = replace(stated, question=question_of(stated, result.server_versions))
     StoredSecrets(result.plan).remove_from(result)
     result.plan = without_commands(result.plan)
     return result
@@ -160,6 +165,20 @@ def _gaps_in_good_round(measured: Round, record: CaseResult) -> Iterator[str]:
         yield "a round lacks the load of a host"
     if any(each.tally.wall_s <= 0 for each in measured.hosts):
         yield "a host's clients took no time"
+
+
+def _question_by_name(plan: Plan) -> str:
+    """Earlier results tell their question only by the name of their plan or command."""
+    first = plan.experiments[0].name if plan.experiments else ""
+    questions = {
+        ("study", "baseline"): STUDY,
+        ("distance", "campus"): DISTANCE,
+        ("upgrade", "large reads"): UPGRADE,
+        ("upgrade", "your work"): UPGRADE,
+        ("advice", "custom"): ADVICE,
+        ("advice", "as recorded"): PROOF,
+    }
+    return questions.get((plan.name, first), "")
 
 
 def _work_in_0_1(record: CaseResult) -> Work:

@@ -28,6 +28,15 @@ class Rate:
 
 
 @dataclass(frozen=True, slots=True)
+class WritesMade:
+    """What a case's writers did on one night."""
+
+    rate: Rate
+    late_share: float | None
+    """The share of the writes that missed their deadline, if they had one."""
+
+
+@dataclass(frozen=True, slots=True)
 class Measurement:
     """One case on one night."""
 
@@ -42,6 +51,7 @@ class Measurement:
     reason: str = ""
     """Why it has no rate. It starts with "failed" or "skipped"."""
     failed_gate: bool = False
+    writes: WritesMade | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -75,6 +75,12 @@ class Plan:
     """The pytest test that measures it, by which a history tells equal cases apart."""
     commands_key: str = ""
     """Where `--resume` finds the settings' commands in the user's cache. No result holds them."""
+    question: str = ""
+    """What the run asks, which decides how it is answered. `model/questions.py` has the names."""
+    sampled_from: list[int] = field(default_factory=list)
+    """All of the user's shots, if `shots` are only as many as fitted the budget of `advise`."""
+    examples: dict[str, list[str]] = field(default_factory=dict)
+    """For the fixes of a recorded program: the code that would mend each of its findings."""
 
     @property
     def most_rounds(self) -> int:

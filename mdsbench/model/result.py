@@ -192,6 +192,8 @@ class CaseResult:
     """The pytest gate found it too slow, so it must not become part of a baseline."""
     cut: Cut | None = None
     """Set while a budget has cut the case short and it has no finished round."""
+    scale: float | None = None
+    """What turns the seconds of this part of a recording into those of the whole."""
 
     def label(self, axis: str) -> str:
         """One axis of the case, in words."""

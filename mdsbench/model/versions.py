@@ -1,42 +1,7 @@
-"""Whether a run compares versions of MDSplus, and which ones the two ends of a case reported."""
+"""Which versions of MDSplus the two ends of a case reported."""
 
-from collections.abc import Mapping
-
-from mdsbench.model.plan import Plan
 from mdsbench.model.releases import release_in
 from mdsbench.model.result import CaseResult, Result
-
-UPGRADE = "upgrade"
-"""The shipped plan that compares versions."""
-
-
-def compared_axes(plan: Plan, server_versions: Mapping[str, str]) -> list[str]:
-    """The axes along which a run's versions take turns, with the clients' first.
-
-    A site's servers count as versions if they report different ones, or if the question is about
-    versions anyway. A run with writers has answers of its own, and versions are plain axes in it.
-    """
-    if plan.has_writers:
-        return []
-
-    def varies(axis: str) -> bool:
-        return all(each.axes.get(axis, [])[1:] for each in plan.experiments)
-
-    axes = list(filter(varies, ["client_mdsplus", "server_mdsplus"]))
-    differ = len(set(server_versions.values())) > 1
-    if varies("server") and (axes or differ or plan.name == UPGRADE):
-        axes.append("server")
-    return axes
-
-
-def why_no_versions(plan: Plan) -> str | None:
-    """A notice for the plan `upgrade` when it is given nothing to compare."""
-    if plan.name != UPGRADE or plan.has_writers or compared_axes(plan, {}):
-        return None
-    return (
-        "This run compares no versions. Give two folders in --client-mdsplus or "
-        "--server-mdsplus, or two ports in --server"
-    )
 
 
 def client_version(record: CaseResult) -> str | None:

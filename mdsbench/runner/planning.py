@@ -13,6 +13,7 @@ from mdsbench.model.axes import AXES
 from mdsbench.model.modes import DEFAULT_MODES, MODES
 from mdsbench.model.plan import Experiment, Plan
 from mdsbench.model.profile import DEFAULT
+from mdsbench.model.questions import question_of
 from mdsbench.model.settings import SETTINGS, Settings
 from mdsbench.model.transport import TCP, over
 from mdsbench.runner.archive_planning import check_archive
@@ -83,8 +84,13 @@ def load_plan(source: str | os.PathLike[str] | None = None, /, **options: object
         least_pass_s = settings.duration  # Writers need readers that last.
     compares = any(each.against or each.size > 1 for each in experiments)
     settles = plan.settles and compares and not (settings.quick or "rounds" in given)
-    plan = Plan(
-        plan.name, experiments, settings, profiles, least_pass_s=least_pass_s, settles=settles
+    plan = replace(
+        plan,
+        experiments=experiments,
+        settings=settings,
+        profiles=profiles,
+        least_pass_s=least_pass_s,
+        settles=settles,
     )
     _check_everything_applies(plan)
     plan = with_installations(plan)
@@ -92,7 +98,7 @@ def load_plan(source: str | os.PathLike[str] | None = None, /, **options: object
         plan = kind(plan).with_inputs()
     if settings.hosts:
         plan = replace(plan, notes=[*plan.notes, *read_hosts(settings.hosts).notes])
-    return plan
+    return replace(plan, question=question_of(plan, {}))
 
 
 def check_option(name: str, value: Any) -> None:

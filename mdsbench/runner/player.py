@@ -11,10 +11,10 @@ from mdsbench.hosts.agent import Agent
 from mdsbench.hosts.host import in_parallel
 from mdsbench.model.axes import Case
 from mdsbench.model.budget import OutOfTimeError
+from mdsbench.model.questions import compared_axes
 from mdsbench.model.result import CaseResult, Result, Round
 from mdsbench.model.sysctls import RECEIVE_BUFFERS, SEND_BUFFERS
 from mdsbench.model.tally import Tally
-from mdsbench.model.versions import compared_axes
 from mdsbench.runner.groups import Group, HostClients
 from mdsbench.runner.jobs import job_for, probe_on, step_timeout
 from mdsbench.runner.passes import Pass

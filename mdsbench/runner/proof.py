@@ -10,6 +10,7 @@ from mdsbench.analysis.programs.proof import Proof, in_words, prove
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.plan import Experiment, Plan
+from mdsbench.model.questions import PROOF
 from mdsbench.model.replay import FIXES, NO_FIX, as_one_fix
 from mdsbench.model.result import CaseResult
 from mdsbench.runner.planning import load_plan
@@ -54,7 +55,7 @@ def plan_to_prove(options: dict[str, object]) -> Plan:
         )
         for case in cases
     ]
-    return replace(plan, name="advice", experiments=experiments, settles=False)
+    return replace(plan, name="advice", question=PROOF, experiments=experiments, settles=False)
 
 
 def _candidates(

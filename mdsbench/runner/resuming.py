@@ -21,6 +21,7 @@ from mdsbench.model import __version__
 from mdsbench.model.axes import AXES
 from mdsbench.model.plan import Plan
 from mdsbench.model.profile import DEFAULT
+from mdsbench.model.questions import ADVICE, PROOF
 from mdsbench.model.result import Result
 from mdsbench.model.settings import COMMANDS, SETTINGS
 from mdsbench.runner.planning import MAX_CASES, check_option
@@ -43,7 +44,7 @@ def plan_to_resume(earlier: Result, name: str | None, options: Mapping[str, obje
             f"mdsbench {printable(earlier.mdsbench)} began that run, and this is {__version__}, "
             "which may measure differently. Start a new run"
         )
-    if plan.name == "advice":
+    if plan.question in (ADVICE, PROOF):
         raise MdsbenchError("a search by `advise` cannot go on. Start it again")
     _check_stored(plan)
     axes, given = parse_options(options)

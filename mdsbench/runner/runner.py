@@ -10,6 +10,7 @@ from mdsbench.inputs.secrets.results import StoredSecrets
 from mdsbench.model import __version__
 from mdsbench.model.axes import Case
 from mdsbench.model.budget import OutOfTimeError
+from mdsbench.model.questions import question_of
 from mdsbench.model.result import CaseResult, Cut, Result, format_for
 from mdsbench.runner.before_round import run_before_round
 from mdsbench.runner.placement import Pools, why_too_big, why_uncapped
@@ -52,7 +53,8 @@ class Runner:
             format=format_for(plan),
             mdsbench=__version__,
             started=datetime.now(UTC).isoformat(timespec="seconds"),
-            plan=plan,
+            # Only now is it known whether a site's servers run different versions.
+            plan=replace(plan, question=question_of(plan, testbed.server_versions)),
             engine=engine.name,
             engine_version=self._versions[installations[0]],
             testbed=testbed.name,

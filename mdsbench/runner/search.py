@@ -12,6 +12,7 @@ from mdsbench.errors import MdsbenchError
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.loss import AS_FOUND
 from mdsbench.model.plan import Plan
+from mdsbench.model.questions import ADVICE
 from mdsbench.model.result import CaseResult
 from mdsbench.model.writes import ALONE
 from mdsbench.runner.planning import load_plan
@@ -62,7 +63,7 @@ def plan_to_search(options: dict[str, object]) -> Plan:
         given = declared.parse_list(options[axis]) if axis in options else []
         if axis in others and len(given) <= 1 and "," not in str(options.get(axis)):
             options[axis] = [*given, *others[axis]]
-    return replace(load_plan(**options), name="advice", settles=False)
+    return replace(load_plan(**options), name="advice", question=ADVICE, settles=False)
 
 
 class Search:

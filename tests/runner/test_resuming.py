@@ -90,7 +90,7 @@ def test_the_first_command_may_be_repeated_with_a_longer_timeout(plan, interrupt
     [
         (lambda d: d.update(finished=True), "has finished"),
         (lambda d: d.update(mdsbench="0.1.0"), "0.1.0 began that run"),
-        (lambda d: d["plan"].update(name="advice"), "advise"),
+        (lambda d: d["plan"].update(question="advice"), "advise"),
         (lambda d: d["plan"]["settings"].update(rounds=10**9), "out of range"),
         (lambda d: d["plan"]["experiments"][0]["axes"].update(clients=["2"]), "damaged clients"),
         (lambda d: d["plan"]["settings"].update(before_round="a b"), "add --before-round COMMAND$"),

@@ -12,7 +12,7 @@ from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import counted, joined, number
 from mdsbench.model.axes import Case
-from mdsbench.model.versions import why_no_versions
+from mdsbench.model.questions import why_no_versions
 
 _NOTEWORTHY = Kind.NOTE | Kind.BUSY_CLIENTS | HELD_BACK
 """The other kinds of remark are told by a finding, by the verdict or by the table."""

@@ -23,8 +23,8 @@ from mdsbench.model.axes import AXES
 from mdsbench.model.loss import BBR
 from mdsbench.model.modes import DEFAULT_MODES
 from mdsbench.model.profile import DEFAULT
+from mdsbench.model.questions import UPGRADE
 from mdsbench.model.settings import COMMANDS, HIDDEN_COMMAND, SETTINGS
-from mdsbench.model.versions import UPGRADE
 
 OWN_DATA = "To ask about your own data"
 _OWN_DATA_FLAGS = {"tree": "TREE", "signals": "FILE", "shots": "FIRST-LAST"}

@@ -11,7 +11,7 @@ from mdsbench.analysis.questions.study import is_the_study
 from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import counted, joined
 from mdsbench.model.axes import AXES, array_size
-from mdsbench.model.versions import compared_axes
+from mdsbench.model.questions import compared_axes
 from mdsbench.model.writes import NOT_NEEDED
 
 _MOST_NAMED, _MOST_VALUES = 4, 5

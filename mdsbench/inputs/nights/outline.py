@@ -15,7 +15,7 @@ from mdsbench.inputs.nights.fields import Amount
 from mdsbench.inputs.results import Heading
 from mdsbench.inputs.secrets.results import StoredSecrets
 from mdsbench.model.axes import AXES, Case
-from mdsbench.model.night import Measurement, Night, Rate
+from mdsbench.model.night import Measurement, Night, Rate, WritesMade
 from mdsbench.model.options import moment
 from mdsbench.model.plan import Plan
 from mdsbench.model.result import FORMAT
@@ -36,8 +36,14 @@ class _Ledger(Struct):
     missing_shots: dict[str, _Shots] = {}
 
 
+class _Latency(Struct):
+    counts: dict[int, int] = {}
+
+
 class _Tally(Struct):
     window_bytes: Amount = 0
+    late: Amount = 0
+    latency: _Latency | None = None
     ledger: _Ledger | None = None
 
 
@@ -105,7 +111,18 @@ def _measurement(plan: Plan, record: _CaseResult, shared: dict[str, Any]) -> Mea
     columns["missing_shots"] = _total([each.missing_shots for each in ledgers])
     columns["missing_reads"] = _total(gaps)
     rate = Rate.of([_mb_s(each.hosts or each.writers) for each in record.rounds])
-    return Measurement(test, record.case, rate, columns, failed_gate=record.failed_gate)
+    return Measurement(test, record.case, rate, columns, "", record.failed_gate, _writes(record))
+
+
+def _writes(record: _CaseResult) -> WritesMade | None:
+    if not (rounds := [each.writers for each in record.rounds if each.writers]):
+        return None
+    tallies = [host.tally for hosts in rounds for host in hosts]
+    count = sum(sum(each.latency.counts.values()) for each in tallies if each.latency)
+    late_share = sum(each.late for each in tallies) / count if count else None
+    return WritesMade(
+        Rate.of(list(map(_mb_s, rounds))), late_share if record.case.deadline_s else None
+    )
 
 
 def _total(lists: list[dict[str, _Shots]]) -> int:

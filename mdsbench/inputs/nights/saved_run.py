@@ -10,7 +10,7 @@ from msgspec import Struct
 from mdsbench.errors import MdsbenchError
 from mdsbench.inputs.nights.fields import Amount, Positive
 from mdsbench.model.axes import AXES, Case
-from mdsbench.model.night import Measurement, Night, Rate
+from mdsbench.model.night import Measurement, Night, Rate, WritesMade
 from mdsbench.model.options import moment
 
 _KEPT_COLUMNS = (
@@ -29,6 +29,13 @@ class _Stats(Struct):
     median: Positive
     stddev: Amount
     data: list[Positive] = []
+
+
+class _WriteColumns(Struct):
+    writes: Amount | None = None
+    late_writes: Amount | None = None
+    write_mb_s_total: Positive | None = None
+    write_ci_low: Positive | None = None
 
 
 class _Record(Struct):
@@ -67,7 +74,16 @@ def _measurement(record: _Record) -> Measurement:
     columns = vars(case) | msgspec.convert(kept, dict[str, str | int | float | None])
     mb_s = info["mb_s_total"] if case.clients else info.get("write_mb_s_total")
     rate = Rate(msgspec.convert(mb_s, Positive), stats.rounds, variance)
-    return Measurement(record.fullname, case, rate, columns, failed_gate="failed_gate" in info)
+    writes = _writes(msgspec.convert(info, _WriteColumns), stats.rounds)
+    return Measurement(record.fullname, case, rate, columns, "", "failed_gate" in info, writes)
+
+
+def _writes(saved: _WriteColumns, rounds: int) -> WritesMade | None:
+    """The low end of the interval stands for the rate, since its variance was not saved."""
+    if not (saved.writes and (mb_s := saved.write_ci_low or saved.write_mb_s_total)):
+        return None
+    late_share = None if saved.late_writes is None else saved.late_writes / saved.writes
+    return WritesMade(Rate(mb_s, rounds, 0 if saved.write_ci_low else None), late_share)
 
 
 def _surroundings(run: _SavedRun) -> dict[str, str]:
