@@ -1,4 +1,8 @@
-"""Every bound on what a file or a peer can make us do. docs/builtin-engine.md lists them."""
+"""Every bound on what a file or a peer can make us do.
+
+Passing one is a `BuiltinError`, which the server sends as its answer. If a request is oversized or
+misframed, the server disconnects instead.
+"""
 
 ARRAY_BYTES = 2**30  # one array, once decompressed
 MESSAGE_BYTES = 2**31 - 1  # one answer or stored record; MDSplus's clients misread larger ones
