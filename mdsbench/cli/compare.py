@@ -3,8 +3,8 @@
 import argparse
 import sys
 
-from mdsbench.analysis.history.baselines import Baselines
-from mdsbench.analysis.judge.changes import Changes, compare
+from mdsbench.analysis.judge.baseline import Baselines
+from mdsbench.analysis.judge.changes import Changes, compare, compare_with_nights
 from mdsbench.analysis.summary import summarize
 from mdsbench.cli.history import tell_of_unread
 from mdsbench.errors import MdsbenchError
@@ -35,9 +35,8 @@ def _compare(arguments: argparse.Namespace) -> Changes:
     new = summarize(load_result(arguments.new))
     archive = load_some([arguments.old], arguments.since, apart_from=arguments.new)
     tell_of_unread(archive)
-    found = Baselines(archive.nights, load_result, arguments.drift).compare(
-        new, arguments.threshold
-    )
+    baselines = Baselines(archive.nights, load_result, arguments.drift)
+    found = compare_with_nights(baselines, new, arguments.threshold)
     if not found.changes:
         raise MdsbenchError(
             f"{arguments.old} has none of the cases that {arguments.new} measured. "

@@ -65,7 +65,7 @@ def about_skipped_case(item: pytest.Item, reason: str | None) -> str:
 
 
 def differences(now: Columns, saved: list[Columns]) -> list[str]:
-    from mdsbench.analysis.judge.verdicts import mismatches  # Every pytest run loads this module.
+    from mdsbench.analysis.judge.comparable import mismatches  # Every pytest run loads us.
 
     return [str(each) for then in saved for each in mismatches(then, now)]
 

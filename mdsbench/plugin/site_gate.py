@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 import pytest
 
 from mdsbench.analysis.figures.row import Row
-from mdsbench.analysis.history.baselines import Baselines
-from mdsbench.analysis.judge.baseline import rate_of
-from mdsbench.analysis.judge.changes import Changes
+from mdsbench.analysis.judge.baseline import Baselines, rate_of
+from mdsbench.analysis.judge.changes import Changes, compare_with_nights
 from mdsbench.analysis.judge.verdicts import Change, Outcome
 from mdsbench.analysis.summary import summarize
 from mdsbench.analysis.words import counted, number, percent
@@ -61,7 +60,7 @@ class SiteGate:
 
     def settle(self, result: Result, go_on: Callable[[Plan, Result], Result]) -> Changes:
         """Judge a result. While a slowdown is in doubt, have `go_on` measure more rounds first."""
-        found = self.baselines.compare(summarize(result), self.threshold, self.share)
+        found = compare_with_nights(self.baselines, summarize(result), self.threshold, self.share)
         for _ in range(_LOOKS - 1):
             so_far = max(len(each.rounds) for each in result.cases)
             rounds = min(_MOST_ROUNDS, max(2 * so_far, _LEAST_FURTHER_ROUNDS))
@@ -70,7 +69,9 @@ class SiteGate:
             self.notice(f"{result.plan.test}: a slowdown is in doubt. Going on to {rounds} rounds")
             settings = replace(result.plan.settings, rounds=rounds)
             result = go_on(replace(result.plan, settings=settings, settles=False), result)
-            found = self.baselines.compare(summarize(result), self.threshold, self.share)
+            found = compare_with_nights(
+                self.baselines, summarize(result), self.threshold, self.share
+            )
         return found
 
     def objections(self, item: pytest.Item, found: Changes, row: Row) -> Iterator[str]:
@@ -99,10 +100,12 @@ class SiteGate:
 
     def _is_in_doubt(self, found: Changes, change: Change) -> bool:
         """Whether the case may lie on either side of the threshold, and more rounds could tell."""
-        ratio, variances = change.ratio, change.old.variances
+        ratio, variances = change.ratio, change.old.rate.variances
         if not (ratio and variances) or change.outcome is Outcome.NOT_COMPARABLE:
             return False
-        own = rate_of(change.new).variance
+        if change.outcome is Outcome.REGRESSION and change.reason:  # The writers have decided it.
+            return False
+        own = rate_of(change.new.record.rounds).variance
         if own is None or ratio.low is None or ratio.high is None or found.doubt_about(change):
             return True
         matters = own > _LEAST_SHARE_OF_THE_ERROR * (own + sum(each.value for each in variances))
@@ -121,6 +124,8 @@ def is_too_slow(found: Changes, change: Change) -> bool:
 
 
 def _verdict(found: Changes, change: Change) -> str:
+    if change.outcome is Outcome.REGRESSION and change.reason:
+        return f"regression: {change.reason}"
     if change.ratio and change.outcome is Outcome.REGRESSION:
         loss, allowed = percent(1 - change.ratio.value), percent(found.threshold)
         return f"regression: {loss} slower, where {allowed} is allowed"
@@ -137,7 +142,7 @@ def _evidence(found: Changes, change: Change) -> Iterator[str]:
     if len(nights) > 1:
         first, last = (f"{each.started:%Y-%m-%d}" for each in (nights[0], nights[-1]))
         origin = f"over {len(nights)} nights from {first} to {last}, noise {percent(old.noise)}"
-    yield f"baseline: {number(old.mb_s)} MB/s {origin}"
+    yield f"baseline: {number(old.rate.mb_s)} MB/s {origin}"
     if change.ratio:
         yield f"ratio: {with_interval(change.ratio.value, change.ratio.high)}"
     for heading, differences in (("grew", found.grew(change)), ("differs", found.differences)):

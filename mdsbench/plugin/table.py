@@ -60,7 +60,7 @@ def _gate(entries: list[Entry]) -> Table:
     rows = [
         [
             each.name,
-            number(change.old.mb_s),
+            number(change.old.rate.mb_s),
             str(len(change.old.nights)),
             percent(change.old.noise),
             with_interval(change.ratio.value, change.ratio.high) if change.ratio else BLANK,

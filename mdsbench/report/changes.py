@@ -44,7 +44,7 @@ def _rates(found: Changes) -> Table:
     rows = [
         [
             found.new.labels.of(change.new.case),
-            number(change.old.mb_s),
+            number(change.old.rate.mb_s),
             number(change.new.figures.mb_s_total),
             with_interval(change.ratio.value, change.ratio.high) if change.ratio else BLANK,
             with_bound(change),

@@ -113,7 +113,7 @@ def _change(found: Changes, change: Change) -> Document:
     ratio, columns = change.ratio, change.new.columns
     return {
         **{name: columns[name] for name in ("experiment", "engine", "engine_version", *FIRST_AXES)},
-        "old_mb_s_total": change.old.mb_s,
+        "old_mb_s_total": change.old.rate.mb_s,
         "new_mb_s_total": change.new.figures.mb_s_total,
         "ratio": ratio and ratio.value,
         "ci_low": ratio and ratio.low,

@@ -47,7 +47,7 @@ def test_holm_steps_down_and_stops_at_the_first_failure():
         (STEADY, [120, 122, 118, 121, 123], "distributed faster"),
         (STEADY, [80, 82, 79, 80, 81], "thin faster"),
         (STEADY, [150, 70, 140, 90, 130], "no clear difference"),
-        (STEADY, STEADY, "no clear difference"),
+        (STEADY, STEADY, "within 5%"),
         ([100], [500], "one round, no verdict"),
     ],
 )
@@ -56,7 +56,7 @@ def test_a_winner_is_named_only_when_the_test_allows(thin, distributed, verdict)
 
 
 def test_a_narrow_win_alone_is_no_win_in_a_table_of_many():
-    narrow = [103, 102, 104, 100.5, 106]
+    narrow = [109, 106, 112, 101.5, 118]
     assert verdicts(by_mode(STEADY, narrow)) == ["distributed faster"]
     assert set(verdicts(by_mode(STEADY, narrow, clients="1,2,3,4"))) == {"no clear difference"}
 
@@ -113,7 +113,7 @@ def test_a_profile_that_did_not_read_back_is_not_tested():
     result.cases[1].tuning.sysctls["server"] = wanted
     for each in result.cases[1].rounds:
         each.sysctls["server"] |= wanted
-    assert verdicts(result) == ["no clear difference"]
+    assert verdicts(result) == ["within 5%"]
     result.cases[1].rounds[3].sysctls["server"]["net.ipv4.tcp_wmem"] = "4096 16384 4194304"
     assert verdicts(result) == ["not tested"]
 

@@ -10,7 +10,8 @@ import scipy.stats
 
 from mdsbench import MdsbenchError, load_result, summarize
 from mdsbench.analysis.judge.changes import compare
-from mdsbench.analysis.judge.verdicts import Outcome, mismatches
+from mdsbench.analysis.judge.comparable import mismatches
+from mdsbench.analysis.judge.verdicts import Outcome
 from mdsbench.model.axes import AXES
 from mdsbench.model.counters import Load
 from mdsbench.model.path import SitePath
@@ -52,9 +53,9 @@ def test_two_runs_are_compared_by_welchs_test_on_logs():
 @pytest.mark.parametrize(
     ("factor", "drift", "verdict"),
     [
-        (1.0, 0, "no clear difference"),
+        (1.0, 0, "within 5%"),
         (0.9, 0, "regression"),
-        (0.97, 0, "slower, within the threshold"),
+        (0.97, 0, "within 5%"),
         (1.1, 0, "faster"),
         (0.9, 0.13, "no clear difference"),
         (0.6, 0.13, "regression"),

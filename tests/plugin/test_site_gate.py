@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from mdsbench import MdsbenchError, load_result
-from mdsbench.analysis.history.baselines import Baselines
+from mdsbench.analysis.judge.baseline import Baselines
 from mdsbench.inputs.nights.archive import load_archive
 from mdsbench.plugin.keeping import nightly_file
 from mdsbench.plugin.site_gate import SiteGate

@@ -71,7 +71,7 @@ def test_three_values_stand_side_by_side():
     result = result_with(
         favouring("habit", "reopen", 0.5), workload="raw", habit="reuse,reopen,reconnect"
     )
-    assert "thin 100 50.0 slower 100 unclear" in words(screen(result))
+    assert "thin 100 50.0 slower 100 within 5%" in words(screen(result))
 
 
 def test_own_data_has_its_seconds_in_the_table():

@@ -14,9 +14,9 @@ from mdsbench.analysis.answers.answer import Answer, answer_to
 from mdsbench.analysis.answers.question import values_of, work_of
 from mdsbench.analysis.figures.remarks.remark import Kind
 from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.judge.comparable import mismatches
 from mdsbench.analysis.judge.contest import Contest, contests_of
 from mdsbench.analysis.judge.differences import Difference, around_the_runs
-from mdsbench.analysis.judge.verdicts import mismatches
 from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import joined, number
 from mdsbench.model.axes import AXES

@@ -1,6 +1,6 @@
 """What else differs between two nights of a case."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -25,7 +25,7 @@ _SETTINGS = ("engine_version", "client_version", "server_version", *FREE_AXES)
 
 
 @dataclass(frozen=True)
-class Record:
+class SavedCase:
     """One case on one night, as fully as its file tells it. Only a result has a row."""
 
     columns: Mapping[str, Any]
@@ -34,15 +34,15 @@ class Record:
     surroundings: Mapping[str, str] = field(default_factory=dict)
 
 
-class Records:
+class SavedCases:
     """Opens whole results for the few nights that need explaining."""
 
     def __init__(self, open_result: Opener) -> None:
         self._open = lru_cache(maxsize=8)(open_result)
 
-    def of(self, point: Point) -> Record:
+    def of(self, point: Point) -> SavedCase:
         night, measurement = point
-        outline = Record(measurement.columns, surroundings=night.surroundings)
+        outline = SavedCase(measurement.columns, surroundings=night.surroundings)
         if not night.is_result:
             return outline
         try:
@@ -52,14 +52,26 @@ class Records:
         for record in result.cases:
             if record.case == measurement.case:
                 row = row_of(result, record, result.plan.own_data())
-                return Record(row.columns, result, row)
+                return SavedCase(row.columns, result, row)
         return outline
 
 
-def what_differs(old: Record, new: Record) -> list[Difference]:
-    """The differences in software, hosts, settings and the path."""
-    if old.result and old.row and new.result and new.row:
-        return around_the_runs(old.result, new.result, [(old.row, new.row)])
+def what_differs(cases: Sequence[tuple[SavedCase, SavedCase]]) -> list[Difference]:
+    """The differences in software, hosts, settings and the path, from each old case to its new."""
+    found: list[Difference] = []
+    runs: dict[int, tuple[Result, Result, list[tuple[Row, Row]]]] = {}
+    for old, new in cases:
+        if old.result and old.row and new.result and new.row:
+            runs.setdefault(id(old.result), (old.result, new.result, []))[2].append(
+                (old.row, new.row)
+            )
+        else:
+            found += _differing_columns(old, new)
+    found += [difference for each in runs.values() for difference in around_the_runs(*each)]
+    return list(dict.fromkeys(found))
+
+
+def _differing_columns(old: SavedCase, new: SavedCase) -> list[Difference]:
     before, after = (
         {name.replace("_", " "): each.columns[name] for name in _SETTINGS if name in each.columns}
         | dict(each.surroundings)
@@ -72,9 +84,9 @@ def what_differs(old: Record, new: Record) -> list[Difference]:
     ]
 
 
-def what_else_changed(old: Record, new: Record, got_slower: bool) -> list[Difference]:
+def what_else_changed(old: SavedCase, new: SavedCase, got_slower: bool) -> list[Difference]:
     """What differs around the runs, and then in the cost of a read."""
-    found = what_differs(old, new)
+    found = what_differs([(old, new)])
     for column, name in _COUNTS.items():
         then, now = (each.columns.get(column) for each in (old, new))
         are_counted = isinstance(then, int | float) and isinstance(now, int | float)

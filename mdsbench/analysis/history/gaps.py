@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median_low
 
 from mdsbench.analysis.history.series import Series
-from mdsbench.analysis.judge.verdicts import mismatches
+from mdsbench.analysis.judge.comparable import mismatches
 from mdsbench.analysis.words import counted
 from mdsbench.model.night import Archive, Night
 

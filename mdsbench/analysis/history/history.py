@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cached_property
 from statistics import median
 
-from mdsbench.analysis.history.causes import Opener, Records, what_else_changed
+from mdsbench.analysis.history.causes import Opener, SavedCases, what_else_changed
 from mdsbench.analysis.history.gaps import Gap, gaps_in
 from mdsbench.analysis.history.levels import LEAST_NIGHTS, Step, Trend, trend_of
 from mdsbench.analysis.history.series import Point, Series, series_in
@@ -86,7 +86,7 @@ def history_of(
     found = series_in(archive.nights)
     share = 1 / max(1, sum(len(each.rates) >= 2 * LEAST_NIGHTS for each in found))
     trends = {each: fit(each.rates, share, threshold) for each in found if each.rates}
-    records = Records(open_result)
+    records = SavedCases(open_result)
     return History(
         archive.nights,
         found,
@@ -104,7 +104,7 @@ def fit(rates: Sequence[Rate], share: float = 1, threshold: float = 0) -> Trend:
     return trend_of([each.value for each in rates], least_noise, share, threshold)
 
 
-def _changes(trends: dict[Series, Trend], records: Records, most: float) -> list[LevelChange]:
+def _changes(trends: dict[Series, Trend], records: SavedCases, most: float) -> list[LevelChange]:
     bare = [LevelChange(each, step, None) for each in trends for step in trends[each].steps]
     bare.sort(key=lambda each: each.night.started)
     changes = []
@@ -121,7 +121,7 @@ def _changes(trends: dict[Series, Trend], records: Records, most: float) -> list
     return changes
 
 
-def _odd_nights(trends: dict[Series, Trend], records: Records, most: float) -> list[OddNight]:
+def _odd_nights(trends: dict[Series, Trend], records: SavedCases, most: float) -> list[OddNight]:
     places = [(series, position) for series in trends for position in trends[series].odd]
     places.sort(key=lambda each: each[0].measured[each[1]].night.started)
     found = []
@@ -136,5 +136,5 @@ def _odd_nights(trends: dict[Series, Trend], records: Records, most: float) -> l
     return found
 
 
-def _between(records: Records, old: Point, new: Point, ratio: float) -> list[Difference]:
+def _between(records: SavedCases, old: Point, new: Point, ratio: float) -> list[Difference]:
     return what_else_changed(records.of(old), records.of(new), got_slower=ratio < 1)

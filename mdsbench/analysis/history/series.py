@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
-from mdsbench.analysis.judge.verdicts import terms_of
+from mdsbench.analysis.judge.comparable import terms_of
 from mdsbench.analysis.words import Labels
 from mdsbench.model.axes import AXES
 from mdsbench.model.night import Measurement, Night, Rate
@@ -69,7 +69,10 @@ def _comparable(nights: Sequence[Night]) -> Iterable[list[Point]]:
 
 
 def _told_apart(points: list[Point]) -> list[Series]:
-    """Values of a free axis are series of their own if they were measured side by side."""
+    """Two profiles that one run compared are two series. One that changed between nights is one.
+
+    The same holds for servers, links, and every other axis that may differ between runs.
+    """
 
     def values(name: str) -> list[object]:
         return [each.measurement.columns.get(name) for each in points]

@@ -1,15 +1,18 @@
 """A run against an earlier one or a history, case by case, and whether it passes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from mdsbench.analysis.figures.limits.bottleneck import Limit
 from mdsbench.analysis.figures.row import Row
-from mdsbench.analysis.judge.baseline import Baseline
-from mdsbench.analysis.judge.differences import Difference, around_the_runs, what_grew
+from mdsbench.analysis.history.causes import SavedCase, what_differs
+from mdsbench.analysis.judge.baseline import Baselines, rate_of
+from mdsbench.analysis.judge.differences import Difference, what_grew
 from mdsbench.analysis.judge.verdicts import Change, Outcome, judge_runs
 from mdsbench.analysis.summary import Summary
 from mdsbench.errors import MdsbenchError
-from mdsbench.model.axes import AXES
+from mdsbench.model.night import Measurement, Night, WritesMade
+from mdsbench.model.options import moment
 
 _REMEDIES = {
     Outcome.NO_DIFFERENCE: "Run both again with more --rounds or a longer --duration",
@@ -19,17 +22,17 @@ _REMEDIES = {
 
 @dataclass(frozen=True)
 class Changes:
-    old: Summary | None
-    """The earlier run. It is None if the baselines come from a history."""
     new: Summary
     changes: list[Change]
-    only_old: list[Row]
     only_new: list[Row]
     now_skipped: list[Row]
     differences: list[Difference]
     """What differs around the runs."""
     threshold: float
     drift: float
+    old: Summary | None = None
+    only_old: list[Row] = field(default_factory=list)
+    """If the baseline is one result: that, and its cases that the new run lacks."""
 
     @property
     def regressed(self) -> bool:
@@ -80,7 +83,8 @@ class Changes:
     def grew(self, change: Change) -> list[Difference]:
         """The costs that rose in a case that looks slower."""
         is_explicable = self.looks_slower(change) and change.outcome is not Outcome.NOT_COMPARABLE
-        return what_grew(change.old.row, change.new) if is_explicable and change.old.row else []
+        old = change.old.latest.row
+        return what_grew(old, change.new) if is_explicable and old else []
 
     def _is_too_noisy(self, change: Change) -> bool:
         if change.ratio is None or change.outcome is not Outcome.NO_DIFFERENCE:
@@ -89,55 +93,49 @@ class Changes:
 
     def _capacity_lost(self, change: Change) -> float:
         """The share by which the link or path got slower, for a case that the network limits."""
-        if change.old.row is None:
+        if change.old.latest.row is None:
             return 0
-        rows = (change.old.row, change.new)
+        rows = (change.old.latest.row, change.new)
         before, after = (row.figures.link_ceiling_mb_s for row in rows)
         limits = {row.diagnosis.limit for row in rows}
         return 1 - after / before if before and after and Limit.NETWORK in limits else 0
 
 
-def compare(old: Summary, new: Summary, threshold: float, drift: float = 0) -> Changes:
-    once_measured = [(a, b) for a, b in _matched(old.rows, new.rows) if a.is_ok]
-    pairs = [(a, b) for a, b in once_measured if b.figures.status != "skipped"]
-    if not pairs:
-        raise MdsbenchError(
-            "the results have no measured case in common. Run the same plan for both"
-        )
-    matched = {row for pair in pairs for row in pair}
+def compare_with_nights(
+    baselines: Baselines, new: Summary, threshold: float, share: float = 1
+) -> Changes:
+    """`share` is the part of the error rate that other tests and other looks leave to this."""
+    matched = baselines.of(new.rows, new.result.plan.test)
+    measured = {row: old for row, old in matched.items() if row.figures.status != "skipped"}
+    cases = [(old.latest, SavedCase(row.columns, new.result, row)) for row, old in measured.items()]
     return Changes(
-        old,
         new,
-        judge_runs([(Baseline.of(a, drift), b) for a, b in pairs], threshold),
-        only_old=[row for row in old.rows if row not in matched],
-        only_new=[row for row in new.rows if row not in matched],
-        now_skipped=[b for _, b in once_measured if b.figures.status == "skipped"],
-        differences=around_the_runs(old.result, new.result, pairs),
+        judge_runs([(old, row) for row, old in measured.items()], threshold, share),
+        only_new=[row for row in new.rows if row not in measured],
+        now_skipped=[row for row in matched if row not in measured],
+        differences=what_differs(cases),
         threshold=threshold,
-        drift=drift,
+        drift=baselines.drift,
     )
 
 
-def _matched(old: list[Row], new: list[Row]) -> list[tuple[Row, Row]]:
-    """Pairs of rows with the same key. Among equal cases, the same experiment is preferred."""
-    # An axis may be the change between the runs only if each of them has one value of it.
-    ignored = {
-        name
-        for name, axis in AXES.items()
-        if axis.may_differ_between_runs
-        if all(len({getattr(row.case, name) for row in rows}) == 1 for rows in (old, new))
-    }
-    waiting: dict[str, list[Row]] = {}
-    for row in old:
-        waiting.setdefault(row.case.key(ignored), []).append(row)
-    matches: dict[Row, Row] = {}
-    for any_experiment in (False, True):
-        for row in new:
-            alike = waiting.get(row.case.key(ignored), [])
-            fitting = [
-                a for a in alike if any_experiment or a.case.experiment == row.case.experiment
-            ]
-            if fitting and row not in matches:
-                matches[row] = fitting[0]
-                alike.remove(fitting[0])
-    return [(matches[row], row) for row in new if row in matches]
+def compare(old: Summary, new: Summary, threshold: float, drift: float = 0) -> Changes:
+    """One earlier run is a history of one night."""
+    baselines = Baselines([_night_of(old)], lambda _: old.result, drift)
+    found = compare_with_nights(baselines, new, threshold)
+    if not found.changes:
+        raise MdsbenchError(
+            "the results have no measured case in common. Run the same plan for both"
+        )
+    compared = {each.old.latest.row.case for each in found.changes if each.old.latest.row}
+    return replace(found, old=old, only_old=[row for row in old.rows if row.case not in compared])
+
+
+def _night_of(summary: Summary) -> Night:
+    def measurement(row: Row) -> Measurement:
+        written = row.writing.record.rounds if row.writing and row.writes.writes else []
+        writes = WritesMade(rate_of(written), row.writes.late_share) if written else None
+        return Measurement("", row.case, rate_of(row.record.rounds), row.columns, writes=writes)
+
+    measurements = [measurement(row) for row in summary.rows if row.is_ok]
+    return Night(Path(), moment(summary.result.started), measurements, is_result=True)

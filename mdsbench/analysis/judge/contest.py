@@ -7,7 +7,6 @@ from statistics import geometric_mean
 
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.judge.verdicts import Comparison, Outcome
-from mdsbench.analysis.questions.advice import WORTH_IT
 from mdsbench.analysis.words import number
 
 
@@ -95,9 +94,7 @@ def gain_interval(comparison: Comparison) -> tuple[float, float]:
 
 
 def _is_close(comparison: Comparison) -> bool:
-    if comparison.winner:
-        return gain_interval(comparison)[1] < WORTH_IT
-    return comparison.outcome is Outcome.WITHIN
+    return comparison.is_tie
 
 
 def times(comparisons: Sequence[Comparison]) -> str:

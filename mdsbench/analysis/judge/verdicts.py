@@ -1,26 +1,29 @@
-"""The one judge of two measurements: whether they are comparable, and how they came out.
+"""How two measurements came out, and the one rule for a winner.
 
 `run` and `advise` judge cases that took turns in one run. `compare` and the pytest gate judge a
-case against its baseline, which is an earlier run or a history.
+case against its baseline, which is one or more earlier nights.
 """
 
 import math
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mdsbench.analysis.figures.remarks.remark import HELD_BACK, Kind, Remark
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.figures.steps import job_s_in
-from mdsbench.analysis.judge.baseline import Baseline
+from mdsbench.analysis.judge.baseline import Baseline, rate_of
+from mdsbench.analysis.judge.comparable import mismatches
 from mdsbench.analysis.stats import Estimate, estimate, holm
 from mdsbench.model.axes import AXES
 from mdsbench.model.plan import Plan
 from mdsbench.model.result import Round
 from mdsbench.model.writes import MOST_LATE
 
-Columns = Mapping[str, Any]
+MARGIN = 0.05
+"""A difference smaller than this is not worth changing anything for."""
+WORTH_IT = 1 + MARGIN
 
 
 class Outcome(Enum):
@@ -33,7 +36,7 @@ class Outcome(Enum):
     NOW_FAILS = auto()
     NO_DIFFERENCE = auto()
     WITHIN = auto()
-    """The whole interval of the ratio lies within 5% of 1, which settles the comparison."""
+    """The whole interval of the ratio lies within 5% of 1, even if it excludes 1."""
     ONE_ROUND = auto()
     NOT_TESTED = auto()
     """The setting that should set the two apart was not seen in effect."""
@@ -52,20 +55,25 @@ TESTED = (Outcome.FASTER, Outcome.SLOWER, Outcome.WITHIN, Outcome.NO_DIFFERENCE)
 """The outcomes in which two rates were really held against each other."""
 
 
-class _Ruling(NamedTuple):
+class _Verdict(NamedTuple):
     outcome: Outcome
     verdict: str
     reason: str = ""
 
 
-_NOW_FAILS = _Ruling(Outcome.NOW_FAILS, "now fails")
-_NO_DIFFERENCE = _Ruling(Outcome.NO_DIFFERENCE, "no clear difference")
-_WITHIN = _Ruling(Outcome.WITHIN, "within 5%")
-_MARGIN = 0.05
-_ONE_ROUND = _Ruling(
+_NOW_FAILS = _Verdict(Outcome.NOW_FAILS, "now fails")
+_NO_DIFFERENCE = _Verdict(Outcome.NO_DIFFERENCE, "no clear difference")
+_WITHIN = _Verdict(Outcome.WITHIN, "within 5%")
+_ONE_ROUND = _Verdict(
     Outcome.ONE_ROUND, "one round, no verdict", "one round cannot tell a difference from noise"
 )
-_SAME_RATE = _Ruling(
+_WRITES_LATE = _Verdict(
+    Outcome.REGRESSION, "writes now late", "the writers now miss the deadline that they kept"
+)
+_WRITES_SLOWER = _Verdict(
+    Outcome.REGRESSION, "writes now slower", "the writers are slower than the threshold allows"
+)
+_SAME_RATE = _Verdict(
     Outcome.SAME_RATE, "same offered rate; compare latency", "--rate set the speed of both"
 )
 
@@ -76,7 +84,7 @@ class Judgement:
     verdict: str
     """The outcome in a few words, for people and for the CSV."""
     reason: str
-    """Why the rates could not be tested. It is empty if they were."""
+    """Why the verdict does not follow from the ratio. It is empty if it does."""
     ratio: Estimate | None
     """The second measurement's total MB/s over the first's."""
 
@@ -98,8 +106,46 @@ class Comparison(Judgement):
     other: Row
 
     @property
+    def sides(self) -> tuple[Row, Row]:
+        """The case that had the higher rate, and then the other."""
+        return (self.other, self.base) if self.ratio.value >= 1 else (self.base, self.other)
+
+    @property
+    def gain(self) -> Estimate:
+        """The higher rate over the lower, which is also the longer time over the shorter."""
+        return self.ratio if self.ratio.value >= 1 else inverse(self.ratio)
+
+    @property
     def winner(self) -> Row | None:
-        return {Outcome.FASTER: self.other, Outcome.SLOWER: self.base}.get(self.outcome)
+        """The case to change to: its gain is beyond noise, and large enough to matter."""
+        is_clear = self.outcome in (Outcome.FASTER, Outcome.SLOWER)
+        return self.sides[0] if is_clear and self.gain.value >= WORTH_IT else None
+
+    @property
+    def helps(self) -> bool:
+        """Whether `other` is the winner."""
+        return self.winner is self.other
+
+    @property
+    def is_tie(self) -> bool:
+        """Whether the difference is known, and too small to change anything for."""
+        return self.outcome in TESTED and not (self.winner or self.is_noisy)
+
+    @property
+    def is_noisy(self) -> bool:
+        return self.outcome is Outcome.NO_DIFFERENCE
+
+    @property
+    def rounds(self) -> int:
+        return len(paired_rates(self.base, self.other))
+
+    @property
+    def rounds_to_settle(self) -> int | None:
+        """About how many rounds would give a winner or a tie, if the noise stays as it is."""
+        if not (self.is_noisy and self.gain.high):
+            return None
+        size, reach = math.log(self.gain.value), math.log(self.gain.high / self.gain.value)
+        return math.ceil(self.rounds * (reach / max(size, math.log(WORTH_IT) - size)) ** 2)
 
 
 @dataclass(frozen=True)
@@ -113,52 +159,13 @@ class Change(Judgement):
     def is_usual(self) -> bool:
         """Whether the baseline's own nights are as slow at times, with nothing changed."""
         least = self.old.least_usual_mb_s
-        return bool(least and self.ratio and self.ratio.value * self.old.mb_s >= least)
+        return bool(least and self.ratio and self.ratio.value * self.old.rate.mb_s >= least)
 
 
-@dataclass(frozen=True)
-class Mismatch:
-    """A column on which two measurements differ, so that their rates say nothing of each other."""
-
-    column: str
-    then: object
-    now: object
-
-    @property
-    def short(self) -> str:
-        return _CONDITIONS.get(self.column, f"other {self.column.replace('_', ' ')}")
-
-    def __str__(self) -> str:
-        now, then = self.now or "none", self.then or "none"
-        return f"this run has {self.column} {now} and the baseline has {then}"
-
-
-_CONDITIONS = {
-    "own_data": "other signals or shots",
-    "bad_shots": "other shots were bad",
-    "missing_shots": "other data was missing",
-    "missing_reads": "other data was missing",
-    "engine": "other engine",
-    "testbed": "other testbed",
-}
-"""The columns besides the axes that must be equal, each with the verdict if it is not."""
-
-
-def terms_of(columns: Columns) -> dict[str, object]:
-    """All that must be equal in two measurements for them to be comparable."""
-    axes = {name: axis.default for name, axis in AXES.items() if not axis.may_differ_between_runs}
-    defaults = dict.fromkeys(_CONDITIONS) | axes
-    return {name: columns.get(name, default) or None for name, default in defaults.items()}
-
-
-def mismatches(then: Columns, now: Columns, under_test: Container[str] = ()) -> list[Mismatch]:
-    """Two measurements are comparable if this finds nothing.
-
-    It takes CSV columns, since a pytest baseline keeps no more. An earlier release's may lack some.
-    """
-    before, after = terms_of(then), terms_of(now)
-    differing = [name for name in before if name not in under_test and before[name] != after[name]]
-    return [Mismatch(name, before[name], after[name]) for name in differing]
+def inverse(ratio: Estimate) -> Estimate:
+    """A ratio of rates as one of times, or the other way round."""
+    low, high = (end and 1 / end for end in (ratio.high, ratio.low))
+    return Estimate(1 / ratio.value, low, high, ratio.p)
 
 
 def obstacle_in(*rows: Row) -> Remark | None:
@@ -187,32 +194,45 @@ def judge_turns(
 ) -> list[Comparison]:
     """Judge each (axis, base, other) of one run, with allowance for how many there are.
 
-    If the run's `plan` settles its comparisons, there is also allowance for its several looks.
+    If the run's `plan` looks at its comparisons several times, there is allowance for that too.
     """
-    settles = bool(plan and plan.settles)
-    ratios = [_ratio_in_turns(base, other, plan) for _, base, other in pairs]
-    bars = [_bar_in_turns(*pair) for pair in pairs]
-    holds = holm([None if settles and bar else r.p for r, bar in zip(ratios, bars, strict=True)])
+    return _judge(pairs, [_ratio_in_turns([(base, other)], plan) for _, base, other in pairs])
+
+
+def judge_pooled(groups: Sequence[Sequence[Comparison]], plan: Plan) -> list[Comparison]:
+    """Judge each group's comparisons as one, on all their rounds. The first stands for the rest."""
+    ratios = [_ratio_in_turns([(c.base, c.other) for c in group], plan) for group in groups]
+    return _judge([(first.axis, first.base, first.other) for first, *_ in groups], ratios)
+
+
+def _ratio_in_turns(pairs: Sequence[tuple[Row, Row]], plan: Plan | None) -> Estimate:
+    rounds = [paired_rates(base, other) for base, other in pairs]
+    ratios = [second / first for rates in rounds for first, second in rates]
+    return estimate(ratios, plan.error_share(max(map(len, rounds))) if plan else 1)
+
+
+def _judge(pairs: Sequence[tuple[str, Row, Row]], ratios: list[Estimate]) -> list[Comparison]:
+    obstacles = [_obstacle_in_turns(*pair) for pair in pairs]
+    holds = holm([None if found else r.p for r, found in zip(ratios, obstacles, strict=True)])
     comparisons = []
-    for (axis, base, other), ratio, bar, is_clear in zip(pairs, ratios, bars, holds, strict=True):
-        if ratio.value > 1:
-            if_clear = _Ruling(Outcome.FASTER, f"{other.record.label(axis)} faster")
-        else:
-            if_clear = _Ruling(Outcome.SLOWER, f"{base.record.label(axis)} faster")
-        ruling = bar or _unsettled(ratio, is_clear) or if_clear
-        if settles and ruling is _NO_DIFFERENCE and _is_within_margin(ratio):
-            ruling = _WITHIN
-        comparisons.append(Comparison(*ruling, ratio, axis, base, other))
+    for (axis, base, other), ratio, obstacle, is_clear in zip(
+        pairs, ratios, obstacles, holds, strict=True
+    ):
+        outcome, faster = (Outcome.FASTER, other) if ratio.value > 1 else (Outcome.SLOWER, base)
+        words = f"{faster.record.label(axis)} faster"
+        if max(ratio.value, 1 / ratio.value) < WORTH_IT:
+            words += ", by under 5%"
+        verdict = obstacle or _without_a_winner(ratio, is_clear) or _Verdict(outcome, words)
+        comparisons.append(Comparison(*verdict, ratio, axis, base, other))
     return comparisons
 
 
-def _ratio_in_turns(base: Row, other: Row, plan: Plan | None) -> Estimate:
-    ratios = [second / first for first, second in paired_rates(base, other)]
-    return estimate(ratios, plan.error_share(len(ratios)) if plan else 1)
-
-
-def _is_within_margin(ratio: Estimate) -> bool:
-    return all(end and abs(end - 1) <= _MARGIN for end in (ratio.low, ratio.high))
+def _without_a_winner(ratio: Estimate, is_clear: bool, margin: float = MARGIN) -> _Verdict | None:
+    if ratio.low is None or ratio.high is None:
+        return _ONE_ROUND
+    if 1 - margin <= ratio.low and ratio.high <= WORTH_IT:
+        return _WITHIN
+    return None if is_clear else _NO_DIFFERENCE
 
 
 def judge_runs(
@@ -222,71 +242,69 @@ def judge_runs(
 
     `share` is the part of the error rate that other tests and other looks leave to these.
     """
-    ratios = [old.ratio_of(new, share) if new.is_ok else None for old, new in pairs]
+    ratios = [
+        old.rate.ratio_of(rate_of(new.record.rounds), share) if new.is_ok else None
+        for old, new in pairs
+    ]
     holds = holm([ratio.p if ratio else None for ratio in ratios])
     changes = []
     for (old, new), ratio, is_clear in zip(pairs, ratios, holds, strict=True):
-        ruling = _NOW_FAILS
+        verdict = _NOW_FAILS
         if ratio:
-            bar = _bar_between_runs(old, new, is_clear)
-            ruling = bar or _unsettled(ratio, is_clear) or _clear_change(ratio, threshold)
-            if ruling.outcome is not Outcome.NOT_COMPARABLE:
-                ruling = _worse_for_writers(old, new, threshold) or ruling
-        changes.append(Change(*ruling, ratio, old, new))
+            verdict = (
+                _obstacle_between_runs(old, new, is_clear)
+                or _without_a_winner(ratio, is_clear, min(MARGIN, threshold))
+                or _clear_change(ratio, threshold)
+            )
+            if verdict.outcome is not Outcome.NOT_COMPARABLE:
+                verdict = _worse_for_writers(old, new, threshold) or verdict
+        changes.append(Change(*verdict, ratio, old, new))
     return changes
 
 
-def _worse_for_writers(old: Baseline, new: Row, threshold: float) -> _Ruling | None:
+def _worse_for_writers(old: Baseline, new: Row, threshold: float) -> _Verdict | None:
     """Writers can suffer while the rate that is judged stays as it was."""
-    if not (new.writing and old.columns.get("writes")):
+    if not (new.writing and new.writes.writes and old.writers):
         return None
     rounds = new.writing.record.rounds
     # One stall makes a few writes late, so most rounds must show it.
     missed = sum(each.tally.late > MOST_LATE * each.tally.latency.count for each in rounds)
-    was_in_time = (old.columns["late_writes"] or 0) <= MOST_LATE * old.columns["writes"]
-    if was_in_time and 2 * missed > len(rounds) and (new.writes.late_share or 0) > MOST_LATE:
-        return _Ruling(Outcome.REGRESSION, "writes now late")
-    high, earlier_low = new.writes.write_ci_high, old.columns["write_ci_low"]
-    if new.case.clients and high and earlier_low and high < (1 - threshold) * earlier_low:
-        return _Ruling(Outcome.REGRESSION, "writes now slower")
-    return None
+    is_late = 2 * missed > len(rounds) and (new.writes.late_share or 0) > MOST_LATE
+    if is_late and (old.late_share or 0) <= MOST_LATE:
+        return _WRITES_LATE
+    high = old.writers.ratio_of(rate_of(rounds)).high
+    return _WRITES_SLOWER if new.case.clients and high and high < 1 - threshold else None
 
 
-def _unsettled(ratio: Estimate, is_clear: bool) -> _Ruling | None:
-    if ratio.p is None:
-        return _ONE_ROUND
-    return None if is_clear else _NO_DIFFERENCE
-
-
-def _clear_change(ratio: Estimate, threshold: float) -> _Ruling:
+def _clear_change(ratio: Estimate, threshold: float) -> _Verdict:
     if ratio.value > 1:
-        return _Ruling(Outcome.FASTER, "faster")
+        return _Verdict(Outcome.FASTER, "faster")
     if ratio.value < 1 - threshold:
-        return _Ruling(Outcome.REGRESSION, "regression")
-    return _Ruling(Outcome.SLOWER, "slower, within the threshold")
+        return _Verdict(Outcome.REGRESSION, "regression")
+    return _Verdict(Outcome.SLOWER, "slower, within the threshold")
 
 
-def _bar_in_turns(axis: str, base: Row, other: Row) -> _Ruling | None:
+def _obstacle_in_turns(axis: str, base: Row, other: Row) -> _Verdict | None:
     """What keeps the ratio of two cases from saying anything about their setting."""
     untested = [each.detail for each in base.remarks + other.remarks if each.untested == axis]
     # net.core.rmem_max can cap two windows at the same size.
     same_buffer = base.figures.client_receive_buffer == other.figures.client_receive_buffer
     if untested or (axis == "tcp_window" and same_buffer):
         reason = next(filter(None, untested), "the setting was not seen in effect")
-        return _Ruling(Outcome.NOT_TESTED, "not tested", reason)
+        return _Verdict(Outcome.NOT_TESTED, "not tested", reason)
     if base.case.lead.rate and base.case.lead.rate == other.case.lead.rate:
         return _SAME_RATE
     return _obstructed(obstacle_in(base, other)) or _not_comparable(base, other, under_test=AXES)
 
 
-def _bar_between_runs(old: Baseline, new: Row, is_clear: bool) -> _Ruling | None:
+def _obstacle_between_runs(old: Baseline, new: Row, is_clear: bool) -> _Verdict | None:
     """What keeps the ratio of two runs from saying anything about what changed between them.
 
-    CPUs that our own reads used up are no bar here: a case that needs more of them has regressed.
+    CPUs that our own reads used up are no obstacle here: a case that needs more of them has regressed.
     """
-    if ruling := _not_comparable(old, new):
-        return ruling
-    slower = old if old.mb_s <= (new.figures.mb_s_total or 0) else new
+    if verdict := _not_comparable(old, new):
+        return verdict
+    slower = old if old.rate.mb_s <= (new.figures.mb_s_total or 0) else new
     if new.case.rate and not slower.remarks_of(Kind.FELL_BEHIND):
         return _SAME_RATE
     remarks = old.remarks_of(Kind.DISAGREE) + new.remarks_of(Kind.DISAGREE)
@@ -296,12 +314,12 @@ def _bar_between_runs(old: Baseline, new: Row, is_clear: bool) -> _Ruling | None
     return _obstructed(next(iter(remarks), None))
 
 
-def _obstructed(remark: Remark | None) -> _Ruling | None:
-    return _Ruling(Outcome.OBSTRUCTED, remark.short, remark.detail) if remark else None
+def _obstructed(remark: Remark | None) -> _Verdict | None:
+    return _Verdict(Outcome.OBSTRUCTED, remark.short, remark.detail) if remark else None
 
 
 def _not_comparable(
     first: Baseline | Row, second: Row, under_test: Container[str] = ()
-) -> _Ruling | None:
+) -> _Verdict | None:
     found = mismatches(first.columns, second.columns, under_test)
-    return _Ruling(Outcome.NOT_COMPARABLE, found[0].short, str(found[0])) if found else None
+    return _Verdict(Outcome.NOT_COMPARABLE, found[0].short, str(found[0])) if found else None

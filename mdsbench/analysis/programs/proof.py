@@ -33,7 +33,7 @@ class Saving:
 
     @property
     def is_proved(self) -> bool:
-        return self.comparison.outcome is Outcome.FASTER and self.comparison.ratio.value >= WORTH_IT
+        return self.comparison.helps
 
     @property
     def is_open(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from mdsbench.analysis.figures.limits.bottleneck import is_noticeable, own_time_in_the_rate
 from mdsbench.analysis.figures.remarks.remark import Remark
 from mdsbench.analysis.figures.row import Row
-from mdsbench.analysis.judge.verdicts import Comparison, Outcome, obstacle_in
+from mdsbench.analysis.judge.verdicts import Comparison, obstacle_in
 from mdsbench.analysis.summary import Summary, summarize
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.result import CaseResult, HostRound, Result
@@ -37,7 +37,7 @@ class Advice:
     @property
     def winner(self) -> Row | None:
         check = self.confirmation
-        if check and check.outcome is Outcome.FASTER and check.ratio.value >= WORTH_IT:
+        if check and check.helps:
             return check.other
         return None
 
