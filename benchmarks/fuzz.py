@@ -18,6 +18,7 @@ import numpy as np
 
 with atheris.instrument_imports(include=["mdsbench"]):
     from mdsbench.analysis.programs.diagnosis import diagnose
+    from mdsbench.analysis.questions.question import question_in
     from mdsbench.analysis.summary import summarize
     from mdsbench.builtin import BuiltinError, Tree, codec, framing, serial
     from mdsbench.builtin.parser import parse
@@ -31,8 +32,9 @@ with atheris.instrument_imports(include=["mdsbench"]):
     from mdsbench.model.fixtures import SHOTS as FIXTURE_SHOTS
     from mdsbench.model.fixtures import Manifest
     from mdsbench.recording.loading import scan
-    from mdsbench.report.diagnosis import write_diagnosis
-    from mdsbench.report.formats import write_summary
+    from mdsbench.report.diagnosis import program_report
+    from mdsbench.report.formats import write
+    from mdsbench.report.run import run_report
     from mdsbench.runner.planning import load_plan
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -113,7 +115,7 @@ def show(path: str) -> None:
     """A result that loads must be shown: from then on, even our own error is a failure."""
     result = load_result(path)
     try:
-        write_summary(summarize(result), "markdown", io.StringIO())
+        write(run_report(question_in(summarize(result))), "markdown", io.StringIO())
     except MdsbenchError as error:
         raise AssertionError("a result that loaded could not be shown") from error
 
@@ -124,7 +126,7 @@ def recordings(data: bytes) -> None:
     diagnosis = diagnose(recording, secrecy, traffic)
     assert 0 <= diagnosis.waiting_s <= diagnosis.wall_s
     assert all(0 <= each.saves_s <= diagnosis.wall_s for each in diagnosis.findings)
-    write_diagnosis(diagnosis, "markdown", io.StringIO(), True, Path("input"))
+    write(program_report(diagnosis, Path("input"), details=True), "markdown", io.StringIO())
 
 
 def contents(pattern: str) -> list[bytes]:

@@ -87,8 +87,8 @@ def bare() -> None:
         summary = mdsbench.summarize(mdsbench.run(plan, observer=script))
     inside = overlapping = 0
     for standing in standings(summary):
-        for each in standing.contest.comparisons:
-            task, ours, case = standing.task(each), each.ratio, each.other.case
+        for named, each in standing.comparisons.items():
+            task, ours, case = str(named), each.ratio, each.other.case
             pair, first = (case.client_mdsplus, case.server_mdsplus), (roots[0], roots[0])
             its = estimate([one[pair][task] / one[first][task] for one in script.rounds])
             inside += ours.low <= its.value <= ours.high

@@ -1,4 +1,4 @@
-"""What docs/architecture.md promises: an axis and a workload are each added in one place."""
+"""As docs/architecture.md says, an axis, a workload and a question are each added in one place."""
 
 import json
 import shutil
@@ -59,7 +59,7 @@ class Arithmetic(Workload):
 def copy(tmp_path):
     """The package in a folder of its own, beside the data that it ships with."""
     root = Path(mdsbench.__file__).parents[1]
-    for folder in ("mdsbench", "trees", "tuning", "plans", "expressions"):
+    for folder in ("mdsbench", "trees", "tuning", "plans", "expressions", "results"):
         shutil.copytree(root / folder, tmp_path / "copy" / folder)
     return tmp_path / "copy"
 
@@ -93,3 +93,39 @@ def test_a_new_workload_runs_and_its_result_opens_where_it_is_not_installed(copy
     assert done.returncode == 0, done.stdout + done.stderr
     [row] = rows_of(cli("show", "r.json", "--format=csv").stdout)
     assert (row["workload"], row["reads"], row["missing_shots"]) == ("sums", "7", "")
+
+
+QUESTION = """
+from mdsbench.analysis.answers.findings import Finding, Topic
+from mdsbench.analysis.answers.table import Table
+from mdsbench.analysis.questions.question import Question
+
+
+class HowManyReads(Question):
+    name = "reads"
+
+    def title(self):
+        return "How many reads were made?"
+
+    def findings(self):
+        reads = sum(row.figures.reads for row in self.summary.rows)
+        yield Finding(Topic.RATE, "counted", f"There were {reads} reads.")
+
+    def table(self):
+        cells = [[row.case.mode, str(row.figures.reads)] for row in self.summary.rows]
+        return Table("Reads by mode", ["Mode", "Reads"], "lr", cells)
+"""
+
+
+def test_a_question_is_one_module(copy):
+    (copy / "mdsbench/analysis/questions/reads.py").write_text(QUESTION)
+    Path("mine.toml").write_text('question = "reads"\nworkload = "small"\nrequests = 7')
+    options = flags(testbed="loopback", duration=None, output="r.json")
+    screen = cli("run", "mine.toml", *options, PYTHONPATH=str(copy))
+    assert "Reads by mode Mode Reads thin 7 distributed 7 There were 14" in words(screen.stdout)
+    document = json.loads(cli("show", "r.json", "--format=json", PYTHONPATH=str(copy)).stdout)
+    assert (document["question"], document["answer"]["codes"]) == ("reads", ["counted"])
+    assert cli("report", "r.json", PYTHONPATH=str(copy)).returncode == 0
+    page = Path("r.html").read_text()
+    for part in ("<h1>How many reads were made?", "There were 14 reads.", "Reads by mode", "<svg"):
+        assert part in page

@@ -16,8 +16,6 @@ from mdsbench.model.questions import compared_axes
 from mdsbench.model.result import Result
 from mdsbench.model.writes import NOT_NEEDED
 
-__all__ = ["Comparison", "Row", "Summary", "by_mode", "is_measured", "summarize"]
-
 
 @dataclass(frozen=True)
 class Summary:
@@ -42,10 +40,18 @@ class Summary:
         return self.result.plan.has_writers
 
     @cached_property
-    def of_readers(self) -> "Summary":
+    def readers(self) -> "Summary":
         """The summary without the cases in which writers are alone, or that were not needed."""
         rows = [r for r in self.rows if r.case.clients and r.record.skipped != NOT_NEEDED]
         return Summary(self.result, rows, [c for c in self.comparisons if c.base.case.clients])
+
+    @cached_property
+    def measured(self) -> list[Row]:
+        return [row for row in self.rows if row.is_ok]
+
+    @property
+    def fastest(self) -> Row | None:
+        return max(self.measured, key=lambda row: row.figures.mb_s_total or 0, default=None)
 
     @cached_property
     def labels(self) -> Labels:

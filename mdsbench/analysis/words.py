@@ -1,8 +1,9 @@
 """Numbers and names of cases, as a sentence or a table gives them."""
 
 import math
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -12,6 +13,8 @@ from mdsbench.model.result import CaseResult
 
 BLANK = "-"
 _MOST_NAMED = 4
+_WORD_BOUNDARY = re.compile(r"\b(?<!\d[.,])(?![.,]\d)")
+"""The point in a number is no boundary."""
 
 
 def number(value: float | None) -> str:
@@ -30,6 +33,40 @@ def count(value: float | None) -> str:
 
 def two_digits(value: float) -> float:
     return float(f"{value:.2g}")
+
+
+def factor(ratio: float) -> str:
+    """A ratio as a sentence gives it, as in 1.04, 3.4 and 27."""
+    if ratio < 0.1:
+        return f"{two_digits(ratio):f}".rstrip("0")
+    return f"{ratio:,.{2 if ratio < 3 else 1 if ratio < 10 else 0}f}"
+
+
+def span(values: Iterable[float], words: Callable[[float], str] = number) -> str:
+    """The lowest and the highest value, or one number if they read alike."""
+    ordered = sorted(values)
+    return " to ".join(dict.fromkeys(map(words, (ordered[0], ordered[-1]))))
+
+
+def shortened(text: str, most: int) -> str:
+    """A long text loses whole words from its middle, since names that are alike differ at the ends.
+
+    A single word is never cut, so the result may still be longer than `most`.
+    """
+    if len(text) <= most:
+        return text
+    gaps = [
+        found.start() for found in _WORD_BOUNDARY.finditer(text) if 0 < found.start() < len(text)
+    ]
+    head = max((gap for gap in gaps if gap <= most // 2), default=0)
+    tail = min((gap for gap in gaps if head + 3 + len(text) - gap <= most), default=len(text))
+    if head == 0 and tail == len(text):
+        return text if len(text) <= 2 * most else "…"
+    return f"{text[:head].rstrip()} … {text[tail:].lstrip()}".strip()
+
+
+def sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:].rstrip('.')}."
 
 
 def percent(share: float | None) -> str:
@@ -62,6 +99,11 @@ def duration(seconds: float) -> str:
     if seconds >= 7200:
         return f"{number(seconds / 3600)} h"
     return f"{number(seconds / 60)} min" if seconds >= 600 else f"{number(seconds)} s"
+
+
+def brief(seconds: float) -> str:
+    """A part of a run, without digits that would not matter."""
+    return duration(seconds) if seconds >= 1 else f"{seconds:.2f} s"
 
 
 def ranges(numbers: Iterable[int], most: int = 8) -> str:
@@ -121,7 +163,9 @@ class Labels:
             self.without_mode(case) if replace(case, mode="") in in_every_mode else self.of(case)
             for case in cases
         )
-        return "; ".join(names) if len(names) <= _MOST_NAMED else f"{len(cases)} cases"
+        if len(names) > _MOST_NAMED:
+            return f"{len(cases)} cases"
+        return joined([f'"{name}"' if "," in name else name for name in names])
 
     def _words_for(self, case: Case, leaving_out: str | None) -> list[str]:
         unsaid = {"mode", leaving_out}

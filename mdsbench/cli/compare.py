@@ -10,19 +10,13 @@ from mdsbench.cli.history import tell_of_unread
 from mdsbench.errors import MdsbenchError
 from mdsbench.inputs.nights.archive import is_history, load_some
 from mdsbench.inputs.results import load_result
-from mdsbench.report.changes import lay_out_changes
-from mdsbench.report.documents import changes_columns, changes_document
-from mdsbench.report.formats import write_csv, write_json, write_layout
+from mdsbench.report.changes import changes_report
+from mdsbench.report.formats import write
 
 
 def main(arguments: argparse.Namespace) -> int:
     found = _compare(arguments)
-    if arguments.format == "csv":
-        write_csv(changes_columns(found), sys.stdout)
-    elif arguments.format == "json":
-        write_json(changes_document(found), sys.stdout)
-    else:
-        write_layout(lay_out_changes(found), arguments.format, sys.stdout)
+    write(changes_report(found), arguments.format, sys.stdout)
     if found.doubt:
         raise MdsbenchError(found.doubt)
     return int(found.regressed)

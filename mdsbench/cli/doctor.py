@@ -3,10 +3,11 @@
 import argparse
 import sys
 
+from mdsbench.analysis.answers.table import Table
 from mdsbench.cli.parser import given, value_of
 from mdsbench.errors import MdsbenchError
-from mdsbench.report.formats import write_layout
-from mdsbench.report.table import Layout, Table
+from mdsbench.report.formats import write
+from mdsbench.report.report import Report
 from mdsbench.runner.doctor import examine_machine, examine_site, load_site_plan
 
 _FOR_A_SERVER = ("signals", "shots", "tree", "tree_path", "local_path", "mode")
@@ -22,5 +23,5 @@ def main(arguments: argparse.Namespace) -> int:
         findings = list(examine_machine(value_of(arguments, "engine"), arguments.mdsplus_dir))
     rows = [[each.subject, each.state.value, each.detail] for each in findings]
     table = Table("What mdsbench can do here", ["Check", "State", "Detail"], "lll", rows)
-    write_layout(Layout([], [table]), "table", sys.stdout)
+    write(Report([], [table]), "table", sys.stdout)
     return int(any(each.state.blocks_runs for each in findings))

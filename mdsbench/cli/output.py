@@ -6,10 +6,12 @@ import sys
 import time
 from pathlib import Path
 
+from mdsbench.analysis.questions.question import question_in
 from mdsbench.analysis.summary import is_measured, summarize
 from mdsbench.model.plan import Plan
 from mdsbench.model.result import Result
-from mdsbench.report.formats import write_summary
+from mdsbench.report.formats import write
+from mdsbench.report.run import run_report
 from mdsbench.runner.saving import is_saved
 
 
@@ -26,11 +28,11 @@ def output_path(arguments: argparse.Namespace, plan: Plan) -> Path:
 
 def print_result(result: Result, saved: Path | None, arguments: argparse.Namespace) -> int:
     """Returns the exit status: 1 if nothing was measured, a case failed or a shot was bad."""
-    summary = summarize(result)
-    write_summary(summary, arguments.format, sys.stdout, arguments.details, saved)
+    question = question_in(summarize(result), saved)
+    write(run_report(question, arguments.details), arguments.format, sys.stdout)
     if all(each.skipped for each in result.cases):
         print("Nothing was measured: every case was skipped", file=sys.stderr)
-    return int(summary.failed)
+    return int(question.failed)
 
 
 def tell_where_saved(result: Result, output: Path) -> None:

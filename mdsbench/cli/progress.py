@@ -10,11 +10,10 @@ from rich.live import Live
 from rich.progress import BarColumn, Progress, TextColumn
 from rich.segment import SegmentLines
 
-from mdsbench.analysis.answers.question import axis_in_question
+from mdsbench.analysis.questions.question import question_in
 from mdsbench.analysis.summary import summarize
 from mdsbench.model.result import Result
 from mdsbench.report.formats import rich_table
-from mdsbench.report.screen import table_so_far
 from mdsbench.runner.run import Observer
 from mdsbench.testbeds.site.forecast import expected_seconds
 
@@ -105,9 +104,10 @@ class ProgressBar(Observer):
         began = time.monotonic()
         if self._table_s > _TABLE_ALLOWANCE_S + _TABLE_SHARE * (began - self._began):
             return
-        summary = summarize(result)
-        table = table_so_far(summary, axis_in_question(summary))
-        lines = self._console.render_lines(Group(table.title, rich_table(table)), pad=False)
+        table = question_in(summarize(result)).table_so_far()
+        lines = self._console.render_lines(
+            Group(f"So far: {table.title}", rich_table(table)), pad=False
+        )
         # The bar must stay on the screen, however many cases there are.
         self._table = SegmentLines(lines[: max(0, self._console.height - 2)], new_lines=True)
         self._table_s += time.monotonic() - began

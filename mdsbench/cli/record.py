@@ -54,13 +54,14 @@ def _print_diagnosis(path: Path, arguments: argparse.Namespace) -> None:
     try:
         # These are slow to import, and start threads that would take the program's signals.
         from mdsbench.cli.diagnosing import diagnose_file
-        from mdsbench.report.diagnosis import write_diagnosis
+        from mdsbench.report.diagnosis import program_report
+        from mdsbench.report.formats import write
 
         print(file=sys.stderr)
         if path.stat().st_size > _SLOW_TO_READ_BYTES:
             print(f"Reading {path}. Ctrl-C skips this, and keeps the file.", file=sys.stderr)
         diagnosis = diagnose_file(path, arguments.allowed)
-        write_diagnosis(diagnosis, "table", sys.stderr, arguments.details, path)
+        write(program_report(diagnosis, path, arguments.details), "table", sys.stderr)
     except (Exception, KeyboardInterrupt) as error:
         with suppress(OSError):
             cause = str(error) or "interrupted"

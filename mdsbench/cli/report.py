@@ -6,15 +6,21 @@ import re
 from itertools import combinations
 from pathlib import Path
 
-from mdsbench.analysis.answers.joint import parts_of
+from mdsbench.analysis.history.history import history_of
+from mdsbench.analysis.questions.joint import differences_between, joint_answer
+from mdsbench.analysis.questions.question import question_in
 from mdsbench.analysis.summary import is_measured, summarize
 from mdsbench.cli.diagnosing import diagnose_file
 from mdsbench.errors import MdsbenchError
 from mdsbench.files import Output
+from mdsbench.inputs.nights.archive import is_history, load_some
 from mdsbench.inputs.results import load_result
 from mdsbench.recording.events import is_recording
 from mdsbench.recording.program import has_request
-from mdsbench.report.html.page import SIGNATURE, render, render_programs
+from mdsbench.report.diagnosis import program_report
+from mdsbench.report.history import history_report
+from mdsbench.report.html.page import SIGNATURE, render
+from mdsbench.report.run import run_report
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -36,16 +42,26 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _page_of(files: list[Path], allowed: frozenset[str]) -> tuple[str, bool]:
     """The page, and whether any of the files holds a good round or a request."""
-    recordings = list(filter(is_recording, files))
-    if not recordings:
-        summaries = {file: summarize(load_result(file)) for file in files}
-        return render(parts_of(summaries)), any(is_measured(s.result) for s in summaries.values())
-    if others := [file for file in files if file not in recordings]:
-        raise MdsbenchError(
-            f"{recordings[0]} is a recording, and {others[0]} is not. Report each kind by itself"
-        )
-    page = render_programs({file: diagnose_file(file, allowed) for file in files})
-    return page, any(map(has_request, files))
+    reports, runs, is_of_something = {}, {}, False
+    for name, file in _named(files).items():
+        if is_recording(file):
+            reports[name] = program_report(diagnose_file(file, allowed), file, details=True)
+            is_of_something |= has_request(file)
+        elif is_history(file):
+            reports[name] = history_report(history_of(load_some([file]), load_result), details=True)
+            is_of_something = True
+        else:
+            runs[name] = question_in(summarize(load_result(file)), file)
+            reports[name] = run_report(runs[name], details=True)
+            is_of_something |= is_measured(runs[name].summary.result)
+    joint = joint_answer(runs) if len(runs) == len(reports) else None
+    return render(reports, joint, list(differences_between(runs)) if joint else []), is_of_something
+
+
+def _named(files: list[Path]) -> dict[str, Path]:
+    """Each is named after its file, or after its whole path if two files are alike."""
+    by_stem = {file.resolve().name if file.is_dir() else file.stem: file for file in files}
+    return by_stem if len(by_stem) == len(files) else {str(file): file for file in files}
 
 
 def _holds(path: Path, content: bytes) -> bool:
@@ -62,5 +78,6 @@ def _refuse_repeats(files: list[Path]) -> None:
 def _beside(files: list[Path]) -> Path:
     """A report of several results must not replace that of the first alone."""
     first, *others = files
+    first = first if first.name not in ("", "..") else first.resolve() / "history"
     suffix = f"-and-{len(others)}-more" if others else ""
     return first.with_name(f"{first.stem}{suffix}.html")

@@ -4,7 +4,6 @@ import argparse
 import shlex
 import sys
 from contextlib import closing, suppress
-from dataclasses import asdict
 from pathlib import Path
 
 from mdsbench.analysis.words import counted
@@ -17,8 +16,8 @@ from mdsbench.inputs.results import load_result
 from mdsbench.model.plan import Plan
 from mdsbench.model.questions import why_no_versions
 from mdsbench.model.result import Result
-from mdsbench.report.formats import write_csv, write_json, write_layout
-from mdsbench.report.preview import lay_out_plan
+from mdsbench.report.formats import write
+from mdsbench.report.preview import plan_report
 from mdsbench.runner.checking import check_plan, rehearse
 from mdsbench.runner.planning import idle_flags, load_plan
 from mdsbench.runner.resuming import plan_to_resume, remember_flags, rounds_kept
@@ -102,14 +101,7 @@ def _preview(plan: Plan, format: str) -> None:
     for reason, count in skipped.items():
         _tell(f"{counted(count, 'case')} would be skipped: {reason}")
     hosts = expand_hosts(plan.settings.hosts) if plan.settings.hosts else []
-    if format == "json":
-        signals = [{"tree": each.tree, "expression": each.expression} for each in plan.signals]
-        listed = {"cases": list(map(asdict, cases)), "shots": plan.shots, "signals": signals}
-        write_json(listed | {"hosts": hosts}, sys.stdout)
-    elif format == "csv":
-        write_csv(map(asdict, cases), sys.stdout)
-    else:
-        write_layout(lay_out_plan(plan, cases, preview(plan, cases), hosts), format, sys.stdout)
+    write(plan_report(plan, cases, preview(plan, cases), hosts), format, sys.stdout)
 
 
 def _tell(text: str) -> None:

@@ -7,8 +7,9 @@ from typing import Any, NoReturn
 import pytest
 from pytest_benchmark.fixture import BenchmarkFixture
 
+from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.judge.changes import Changes
-from mdsbench.analysis.summary import Row, Summary, is_measured, summarize
+from mdsbench.analysis.summary import Summary, is_measured, summarize
 from mdsbench.errors import MdsbenchError, printable
 from mdsbench.model.plan import Plan
 from mdsbench.plugin import gate, names, options
@@ -17,7 +18,7 @@ from mdsbench.plugin.measured import Measured
 from mdsbench.plugin.planning import QUICK_CHECK, Call
 from mdsbench.plugin.reporter import Reporter
 from mdsbench.plugin.site_gate import SiteGate, change_of, is_too_slow
-from mdsbench.plugin.table import Entry
+from mdsbench.report.session import Entry
 from mdsbench.runner.run import run
 from mdsbench.runner.saving import save_result
 

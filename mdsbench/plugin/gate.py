@@ -56,7 +56,7 @@ def objections(item: pytest.Item, now: Columns, saved: list[Columns]) -> Iterato
         remedy = _way_out(item, "Save a new baseline")
         yield f"the baseline has no such case, so the gate cannot check it. {remedy}"
     else:
-        for difference in differences(now, saved):
+        for difference in _differences(now, saved):
             yield f"the gate cannot compare them: {difference}. Match it, or save a new baseline"
 
 
@@ -64,7 +64,7 @@ def about_skipped_case(item: pytest.Item, reason: str | None) -> str:
     return f"the gate cannot check a skipped case: {reason}. {_way_out(item)}"
 
 
-def differences(now: Columns, saved: list[Columns]) -> list[str]:
+def _differences(now: Columns, saved: list[Columns]) -> list[str]:
     from mdsbench.analysis.judge.comparable import mismatches  # Every pytest run loads us.
 
     return [str(each) for then in saved for each in mismatches(then, now)]

@@ -8,10 +8,10 @@ from typing import Any
 import pytest
 from pytest_benchmark.session import PerformanceRegression
 
-from mdsbench.analysis.summary import Comparison
+from mdsbench.analysis.judge.verdicts import Comparison
 from mdsbench.plugin.gate import benchmark_session
-from mdsbench.plugin.table import Entry, lay_out_entries
-from mdsbench.report.formats import write_layout
+from mdsbench.report.formats import write
+from mdsbench.report.session import Entry, session_report
 from mdsbench.runner.run import Observer
 from mdsbench.tuning.journal import abandoned
 
@@ -67,7 +67,7 @@ class Reporter(Observer):
             yield
         if self._entries:
             text = io.StringIO()
-            write_layout(lay_out_entries(self._entries, self._comparisons), "table", text)
+            write(session_report(self._entries, self._comparisons), "table", text)
             terminalreporter.section("mdsbench", sep="-")
             terminalreporter.write(text.getvalue())
         return []

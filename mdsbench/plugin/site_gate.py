@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 import pytest
 
+from mdsbench.analysis.answers.table import with_interval
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.judge.baseline import Baselines, rate_of
 from mdsbench.analysis.judge.changes import Changes, compare_with_nights
 from mdsbench.analysis.judge.verdicts import Change, Outcome
+from mdsbench.analysis.questions.change import worsening
 from mdsbench.analysis.summary import summarize
 from mdsbench.analysis.words import counted, number, percent
 from mdsbench.inputs.nights.archive import load_archive, load_some
@@ -16,7 +18,6 @@ from mdsbench.inputs.results import load_result
 from mdsbench.model.plan import Plan
 from mdsbench.model.result import Result
 from mdsbench.plugin import gate, options
-from mdsbench.report.words import with_interval
 
 _LOOKS = 3
 """A test is judged this often at most. Each further look doubles its rounds."""
@@ -124,11 +125,9 @@ def is_too_slow(found: Changes, change: Change) -> bool:
 
 
 def _verdict(found: Changes, change: Change) -> str:
-    if change.outcome is Outcome.REGRESSION and change.reason:
-        return f"regression: {change.reason}"
-    if change.ratio and change.outcome is Outcome.REGRESSION:
-        loss, allowed = percent(1 - change.ratio.value), percent(found.threshold)
-        return f"regression: {loss} slower, where {allowed} is allowed"
+    if change.outcome is Outcome.REGRESSION:
+        allowed = "" if change.reason else f" A loss of {percent(found.threshold)} is allowed."
+        return f"regression: {worsening(found, change)}{allowed}"
     return (
         f"undecided, and not shown to be a regression: {found.doubt_about(change)}. "
         "Give the gate a history of five nights or more, or a longer --mdsbench-duration"

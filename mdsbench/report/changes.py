@@ -1,15 +1,16 @@
 """What `compare` says."""
 
-from collections.abc import Iterator
-
+from mdsbench.analysis.answers.table import Table, with_bound, with_interval
 from mdsbench.analysis.judge.changes import Changes
+from mdsbench.analysis.judge.verdicts import Change
+from mdsbench.analysis.questions.change import answer_of
 from mdsbench.analysis.words import BLANK, number, percent
-from mdsbench.report.layout import engine_line
-from mdsbench.report.table import Layout, Table
-from mdsbench.report.words import with_bound, with_interval
+from mdsbench.model.axes import AXES
+from mdsbench.report.report import Document, Report
+from mdsbench.report.run import engine_line
 
 
-def lay_out_changes(found: Changes) -> Layout:
+def changes_report(found: Changes) -> Report:
     heading = [
         f"{age}: {engine_line(summary.result)}, {summary.result.started}"
         for age, summary in (("Old", found.old), ("New", found.new))
@@ -22,7 +23,14 @@ def lay_out_changes(found: Changes) -> Layout:
         _growth(found),
         Table("What differs around the runs", ["What", "Old", "New"], "lll", around),
     ]
-    return Layout(heading, [table for table in tables if table.rows], list(_notes(found)))
+    answer = answer_of(found)
+    return Report(
+        heading,
+        [table for table in tables if table.rows],
+        answer,
+        document=lambda: _document(found) | {"answer": answer.sentences, "codes": answer.codes},
+        rows=lambda: _columns(found),
+    )
 
 
 def _baselines(found: Changes) -> Table:
@@ -34,7 +42,7 @@ def _baselines(found: Changes) -> Table:
             percent(change.old.noise),
         ]
         for change in found.changes
-        if (nights := change.old.nights)
+        if (nights := change.old.nights) and not found.old
     ]
     title = "Old: each case's level in the history, with its noise from night to night"
     return Table(title, ["Case", "Nights", "From", "To", "Noise"], "lrllr", rows)
@@ -65,23 +73,32 @@ def _growth(found: Changes) -> Table:
     return Table(title, ["Case", "Cost", "Old", "New"], "llrr", rows)
 
 
-def _notes(found: Changes) -> Iterator[str]:
-    for age, summary, unmatched in (
-        ("old", found.old, found.only_old),
-        ("new", found.new, found.only_new),
-    ):
-        for row in unmatched:
-            name = (summary or found.new).labels.of(row.case)
-            yield f"Not compared, from the {age} run: {name} ({row.figures.status})."
-    if noisy := [change.new.case for change in found.too_noisy]:
-        slowdown = f"a slowdown of over {100 * found.threshold:g}%"
-        yield f"{found.new.labels.of_all(noisy)}: too noisy to rule out {slowdown}."
-    if found.drift:
-        yield f"The intervals include a drift of {100 * found.drift:g}% between runs."
-    elif all(change.old.noise for change in found.changes):
-        yield "The intervals include the history's own noise from night to night."
-    else:
-        yield (
-            "The intervals come from these runs' rounds. If two runs of an unchanged site differ "
-            "by more, as they may where CPUs set the rate, state that with --drift."
-        )
+def _document(found: Changes) -> Document:
+    return {
+        "cases": _columns(found),
+        "only_old": [row.columns for row in found.only_old],
+        "only_new": [row.columns for row in found.only_new],
+        "differences": {name: {"old": old, "new": new} for name, old, new in found.differences},
+        "doubt": found.doubt,
+    }
+
+
+def _columns(found: Changes) -> list[Document]:
+    return [_change(found, change) for change in found.changes]
+
+
+def _change(found: Changes, change: Change) -> Document:
+    ratio, columns = change.ratio, change.new.columns
+    return {
+        **{name: columns[name] for name in ("experiment", "engine", "engine_version", *AXES)},
+        "old_mb_s_total": change.old.rate.mb_s,
+        "new_mb_s_total": change.new.figures.mb_s_total,
+        "ratio": ratio and ratio.value,
+        "ci_low": ratio and ratio.low,
+        "ci_high": ratio and ratio.high,
+        "verdict": change.verdict,
+        "case_key": columns["case_key"],
+        "outcome": change.outcome.code,
+        "bound": change.bound,
+        "grew": "; ".join(f"{name}: {old} to {new}" for name, old, new in found.grew(change)),
+    }

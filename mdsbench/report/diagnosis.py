@@ -1,17 +1,16 @@
-"""The diagnosis of a recorded program, as a screen, as Markdown, as CSV and as JSON."""
+"""The report of a recorded program."""
 
 import shlex
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
+from mdsbench.analysis.answers.table import Table
 from mdsbench.analysis.programs.diagnosis import Diagnosis
-from mdsbench.analysis.programs.faults import Fault
 from mdsbench.analysis.programs.shapes import Shape
-from mdsbench.analysis.programs.verdict import caveats_of, next_command, verdict_on
-from mdsbench.analysis.words import BLANK, counted, duration, joined, number
-from mdsbench.report.formats import write_csv, write_json, write_layout
-from mdsbench.report.table import Ending, Layout, Table
+from mdsbench.analysis.questions.program import answer_of, caveats_of
+from mdsbench.analysis.words import BLANK, brief, counted, duration, joined, number, shortened
+from mdsbench.report.report import PageParts, Report
 
 _SHAPES_ON_A_SCREEN = 3
 _SHAPES_IN_DETAIL = 50
@@ -19,47 +18,33 @@ _LONGEST = 200
 _MOST_SERVERS = 3
 
 
-def write_diagnosis(
-    diagnosis: Diagnosis, format: str, out: TextIO, details: bool, saved: Path
-) -> None:
-    """The finding to mend first stands last, with its example. `details` adds the others'."""
-    if format == "json":
-        write_json(_document(diagnosis), out)
-        return
-    if format == "csv":
-        write_csv(map(_columns, diagnosis.shapes or [Shape("")]), out)
-        return
-    layout, endings = lay_out_diagnosis(diagnosis, details, saved)
-    for ending in reversed(endings):
-        write_layout(replace(layout, ending=ending), format, out)
-        layout = Layout([], [])
-        if format == "markdown":
-            print(file=out)
-
-
-def lay_out_diagnosis(
-    diagnosis: Diagnosis, details: bool, saved: Path
-) -> tuple[Layout, list[Ending]]:
-    """The evidence, and an ending for each finding to give in full, in the findings' order."""
-    endings = [
-        Ending(_titled(each), each.evidence, example=each.example) for each in diagnosis.findings
-    ] or [Ending(*verdict_on(diagnosis))]
-    notes = caveats_of(diagnosis)
-    if not details:
-        notes += [f"Also {each.text}" for each in endings[1:]]
-        del endings[1:]
-    lead_in, command = next_command(diagnosis, saved)
-    endings[0] = replace(endings[0], lead_in=lead_in, command=command)
-    program = _cut(shlex.join(diagnosis.recording.command), _LONGEST if details else 78)
+def program_report(diagnosis: Diagnosis, saved: Path, details: bool = False) -> Report:
+    """With `details`, every habit has its evidence and its example, and not only the first."""
+    recording = diagnosis.recording
+    # The manual explains each habit under its code.
+    habits = [replace(each, claim=f"[{each.code}] {each.claim}") for each in diagnosis.findings]
+    answer = answer_of(replace(diagnosis, findings=habits), saved)
+    if details:
+        answer = replace(answer, caveats=[each for each in answer.caveats if each not in habits])
+    program = shortened(shlex.join(recording.command), _LONGEST if details else 78)
     heading = [program, f"Recorded in {saved}"]
-    if not diagnosis.shapes:
-        return Layout(heading, [], notes), endings
-    heading += [_traffic(diagnosis), *_times(diagnosis)]
-    return Layout(heading, [_shapes_table(diagnosis, details)], notes), endings
+    if diagnosis.shapes:
+        heading += [_traffic(diagnosis), *_times(diagnosis)]
 
+    def page() -> PageParts:
+        from mdsbench.report.html.program_chart import page_parts  # matplotlib is slow to load.
 
-def _titled(fault: Fault) -> str:
-    return f"[{fault.code}] {fault.claim} {fault.remedy}"
+        return page_parts(diagnosis, f"{program}, on {recording.host} at {recording.started}.")
+
+    return Report(
+        heading,
+        [_shapes_table(diagnosis, details)] if diagnosis.shapes else [],
+        answer,
+        habits[1:] if details else [],
+        document=lambda: _document(diagnosis),
+        rows=lambda: map(_columns, diagnosis.shapes or [Shape("")]),
+        page=page,
+    )
 
 
 def _traffic(diagnosis: Diagnosis) -> str:
@@ -86,7 +71,7 @@ def _shapes_table(diagnosis: Diagnosis, details: bool) -> Table:
     shapes, total_s = diagnosis.shapes, sum(each.seconds for each in diagnosis.shapes)
     rows = [
         [
-            _cut(shape.text, width),
+            shortened(shape.text, width),
             f"{shape.requests:,}",
             f"{shape.round_trips:,}",
             f"{shape.failures:,}" if shape.failures else BLANK,
@@ -122,7 +107,7 @@ def _document(diagnosis: Diagnosis) -> dict[str, Any]:
         "parts_s": {part.replace(" ", "_"): each for part, each in diagnosis.parts_s.items()},
         "rtt_s": diagnosis.rtts_s,
         "shapes": [_columns(each) for each in diagnosis.shapes],
-        "caveats": caveats_of(diagnosis),
+        "caveats": [each.text for each in caveats_of(diagnosis)],
         "findings": [
             {
                 "code": each.code,
@@ -140,14 +125,3 @@ def _document(diagnosis: Diagnosis) -> dict[str, Any]:
 def _columns(shape: Shape) -> dict[str, Any]:
     columns = asdict(shape)
     return {"shape": columns.pop("text"), **columns}
-
-
-def brief(seconds: float) -> str:
-    """A part of a run, without digits that would not matter."""
-    return duration(seconds) if seconds >= 1 else f"{seconds:.2f} s"
-
-
-def _cut(text: str, most: int) -> str:
-    """A node's path is told by its end, and a function by its start, so the middle goes."""
-    half = (most - 1) // 2
-    return text if len(text) <= most else f"{text[:half]}…{text[-half:]}"

@@ -1,99 +1,155 @@
-"""The output formats. Text from users and servers stays text in every one of them."""
+"""One writer for each format. Text from users and servers stays text in every one of them."""
 
 import csv
 import json
 import re
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
-from typing import Any, TextIO
+from collections.abc import Callable, Iterable, Sequence
+from typing import TextIO
 
 import rich.box
 import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from mdsbench.analysis.answers.answer import answer_to
-from mdsbench.analysis.summary import Summary
+from mdsbench.analysis.answers.findings import Finding, Topic
+from mdsbench.analysis.answers.table import Table
 from mdsbench.errors import printable
-from mdsbench.report.documents import summary_document
-from mdsbench.report.screen import lay_out_screen
-from mdsbench.report.table import Layout, Table
+from mdsbench.report.report import Report
 
 
-def write_summary(
-    summary: Summary, format: str, out: TextIO, details: bool = False, saved: Path | None = None
-) -> None:
-    """CSV and JSON hold everything, with or without `details`. `saved` is the result's file."""
-    if format == "csv":
-        write_csv([row.columns for row in summary.rows], out)
-    elif format == "json":
-        write_json(summary_document(summary, saved), out)
-    else:
-        write_layout(lay_out_screen(summary, answer_to(summary, saved), details), format, out)
+def write(report: Report, format: str, out: TextIO) -> None:
+    _WRITERS[format](report, out)
 
 
-def write_layout(layout: Layout, format: str, out: TextIO) -> None:
-    if format == "markdown":
-        out.write(_markdown(layout))
-        return
-    console = Console(file=out, highlight=False, markup=False, emoji=False)
+class _Screen:
+    def __init__(self, out: TextIO) -> None:
+        self._console = Console(file=out, highlight=False, markup=False, emoji=False)
 
-    def paragraph(text: str, bullet: str = "", style: str = "") -> None:
+    def gap(self) -> None:
+        self._console.print()
+
+    def paragraph(self, text: str, is_bold: bool = False, bullet: str = "") -> None:
         lines = textwrap.wrap(
             printable(text),
-            max(console.width, len(bullet) + 1),
+            max(self._console.width, len(bullet) + 1),
             initial_indent=bullet,
             subsequent_indent=" " * len(bullet),
             break_on_hyphens=False,
+            break_long_words=False,
         )
-        console.print("\n".join(lines), style=style, soft_wrap=True)
+        self._console.print("\n".join(lines), style="bold" if is_bold else "", soft_wrap=True)
 
-    def bullets(lines: Sequence[str]) -> None:
-        if lines:
-            console.print()
+    def bullets(self, lines: Sequence[str]) -> None:
         for line in lines:
-            paragraph(line, "* ")
+            self.paragraph(line, bullet="* ")
 
-    is_one_screen = layout.ending is not None and len(layout.tables) == 1
-    for line in layout.heading:
-        paragraph(line)
-    bullets(layout.findings)
-    for table in layout.tables:
-        if not is_one_screen:
-            console.print()
-        paragraph(table.title, style="bold")
-        console.print(rich_table(table, ruled=not is_one_screen))
-    bullets(layout.notes)
-    if ending := layout.ending:
-        console.print()
-        paragraph(ending.text, style="bold")
-        for caveat in ending.caveats:
-            paragraph(caveat, "* ")
-        if ending.example:
-            code = "\n".join(map(printable, ending.example))
-            console.print(f"\n{code}\n" if ending.command else f"\n{code}", soft_wrap=True)
-        if ending.command:
-            paragraph(ending.lead_in)
-            console.print(f"  {printable(ending.command)}", soft_wrap=True)
+    def table(self, table: Table, is_alone: bool) -> None:
+        self.paragraph(table.title, is_bold=True)
+        self._console.print(rich_table(table, ruled=not is_alone))
+
+    def code(self, lines: Sequence[str], indent: str = "") -> None:
+        """These lines are for copying, so they are never wrapped."""
+        self._console.print("\n".join(indent + printable(each) for each in lines), soft_wrap=True)
 
 
-def write_lines(lines: list[str], format: str, out: TextIO) -> None:
-    """These lines are for copying, so they are never wrapped."""
-    indent = "    " if format == "markdown" else ""
-    if lines:
-        print("\nTo adopt it:\n", *(indent + printable(line) for line in lines), sep="\n", file=out)
+class _Markdown:
+    def __init__(self, out: TextIO) -> None:
+        self._out = out
+
+    def gap(self) -> None:
+        """Every block already ends with one."""
+
+    def paragraph(self, text: str, is_bold: bool = False) -> None:
+        self._block([_escaped(text)])
+
+    def bullets(self, lines: Sequence[str]) -> None:
+        self._block([f"- {_escaped(text)}" for text in lines])
+
+    def table(self, table: Table, is_alone: bool) -> None:
+        def line(cells: Iterable[str]) -> str:
+            return f"| {' | '.join(cells)} |"
+
+        rule = line("--:" if side == "r" else "---" for side in table.align)
+        headers, *rows = (line(map(_escaped, row)) for row in (table.headers, *table.rows))
+        self._block([f"**{_escaped(table.title)}**"])
+        self._block([headers, rule, *rows])
+
+    def code(self, lines: Sequence[str], indent: str = "") -> None:
+        self._block([f"    {printable(each)}" for each in lines])
+
+    def _block(self, lines: Sequence[str]) -> None:
+        if lines:
+            print(*lines, "", sep="\n", file=self._out)
 
 
-def write_json(document: object, out: TextIO) -> None:
-    print(json.dumps(document, indent=2), file=out)
+def _lay_out(report: Report, text: _Screen | _Markdown) -> None:
+    """The answer stands last, so that it stays on the screen."""
+    for line in report.heading:
+        text.paragraph(line)
+    listed = [each.text for each in report.findings if not each.example]
+    if listed:
+        text.gap()
+        text.bullets(listed)
+    is_alone = bool(report.answer) and len(report.tables) == 1
+    for table in report.tables:
+        if not is_alone:
+            text.gap()
+        text.table(table, is_alone)
+    if report.notes:
+        text.gap()
+        text.bullets(report.notes)
+    for finding in reversed([each for each in report.findings if each.example]):
+        _tell([finding], [], text)
+    if answer := report.answer:
+        _tell(answer.findings, answer.caveats, text)
+        if step := answer.next_step:
+            text.paragraph(f"{answer.scope} {step.purpose}:".lstrip())
+            text.code([step.command], indent="  ")
+        elif answer.scope:
+            text.paragraph(answer.scope)
 
 
-def write_csv(rows: Iterable[Mapping[str, Any]], out: TextIO) -> None:
-    rows = list(rows)
+def _tell(
+    findings: Sequence[Finding], caveats: Sequence[Finding], text: _Screen | _Markdown
+) -> None:
+    text.gap()
+    text.paragraph(" ".join(each.text for each in findings), is_bold=True)
+    # The evidence about a run's cases is in its tables.
+    evidence = [line for each in findings if not each.rows for line in each.evidence]
+    text.bullets([*evidence, *(each.text for each in caveats)])
+    for finding in (each for each in findings if each.example):
+        text.gap()
+        text.paragraph("To adopt it:" if finding.topic is Topic.ADVICE else "For example:")
+        text.code(finding.example)
+        text.gap()
+
+
+def _write_json(report: Report, out: TextIO) -> None:
+    print(json.dumps(report.document(), indent=2), file=out)
+
+
+def _write_csv(report: Report, out: TextIO) -> None:
+    rows = list(report.rows())
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(rows[0])
     writer.writerows([_cell(value) for value in row.values()] for row in rows)
+
+
+def _write_html(report: Report, out: TextIO) -> None:
+    from mdsbench.report.html.page import render  # matplotlib is slow to load.
+
+    # In ASCII, the page is right whatever the terminal's encoding.
+    out.write(render({"": report}).encode("ascii", "xmlcharrefreplace").decode())
+
+
+_WRITERS: dict[str, Callable[[Report, TextIO], None]] = {
+    "table": lambda report, out: _lay_out(report, _Screen(out)),
+    "markdown": lambda report, out: _lay_out(report, _Markdown(out)),
+    "json": _write_json,
+    "csv": _write_csv,
+    "html": _write_html,
+}
 
 
 def _cell(value: object) -> object:
@@ -120,27 +176,5 @@ def rich_table(table: Table, ruled: bool = False) -> rich.table.Table:
     return grid
 
 
-def _markdown(layout: Layout) -> str:
-    def escaped(text: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|#&~$!])", r"\\\1", printable(text))
-
-    def line(cells: Iterable[str]) -> str:
-        return f"| {' | '.join(cells)} |"
-
-    def bullets(lines: Sequence[str]) -> str:
-        return "\n".join(f"- {escaped(text)}" for text in lines)
-
-    blocks = [*map(escaped, layout.heading), bullets(layout.findings)]
-    for table in layout.tables:
-        rule = line("--:" if side == "r" else "---" for side in table.align)
-        rows = [line(map(escaped, row)) for row in table.rows]
-        blocks.append(f"**{escaped(table.title)}**")
-        blocks.append("\n".join([line(map(escaped, table.headers)), rule, *rows]))
-    blocks.append(bullets(layout.notes))
-    if ending := layout.ending:
-        blocks += [escaped(ending.text), bullets(ending.caveats)]
-        if ending.example:  # After a list, an indented block would be taken for more of the list.
-            blocks += ["For example:", "\n".join(f"    {printable(e)}" for e in ending.example)]
-        blocks.append(escaped(ending.lead_in))
-        blocks.append(ending.command and f"    {printable(ending.command)}")
-    return "\n\n".join(filter(None, blocks)) + "\n"
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|#&~$!])", r"\\\1", printable(text))

@@ -7,14 +7,16 @@ from dataclasses import replace
 from itertools import pairwise
 from statistics import median
 
-from mdsbench.analysis.history.answer import answer_of, names_of, size_of
+from mdsbench.analysis.answers.problems import caveat
+from mdsbench.analysis.answers.table import Table, with_interval
 from mdsbench.analysis.history.gaps import Gap
 from mdsbench.analysis.history.history import History, LevelChange, OddNight
 from mdsbench.analysis.history.levels import Trend
 from mdsbench.analysis.history.series import Series
+from mdsbench.analysis.questions.history import answer_of, names_of, size_of
 from mdsbench.analysis.words import BLANK, counted, number, percent
-from mdsbench.report.table import Ending, Layout, Table
-from mdsbench.report.words import with_interval
+from mdsbench.report.history_documents import history_document, history_rows
+from mdsbench.report.report import PageParts, Report
 
 _BARS = "▁▂▃▄▅▆▇█"
 _MOST_BARS = 24
@@ -24,7 +26,7 @@ _MOST_CASES, _MOST_ROWS, _MOST_NOTES = 20, 8, 4
 """Without `--details`, only so many of the latest are shown."""
 
 
-def lay_out_history(history: History, details: bool = False) -> Layout:
+def history_report(history: History, details: bool = False) -> Report:
     first, last = (history.when(history.nights[end].started) for end in (0, -1))
     heading = [f"{counted(len(history.nights), 'saved run')}, from {first} to {last} UTC"]
     tables = [_trends(history), _changes(history), _causes(history)]
@@ -37,12 +39,21 @@ def lay_out_history(history: History, details: bool = False) -> Layout:
         tables = [_last_rows(table, most) for table, most in zip(tables, limits, strict=True)]
         notes = [notes[0][-_MOST_NOTES:], _chief_gaps(history)]
         if left_out:
-            caveats.append(f"--details has {counted(left_out, 'more line')}.")
-    return Layout(
+            caveats.append(caveat("more", f"--details has {counted(left_out, 'more line')}."))
+
+    def page() -> PageParts:
+        from mdsbench.report.html.history_chart import page_parts  # matplotlib is slow to load.
+
+        return page_parts(history, f"{heading[0]}.")
+
+    return Report(
         heading,
         [table for table in tables if table.rows],
-        [note for each in notes for note in each],
-        ending=Ending(" ".join(answer_of(history)), caveats),
+        replace(answer_of(history), caveats=caveats),
+        notes=[note for each in notes for note in each],
+        document=lambda: history_document(history),
+        rows=lambda: history_rows(history),
+        page=page,
     )
 
 

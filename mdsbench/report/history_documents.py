@@ -3,16 +3,17 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from mdsbench.analysis.history.answer import answer_of
 from mdsbench.analysis.history.history import History, LevelChange
 from mdsbench.analysis.history.series import Series
 from mdsbench.analysis.judge.differences import Difference
+from mdsbench.analysis.questions.history import answer_of
 from mdsbench.model.night import Night
-from mdsbench.report.documents import Document
+from mdsbench.report.report import Document
 
 
 def history_document(history: History) -> Document:
     """Changes, odd nights and gaps refer to cases by their position in `series`."""
+    answer = answer_of(history)
     position = {series: number for number, series in enumerate(history.series)}
     return {
         "series": [_series(history, each) for each in history.series],
@@ -34,7 +35,8 @@ def history_document(history: History) -> Document:
             }
             for gap in history.gaps
         ],
-        "answer": answer_of(history),
+        "answer": answer.sentences,
+        "codes": answer.codes,
     }
 
 

@@ -3,6 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
+from mdsbench.analysis.answers.table import Table
+from mdsbench.analysis.judge.verdicts import WORTH_IT
 from mdsbench.analysis.questions.prediction import (
     Model,
     Prediction,
@@ -15,13 +17,11 @@ from mdsbench.analysis.summary import Summary, by_mode
 from mdsbench.analysis.words import number, two_digits
 from mdsbench.model.link import Link
 from mdsbench.model.loss import RENO
-from mdsbench.report.layout import engine_line
-from mdsbench.report.table import Layout, Table
-
-_NEAR_ENOUGH = 1.05
+from mdsbench.report.report import Report
+from mdsbench.report.run import engine_line
 
 
-def lay_out_prediction(summary: Summary, links: list[Link], loss: float = 0) -> Layout:
+def prediction_report(summary: Summary, links: list[Link], loss: float = 0) -> Report:
     fits, labels = fits_of(summary, loss), summary.labels
     models = {row: fit.models[0] for row, fit in fits.items() if fit.is_explained}
     cells = [
@@ -75,10 +75,15 @@ def lay_out_prediction(summary: Summary, links: list[Link], loss: float = 0) -> 
         notes.append(
             "The server's CPU time and send buffer were not seen; --server-host shows them."
         )
-    return Layout([engine_line(summary.result)], [table for table in tables if table.rows], notes)
+    return Report(
+        [engine_line(summary.result)],
+        [table for table in tables if table.rows],
+        notes=notes,
+        document=lambda: _document(summary, links, loss),
+    )
 
 
-def prediction_document(summary: Summary, links: list[Link], loss: float = 0) -> dict[str, Any]:
+def _document(summary: Summary, links: list[Link], loss: float) -> dict[str, Any]:
     predictions = []
     for row, fit in fits_of(summary, loss).items():
         for link in links:
@@ -109,7 +114,7 @@ def _cell(predicted: Prediction) -> str:
 def _places(thin: Model, distributed: Model, link: Link) -> list[str]:
     ratio = distributed.mb_s_per_client(link) / thin.mb_s_per_client(link)
     faster = "distributed" if ratio > 1 else "thin"
-    if 1 / _NEAR_ENOUGH < ratio < _NEAR_ENOUGH:
+    if 1 / WORTH_IT < ratio < WORTH_IT:
         faster = "neither"
     delay, rate = crossing_delay(thin, distributed, link), crossing_rate(thin, distributed, link)
     return [

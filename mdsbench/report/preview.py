@@ -1,18 +1,20 @@
 """What a plan would do, for `--dry-run`."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 
+from mdsbench.analysis.answers.table import Table
 from mdsbench.analysis.words import counted, rounds_in
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.plan import Plan
-from mdsbench.report.table import Layout, Table
+from mdsbench.report.report import Report
 
 _ALWAYS_SHOWN = ("workload", "mode", "clients", "link")
 
 
-def lay_out_plan(
+def plan_report(
     plan: Plan, cases: list[Case], forecast: Sequence[str] = (), hosts: Sequence[str] = ()
-) -> Layout:
+) -> Report:
     """`forecast` says what the plan would cost, and `hosts` are those that would run clients."""
     has_links = plan.settings.testbed in ("auto", "lab")
     shown = [axis for axis in _ALWAYS_SHOWN if has_links or axis != "link"]
@@ -34,6 +36,11 @@ def lay_out_plan(
     if hosts:
         heading.append(f"Clients run on {counted(len(hosts), 'host')}: {', '.join(hosts)}")
     headers = ["Experiment", *(axis.title() for axis in shown), "Also"]
-    return Layout(
-        heading, [Table("Cases", headers, "lllr" + "l" * (len(headers) - 4), rows).trimmed()]
+    signals = [{"tree": each.tree, "expression": each.expression} for each in plan.signals]
+    listed = list(map(asdict, cases))
+    return Report(
+        heading,
+        [Table("Cases", headers, "lllr" + "l" * (len(headers) - 4), rows).trimmed()],
+        document=lambda: {"cases": listed, "shots": plan.shots, "signals": signals, "hosts": hosts},
+        rows=lambda: listed,
     )

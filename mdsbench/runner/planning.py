@@ -5,6 +5,7 @@ from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
+from mdsbench.analysis.questions.question import question_named
 from mdsbench.errors import MdsbenchError
 from mdsbench.inputs.hosts import checked_host, expand_hosts, read_hosts
 from mdsbench.inputs.plans import parse_options, read_plan
@@ -98,7 +99,7 @@ def load_plan(source: str | os.PathLike[str] | None = None, /, **options: object
         plan = kind(plan).with_inputs()
     if settings.hosts:
         plan = replace(plan, notes=[*plan.notes, *read_hosts(settings.hosts).notes])
-    return replace(plan, question=question_of(plan, {}))
+    return replace(plan, question=question_named(question_of(plan, {})).name)
 
 
 def check_option(name: str, value: Any) -> None:

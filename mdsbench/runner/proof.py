@@ -5,19 +5,20 @@ from dataclasses import replace
 
 from mdsbench.analysis.figures.budget import ample_budget
 from mdsbench.analysis.figures.steps import length_s
+from mdsbench.analysis.judge.confirmation import LEAST_ROUNDS_TO_CONFIRM
 from mdsbench.analysis.programs.diagnosis import diagnose
-from mdsbench.analysis.programs.proof import Proof, in_words, prove
+from mdsbench.analysis.questions.proof import WhichFix, changes_in_words
+from mdsbench.analysis.summary import summarize
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.plan import Experiment, Plan
 from mdsbench.model.questions import PROOF
-from mdsbench.model.replay import FIXES, NO_FIX, as_one_fix
+from mdsbench.model.replay import FIXES, NO_FIX, as_one_fix, fixes_in
 from mdsbench.model.result import CaseResult
 from mdsbench.runner.planning import load_plan
 from mdsbench.runner.run import Observer
 from mdsbench.runner.runner import Runner
 from mdsbench.runner.search import (
-    LEAST_ROUNDS_TO_CONFIRM,
     SECONDS_TO_START_A_ROUND,
     check_one_situation,
 )
@@ -29,8 +30,10 @@ _TRIAL_REQUESTS, _FEWEST_REQUESTS = 30, 5
 _TRIAL_SHARE = 0.05
 """The trial is shorter if, at the recorded pace, it would take more of the budget than this."""
 _ROUND_TRIPS_OF_A_FILE_READ = 5
+"""A distributed client is tried only if the average read took longer than this many."""
 _SLOW_TO_EVALUATE = 2
 _LEAST_SHARE_SPARED = 0.02
+"""A fix is tried only if it spares this share of the round trips and evaluations."""
 _CLEAR_LOSER = 1.5
 """A fix that takes this many times as long as the recorded habits has no further rounds."""
 
@@ -49,13 +52,17 @@ def plan_to_prove(options: dict[str, object]) -> Plan:
     cases = [recorded, *_candidates(replay, replace(recorded, requests=0), modes, fixes)]
     experiments = [
         Experiment(
-            in_words(recorded, case),
+            _name(recorded, case),
             experiment.axes | {"mode": [case.mode], "fix": [case.fix]},
-            against=in_words(recorded, recorded) if case is not recorded else None,
+            against=_name(recorded, recorded) if case is not recorded else None,
         )
         for case in cases
     ]
     return replace(plan, name="advice", question=PROOF, experiments=experiments, settles=False)
+
+
+def _name(recorded: Case, fixed: Case) -> str:
+    return " + ".join(changes_in_words(recorded, fixed))
 
 
 def _candidates(
@@ -80,6 +87,10 @@ def _candidates(
     cases = [replace(recorded, fix=fix) for fix in fixes]
     cases += [replace(recorded, mode=mode) for mode in modes]
     for fix in together or []:
+        # A fix that changes nothing alone can be shown to help only on top of the others.
+        for code in (code for code in fixes_in(fix) if code not in fixes):
+            others = [each for each in fixes_in(fix) if each != code]
+            cases.append(replace(recorded, fix=as_one_fix(others)))
         cases += [replace(recorded, mode=mode, fix=fix) for mode in [recorded.mode, *modes]]
     return [case for case in dict.fromkeys(cases) if case != recorded and not replay.why_idle(case)]
 
@@ -95,31 +106,59 @@ class Prover:
         self._runner, self._observer, self._budget = runner, observer, runner.budget
         self._set_up_s = self._budget.spent_s
         self._result, self._plan = runner.result, runner.result.plan
-        self._replay = Replay(self._plan)
+        self._replay, self._chance = Replay(self._plan), random.Random(self._plan.settings.seed)
         self._facts = self._replay.program.facts
         self._warm_requests, self._trial_s = 0, 0.0
 
-    def run(self) -> Proof:
-        whole = [replace(each.case, requests=0) for each in self._result.cases]
+    def run(self) -> None:
         self._cut_to(self._requests_that_fit())
         recorded, *others = self._result.cases
         # No case may find the caches cold.
         if (recorded.case.requests or self._facts.requests) > self._warm_requests:
             self._play(self._replay.record_for(recorded.case), Allowance())
         self._take_turns(recorded, others)
-        self._result.finished = True
-        cases = [each.case for each in self._result.cases]
-        scales = {
-            part: self._scale(whole[0], full, recorded.case, part)
-            for part, full in zip(cases, whole, strict=True)
-        }
+        self._try_what_helped_together(recorded)
         program = self._replay.program
-        predicted = diagnose(program.recording, program.secrecy).findings
-        return prove(self._result, self._facts, scales, predicted)
+        found = diagnose(program.recording, program.secrecy).findings
+        examples = {each.code: list(each.example) for each in found}
+        self._result.plan = replace(self._result.plan, examples=examples)
+        self._result.finished = True
+
+    def _try_what_helped_together(self, recorded: CaseResult) -> None:
+        """The best combination may hold a change that did not help, so the rest gets its rounds."""
+        question = WhichFix(summarize(self._result))
+        if not (question.savings and question.savings[0].comparison.helps):
+            return
+        best, idle = question.savings[0].row.case, question.unproved_parts(question.savings[0])
+        fix = as_one_fix([each for each in fixes_in(best.fix) if each not in idle])
+        known = {each.case.key() for each in self._result.cases}
+        modes = (
+            dict.fromkeys([recorded.case.mode, best.mode])
+            if best.mode not in idle
+            else [recorded.case.mode]
+        )
+        cases = [replace(best, mode=mode, fix=fix) for mode in modes]
+        cases = [
+            replace(c, experiment=_name(recorded.case, c)) for c in cases if c.key() not in known
+        ]
+        rounds = max(LEAST_ROUNDS_TO_CONFIRM, len(recorded.rounds))
+        if (
+            not cases
+            or (len(cases) + 1) * rounds * self._runner.round_s(recorded) > self._budget.left_s
+        ):
+            return
+        added = [self._replay.record_for(case) for case in cases]
+        for record in added:
+            record.scale = self._scale(recorded.case, record.case)
+        self._result.cases += added
+        first_turn = len(recorded.rounds)
+        for turn in range(first_turn, first_turn + rounds):
+            for record in self._chance.sample([recorded, *added], len(added) + 1):
+                self._play(record, Allowance(), turn)
 
     def _take_turns(self, recorded: CaseResult, others: list[CaseResult]) -> None:
         settings, round_s = self._plan.settings, self._runner.round_s
-        field, chance = [recorded, *others], random.Random(settings.seed)
+        field, chance = [recorded, *others], self._chance
         least = min(LEAST_ROUNDS_TO_CONFIRM, settings.rounds)
         for number in range(settings.rounds):
             if number >= least and sum(map(round_s, field)) > self._budget.left_s:
@@ -173,7 +212,8 @@ class Prover:
             if record.case.traits.reads_files != recorded.case.traits.reads_files:
                 share = _CLEAR_LOSER  # Its time is unknown, but it is dropped if it takes more.
             rounds_s += most * request_s * share + waits_s + max(each.pause_s for each in demands)
-        turns = settings.rounds + 1
+        has_many = any(len(fixes_in(each.case.fix)) > 1 for each in self._result.cases)
+        turns = settings.rounds + 1 + 2 * has_many  # Some of them may be tried together later.
         left_s = self._budget.left_s
         left_s -= turns * len(self._result.cases) * SECONDS_TO_START_A_ROUND
         return min(most, max(fewest, int(most * left_s / (turns * rounds_s))))
@@ -197,20 +237,22 @@ class Prover:
             record.case = replace(record.case, requests=axes["requests"][0])
             record.work = self._replay.work(record.case)
             record.skipped = record.skipped or self._replay.why_idle(record.case)
+            record.scale = self._scale(self._result.cases[0].case, record.case)
 
-    def _scale(self, recorded: Case, fixed: Case, recorded_part: Case, fixed_part: Case) -> float:
+    def _scale(self, recorded_part: Case, fixed_part: Case) -> float:
         """A fix's saving grows with the effort that it spares, where that can be counted."""
         effort = self._replay.effort
+        recorded, fixed = (replace(each, requests=0) for each in (recorded_part, fixed_part))
         spared = effort(recorded_part) - effort(fixed_part)
         if spared and fixed.traits.reads_files == recorded.traits.reads_files:
             return (effort(recorded) - effort(fixed)) / spared
         return effort(recorded) / effort(recorded_part)
 
-    def _play(self, record: CaseResult, allowance: Allowance) -> None:
+    def _play(self, record: CaseResult, allowance: Allowance, turn: int | None = None) -> None:
         if not self._budget.left_s:
             return
         self._observer.progress(self._result, 0, 0, record.case.experiment)
-        self._runner.play(Turn(record, []), allowance=allowance)
+        self._runner.play(Turn(record, [], shared_as=turn), allowance=allowance)
         self._check(record)
 
     def _check(self, record: CaseResult) -> None:

@@ -6,8 +6,16 @@ from collections.abc import Container
 from dataclasses import replace
 
 from mdsbench.analysis.figures.budget import ample_budget
-from mdsbench.analysis.judge.verdicts import Comparison, judge_turns
-from mdsbench.analysis.questions.advice import ADVISED_AXES, WORTH_IT, Advice, changes, unheld
+from mdsbench.analysis.judge.confirmation import (
+    ADVISED_AXES,
+    CONFIRMATION,
+    LEAST_ROUNDS_TO_CONFIRM,
+    Confirmation,
+    changes,
+    timed_at_work,
+    with_one_change_less,
+)
+from mdsbench.analysis.judge.verdicts import WORTH_IT
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.loss import AS_FOUND
@@ -22,19 +30,19 @@ from mdsbench.runner.stopwatch import Allowance
 from mdsbench.runner.turns import Turn
 from mdsbench.workloads.registry import kind_of
 
+_ABOUT_WRITERS = {"writers", "write", "write_every", "deadline", "write_mode", "write_samples"}
 _CLEAR_LOSER = 0.8
 _MOST_PASSES = 4
 _ROOM_TO_VARY = 1.1
 _UNKNOWN_SHARE = 1 / 3
 """A set-up that has nothing to be compared with may take this share of the time that is left."""
-LEAST_ROUNDS_TO_CONFIRM = 3
 SECONDS_TO_START_A_ROUND = 0.3
 
 
 def check_one_situation(options: dict[str, object], may_vary: Container[str]) -> None:
     if "rate" in options:
         raise MdsbenchError("advice is about speed, which --rate would fix. Drop it")
-    if "writers" in options or options.get("workload") == ALONE:
+    if options.keys() & _ABOUT_WRITERS or options.get("workload") == ALONE:
         raise MdsbenchError("advice is about readers. For writers, see `mdsbench run operations`")
     for axis, declared in AXES.items():
         if axis in options and axis not in may_vary and len(declared.parse_list(options[axis])) > 1:
@@ -72,10 +80,11 @@ class Search:
         self._result, self._plan = runner.result, runner.result.plan
         self._chance = random.Random(self._plan.settings.seed)
         self._current = runner.result.cases[0]
+        self._searched = list(runner.result.cases)
         self._played: set[Case] = set()
         self._set_up_s = self._budget.spent_s
 
-    def run(self) -> Advice:
+    def run(self) -> None:
         shots, current = self._plan.shots, self._current
         if shots:
             self._choose_shots()
@@ -91,22 +100,17 @@ class Search:
                 f"round. Give --budget {ample_budget(self._needed_s(best))} or more"
                 + (", or fewer signals" if shots else "")
             )
-        tried, was_held = unheld(self._result)
-        confirmation = self._confirm(best) if best is not current else None
-        is_unconfirmed = best is not current and not confirmation
-        if is_unconfirmed or any(map(self._is_untried, self._result.cases[: len(tried.rows)])):
+        is_short = any(map(self._is_untried, self._searched))
+        candidate, number = None if best is current else best.case, 1
+        while candidate:
+            check = self._confirm(
+                candidate, f"{CONFIRMATION} {number}" if number > 1 else CONFIRMATION
+            )
+            is_short |= not (check.gains or check.rows[1].record.failure)
+            candidate, number = check.next_candidate, number + 1
+        if is_short:
             self._result.needed_s = max(self._budget.seconds, self._needed_s(best))
         self._result.finished = True
-        favourite = next(row for row in tried.rows if row.case == best.case)
-        return Advice(
-            tried,
-            tried.rows[0],
-            confirmation,
-            shots,
-            was_held,
-            favourite if is_unconfirmed else None,
-            self._result.needed_s,
-        )
 
     def _choose_shots(self) -> None:
         """Take as many shots as the budget allows, and read them, so that none is cold."""
@@ -124,7 +128,9 @@ class Search:
             room = int(count * self._budget.left_s / rounds / round_s)
             if min(room, len(shots)) > count:
                 count, pilot = room, self._read_for_the_first_time(shots[:room])
-        self._plan = self._result.plan = replace(self._plan, shots=sorted(shots[:count]))
+        self._plan = self._result.plan = replace(
+            self._plan, shots=sorted(shots[:count]), sampled_from=self._plan.shots
+        )
         if pilot.cut:  # Its estimate is for all of the user's shots.
             share = len(self._plan.shots) / len(shots)
             self._current.cut = replace(pilot.cut, round_s=pilot.cut.round_s * share)
@@ -184,37 +190,46 @@ class Search:
         wanted = {each.case for each in (self._current, *field)}
         return {
             row.case: row.figures.mb_s_total
-            for row in unheld(self._runner.result)[0].rows
+            for row in timed_at_work(self._result)[0].rows
             if row.case in wanted and row.figures.mb_s_total
             if not {remark.untested for remark in row.remarks}
             & {*changes(self._current.case, row.case)}
         }
 
-    def _confirm(self, best: CaseResult) -> Comparison | None:
-        """Measure the best case on fresh rounds, since it won the search partly by luck."""
-        if not self._current.rounds:
-            return None
-        pair_s = self._runner.round_s(self._current) + self._runner.round_s(best)
-        cases = (self._current.case, best.case)
-        pair = [self._fresh(replace(case, experiment="confirmation")) for case in cases]
-        self._result.cases += pair
+    def _confirm(self, candidate: Case, name: str) -> Confirmation:
+        """Measure the candidate on fresh rounds, since it won the search partly by luck."""
+        searched = self._to_confirm(candidate)
+        turn_s = self._turn_s(searched)
+        field = [self._fresh(replace(each.case, experiment=name)) for each in searched]
+        for record, before in zip(field, searched, strict=True):
+            record.skipped = before.skipped or before.failure
+        self._result.cases += field
+        has_a_rate = bool(self._current.rounds)
         # A bad shot may void the rounds so far, so they are counted anew each time.
-        while not pair[1].failure and self._budget.left_s:
-            done = min(len(each.rounds) for each in pair)
-            is_over = done >= self._plan.settings.rounds or pair_s > self._budget.left_s
+        while has_a_rate and not field[1].failure and self._budget.left_s:
+            working = [each for each in field if not (each.skipped or each.failure)]
+            done = min(len(each.rounds) for each in working)
+            is_over = done >= self._plan.settings.rounds or turn_s > self._budget.left_s
             if done >= LEAST_ROUNDS_TO_CONFIRM and is_over:
                 break
-            for record in self._chance.sample(pair, 2):
+            for record in self._chance.sample(working, len(working)):
                 if len(record.rounds) <= done:
                     self._play(record, Allowance())
-        if not pair[1].failure and min(len(each.rounds) for each in pair) < LEAST_ROUNDS_TO_CONFIRM:
-            return None
-        old, new = unheld(replace(self._result, cases=pair))[0].rows
-        if not new.is_ok:
-            raise MdsbenchError(
-                f"keep what you have: the best candidate then failed ({new.figures.reason})"
-            )
-        return judge_turns([(changes(old.case, new.case)[0], old, new)])[0]
+        return Confirmation(timed_at_work(replace(self._result, cases=field))[0].rows)
+
+    def _to_confirm(self, candidate: Case) -> list[CaseResult]:
+        """The current set-up, the candidate, and the candidate without each of its changes."""
+        current, by_key = self._current.case, {each.case.key(): each for each in self._searched}
+        cases = [current, candidate, *with_one_change_less(current, candidate)]
+        return [
+            by_key.get(key) or self._fresh(case)
+            for key, case in {c.key(): c for c in cases}.items()
+        ]
+
+    def _turn_s(self, field: list[CaseResult]) -> float:
+        """A set-up that has not been timed is taken to be as slow as the current one."""
+        round_s = self._runner.round_s
+        return sum(round_s(each) or round_s(self._current) for each in field if not each.skipped)
 
     def _fresh(self, case: Case) -> CaseResult:
         return kind_of(case.workload)(self._plan).record_for(case)
@@ -230,7 +245,7 @@ class Search:
             return 0
         if not current.rounds:
             return _UNKNOWN_SHARE * self._budget.seconds
-        return rounds * (self._runner.round_s(current) + self._runner.round_s(best))
+        return rounds * self._turn_s(self._to_confirm(best.case))
 
     def _has_time_for(self, record: CaseResult) -> bool:
         """A first try comes before the later rounds of a confirmation, and a second does not."""
@@ -253,11 +268,10 @@ class Search:
         """About the least time for a round of each set-up, and then a confirmation."""
         round_s = self._runner.round_s
         usual_s = round_s(best) or self._budget.spent_s
-        cases = [c for c in self._result.cases if not c.skipped]
-        searched = [c for c in cases if c.case.experiment != "confirmation"]
+        searched = [each for each in self._searched if not each.skipped]
         once_s = sum(min(round_s(each) or usual_s, 3 * usual_s) for each in searched)
-        pair_s = (round_s(self._current) or usual_s) + usual_s
-        return self._set_up_s + once_s + (LEAST_ROUNDS_TO_CONFIRM + 1) * pair_s
+        turn_s = max(self._turn_s(self._to_confirm(best.case)), 2 * usual_s)
+        return self._set_up_s + once_s + (LEAST_ROUNDS_TO_CONFIRM + 1) * turn_s
 
     def _play(self, record: CaseResult, allowance: Allowance) -> bool:
         """False if the round was cut short."""

@@ -2,7 +2,8 @@
 
 from statistics import fmean, median
 
-from mdsbench.analysis.judge.verdicts import Comparison, Outcome, paired_rates
+from mdsbench.analysis.judge.verdicts import Comparison, Outcome
+from mdsbench.analysis.questions.question import question_in
 from mdsbench.analysis.summary import Summary
 from mdsbench.model.axes import Case
 from mdsbench.model.plan import LOOKS, MOST_ROUNDS
@@ -39,9 +40,9 @@ def further_rounds(summary: Summary, earlier_s: float = 0) -> dict[Case, int]:
     the time of the commands that a resumed run goes on from.
     """
     result = summary.result
-    asked = summary.upgrades if summary.pairs else summary.comparisons
-    doubts = [each for each in asked if each.outcome is Outcome.NO_DIFFERENCE]
-    doubts.sort(key=_size, reverse=True)
+    asked = question_in(summary).deciding
+    doubts = [each for each in asked if each.is_noisy]
+    doubts.sort(key=lambda each: each.gain.value, reverse=True)
     round_s = _round_seconds(result)
     left_s = _budget_s(result, round_s, earlier_s) - result.elapsed_s
     chosen: dict[Case, int] = {}
@@ -56,17 +57,12 @@ def further_rounds(summary: Summary, earlier_s: float = 0) -> dict[Case, int]:
     return chosen
 
 
-def _size(doubt: Comparison) -> float:
-    return max(doubt.ratio.value, 1 / doubt.ratio.value)
-
-
 def _is_worth_a_second_look(doubt: Comparison) -> bool:
-    return _size(doubt) > _LARGE_RATIO and len(paired_rates(doubt.base, doubt.other)) <= min(LOOKS)
+    return doubt.gain.value > _LARGE_RATIO and doubt.rounds <= min(LOOKS)
 
 
 def _rounds_to_next_look(doubt: Comparison) -> int:
-    pairs = len(paired_rates(doubt.base, doubt.other))
-    return next((look - pairs for look in LOOKS if look > pairs), 0)
+    return next((look - doubt.rounds for look in LOOKS if look > doubt.rounds), 0)
 
 
 def _budget_s(result: Result, round_s: dict[Case, float], earlier_s: float) -> float:

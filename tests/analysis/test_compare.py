@@ -56,6 +56,7 @@ def test_two_runs_are_compared_by_welchs_test_on_logs():
         (1.0, 0, "within 5%"),
         (0.9, 0, "regression"),
         (0.97, 0, "within 5%"),
+        (0.952, 0, "slower, within the threshold"),
         (1.1, 0, "faster"),
         (0.9, 0.13, "no clear difference"),
         (0.6, 0.13, "regression"),

@@ -9,9 +9,9 @@ from collections import Counter
 import pytest
 
 from mdsbench import summarize
-from mdsbench.analysis.answers.findings import findings_of
 from mdsbench.analysis.judge.changes import compare
 from mdsbench.engines.builtin import BuiltinEngine
+from tests.answers import findings_of
 from tests.engines.test_interoperability import listen
 from tests.runner.test_bad_data import Proxy, opens, options, run
 from tests.support import cli

@@ -46,9 +46,9 @@ def decided(rates, test=""):
     ("rates", "rounds", "objection"),
     [
         (STEADY, 5, ""),
-        ([0.9 * each for each in STEADY], 5, "regression: 10% slower, where 5% is allowed"),
+        ([0.9 * each for each in STEADY], 5, 'regression: The case "raw, thin" takes 1.11'),
         ([0.9 * each for each in WILD] + STEADY * 3, 20, ""),
-        (WILD + [0.8 * each for each in STEADY * 3], 20, "regression: 16% slower"),
+        (WILD + [0.8 * each for each in STEADY * 3], 20, "regression: The case"),
         ([0.9 * each for each in WILD * 4], 20, "undecided, and not shown to be a regression"),
     ],
     ids=["steady", "slower", "a bad minute", "slower behind noise", "never clear"],

@@ -16,7 +16,8 @@ from mdsbench.model.recording import Kind, Shot
 from mdsbench.recording import limits
 from mdsbench.recording.events import Happened, pack_event
 from mdsbench.recording.loading import load_recording
-from mdsbench.report.diagnosis import write_diagnosis
+from mdsbench.report.diagnosis import program_report
+from mdsbench.report.formats import write
 from tests.builtin import small
 from tests.builtin.support import damaged, seeded
 from tests.recording.support import CONVERSATIONS, FILE, HEADING, diagnosed, events_of, parsed
@@ -111,7 +112,7 @@ def test_whatever_the_events_hold_they_can_be_diagnosed(name, edits):
         events[place % len(events)] = damaged(events[place % len(events)], [(position, byte)])
     recording, traffic = parsed(b"".join([HEADING, *events]))
     out = io.StringIO()
-    write_diagnosis(diagnosed(recording, lambda: iter(traffic)), "json", out, True, FILE)
+    write(program_report(diagnosed(recording, lambda: iter(traffic)), FILE), "json", out)
     document = json.loads(out.getvalue(), parse_constant=pytest.fail)
     assert 0 <= document["waiting_s"] <= document["wall_s"]
     assert all(0 <= each["saves_s"] <= document["wall_s"] for each in document["findings"])

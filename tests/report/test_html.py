@@ -1,4 +1,6 @@
+import contextlib
 import re
+import tempfile
 from collections import Counter
 from dataclasses import replace
 from html.parser import HTMLParser
@@ -8,8 +10,7 @@ import numpy as np
 import pytest
 
 from mdsbench import summarize
-from mdsbench.analysis.answers.findings import findings_of
-from mdsbench.analysis.answers.joint import parts_of
+from mdsbench.analysis.words import shortened
 from mdsbench.cli import report
 from mdsbench.cli.parser import build_parser
 from mdsbench.errors import MdsbenchError
@@ -17,18 +18,15 @@ from mdsbench.model.counters import Usage
 from mdsbench.model.result import Sample
 from mdsbench.report.html import gallery
 from mdsbench.report.html.drawing import svg_of
-from mdsbench.report.html.page import render
 from mdsbench.runner.saving import save_result
+from tests.analysis.questions.test_contest import REFERENCE
+from tests.answers import answer_to, findings_of, page_of, question_of
 from tests.support import words
 from tests.synthetic import SIZE, passes, result_with, round_at
 
 pytestmark = pytest.mark.no_server
 
 ODD = '<script>$a^$ & id="b"'
-
-
-def parts(*results):
-    return parts_of({Path(f"run{n}.json"): summarize(each) for n, each in enumerate(results, 1)})
 
 
 class Page(HTMLParser):
@@ -39,8 +37,9 @@ class Page(HTMLParser):
         self.tags, self.attributes, self.sections, self.drawn = set(), [], {}, []
         self.charts = Counter()
         self._section = self._tag = None
-        self.parts = parts(*results)
-        self.source = render(self.parts)
+        self.answers = [answer_to(each) for each in results]
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            self.source = page_of({f"run{n}.json": each for n, each in enumerate(results, 1)})
         self.feed(self.source)
 
     def handle_starttag(self, tag, attributes):
@@ -91,7 +90,9 @@ def site():
     for record in result.cases:
         for one in record.rounds:
             one.hosts = [round_at(100).hosts[0], replace(round_at(20).hosts[0], host=ODD)]
-    return replace(result, testbed="site")
+            one.load[ODD] = one.load["client"]
+        record.software[ODD] = record.software["client"]
+    return replace(result, testbed="site", hosts=result.hosts | {ODD: result.hosts["client"]})
 
 
 @pytest.fixture(scope="module")
@@ -101,14 +102,14 @@ def pair():
 
 def test_the_answer_and_one_chart_come_first_and_the_evidence_follows(pair):
     assert list(pair.sections) == ["answer", "evidence1"]
-    answer = pair.parts[0].answer
+    answer = pair.answers[0]
     for expected in (answer.title, *answer.sentences, answer.scope, answer.next_step.command):
         assert expected in pair.sections["answer"]
     assert "own engine, not MDSplus itself" in pair.sections["answer"]
     assert pair.charts["answer"] == 1
     assert f"<title>{answer.title}</title>" in pair.source
     assert "custom" not in pair.source
-    assert "distributed was 1.50 times as fast as thin." in pair.sections["evidence1"]
+    assert "Use distributed: it is 1.50 times as fast as thin" in pair.sections["evidence1"]
     assert "(95% interval 1.49 to 1.51)" in pair.sections["evidence1"]
 
 
@@ -123,7 +124,7 @@ def test_the_chart_follows_the_question():
     assert {"server a.example:8000", "server b.example:8000", "100"} <= set(page.drawn)
 
 
-def test_two_results_share_one_answer_and_one_chart():
+def test_two_results_that_ask_the_same_share_one_recommendation():
     near = result_with(rates, workload="raw")
     far = result_with(
         lambda case: (
@@ -135,18 +136,38 @@ def test_two_results_share_one_answer_and_one_chart():
     page = Page(near, far)
     assert list(page.sections) == ["answer", "differences", "evidence1", "evidence2"]
     assert "use distributed for run1; thin for run2" in page.sections["answer"]
-    assert page.charts["answer"] == 1
-    assert {"run1 (1gbit)", "run2 (1gbit@80ms)"} <= {text.partition(":")[0] for text in page.drawn}
+    assert page.charts["answer"] == 2
     assert "link 1gbit 1gbit@80ms" in page.sections["differences"]
     ids = page.values("id")
     assert len(ids) == len(set(ids))
 
 
-def test_unlike_results_are_kept_apart():
-    page = Page(result_with(rates, workload="raw"), passes())
-    assert "differences" not in page.sections
-    assert "not comparable" in page.sections["answer"]
-    assert all(part.answer.title in page.sections["answer"] for part in page.parts)
+def test_results_a_recording_and_a_history_make_one_page_of_decisions():
+    names = ("upgrade.json", "operations.json", "sysctls.json", "fetch.mdsrec", "nights")
+    assert command(*(str(REFERENCE / name) for name in names), "--output=page.html") == 0
+    source = Path("page.html").read_text()
+    assert "<h1>5 decisions</h1>" in source and "comparable" not in source
+    decisions = re.findall("<article.*?</article>", source, flags=re.DOTALL)
+    assert [re.findall("<figcaption><strong>(.*?)[.:]<", each) for each in decisions] == [
+        ["7.145.6 against 7.96.17"],
+        ["Write latency by readers"],
+        ["Throughput: more is faster"],
+        ["Where the time went"],
+        ["test_raw"],
+    ]
+    assert not re.search(r"\w…\w", source)
+
+
+@pytest.mark.parametrize(
+    ("text", "most", "short"),
+    [
+        ("thin, with 12.5 MB and all of the rest", 24, "thin, with … the rest"),
+        (r"\MAGNETICS::TOP.PROBES.OUTER:BP_01", 24, r"\MAGNETICS:: … :BP_01"),
+        ("one_very_long_word", 10, "one_very_long_word"),
+    ],
+)
+def test_no_word_is_cut_in_the_middle(text, most, short):
+    assert shortened(text, most) == short
 
 
 def test_the_study_is_beside_our_figures_on_its_own_scale(pair):
@@ -165,7 +186,7 @@ def test_nothing_is_fetched_and_every_reference_has_one_target(pair):
 
 def test_a_win_for_the_base_case_is_turned_the_right_way_up():
     text = findings_text(result_with(rates, workload="raw", mode="distributed,thin"))
-    assert "distributed was 1.50 times as fast as thin." in text
+    assert "Use distributed: it is 1.50 times as fast as thin" in text
     assert "raw: 150 against 100 MB/s, ratio 1.50 (95% interval 1.49 to 1.51)" in text
 
 
@@ -178,7 +199,7 @@ def test_one_round_names_no_winner():
 
 def test_a_setting_that_never_took_effect_is_not_tested():
     text = findings_text(result_with(rates, workload="raw", profile="default,large-buffers"))
-    assert "large-buffers against default profile was not tested" in text
+    assert "No winner can be named between large-buffers and default profile" in text
     assert "it changed nothing on these hosts" in text
 
 
@@ -197,16 +218,15 @@ def test_text_from_users_stays_text():
 
 def test_the_names_of_files_and_versions_stay_text():
     result = replace(passes(), server_versions={"mds1": ODD}, notices=[ODD], finished=False)
-    summary = summarize(result)
     for files in ([f"{ODD}.json"], [f"{ODD}.json", "b\udcff.json"]):
-        source = render(parts_of(dict.fromkeys(map(Path, files), summary)))
+        source = page_of(dict.fromkeys(files, result))
         assert b"<script" not in source.encode()
         assert "&lt;script&gt;" in source
 
 
 def test_the_users_commands_stay_out_of_the_page():
     result = passes(before_round="drop-caches --token SECRET", remote_setup="export KEY=SECRET")
-    page = Page(result)
+    page = Page(replace(result, finished=False, mdsbench="0.1.0"))
     assert "--before-round COMMAND" in page.sections["answer"]
     assert "SECRET" not in page.source
 
@@ -229,7 +249,7 @@ def test_a_curve_shows_its_knee_and_its_first_failure():
     result = result_with(level, workload="raw", mode="thin", clients="1,4,16,64")
     result.cases[-1].rounds[0].failure = "refused"
     page = Page(result)
-    assert "the knee is at 4 clients" in page.sections["evidence1"]
+    assert "stops growing at 4 clients" in page.sections["evidence1"]
     assert page.drawn.count("first failures") == 1
     assert "Throughput and latency by clients" in page.sections["answer"]
     assert "What each setting did" not in page.source
@@ -251,10 +271,8 @@ def test_the_matrix_marks_a_slow_host():
 
 def test_a_hundred_cases_say_what_is_not_drawn():
     samples = ",".join(map(str, range(1000, 1050)))
-    [part] = parts(result_with(rates, workload="raw", samples=samples))
-    lead = gallery.lead_chart([part])
-    assert "The tables have 84 more cases." in lead.note
-    rest = gallery.gallery_of(part, lead)
+    rest = gallery.page_parts(question_of(result_with(rates, workload="raw", samples=samples)))
+    assert "The tables have 84 more cases." in rest.lead.note
     assert len(rest.folded) == 8
     assert rest.left_out > 0
 
@@ -264,9 +282,8 @@ def test_a_chart_that_cannot_hold_every_case_keeps_those_that_decided():
         return rates(case if case.samples == 1011 else replace(case, mode="thin"))
 
     samples = ",".join(map(str, range(1000, 1012)))
-    chart = gallery.lead_chart(
-        parts(result_with(last_size_differs, workload="raw", samples=samples))
-    )
+    question = question_of(result_with(last_size_differs, workload="raw", samples=samples))
+    chart = gallery.page_parts(question).lead
     assert ">150<" in svg_of(chart, "lead")
 
 

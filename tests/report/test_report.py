@@ -1,11 +1,9 @@
-import io
 from pathlib import Path
 
 import pytest
 
-from mdsbench import summarize
-from mdsbench.report.formats import write_summary
 from mdsbench.runner.saving import save_result
+from tests import answers
 from tests.support import cli, rows_of, words
 from tests.synthetic import result_with
 
@@ -17,9 +15,7 @@ def rates(case):
 
 
 def rendered(result, format="table", details=True):
-    out = io.StringIO()
-    write_summary(summarize(result), format, out, details)
-    return out.getvalue()
+    return answers.rendered(result, format, details)
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,7 @@ import pytest
 from mdsbench import load_result
 from mdsbench.cli import progress
 from mdsbench.cli.progress import ProgressBar
-from tests.analysis.answers.test_answer import NOISY, REFERENCE, at, favouring
+from tests.analysis.questions.test_contest import NOISY, REFERENCE, at, favouring
 from tests.report.test_report import rendered
 from tests.support import words
 from tests.synthetic import passes, result_with

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import mdsbench
-from mdsbench.analysis.questions.scaling import curves
+from mdsbench.analysis.judge.curves import curves
 from mdsbench.clients.recorder import Recorder
 from mdsbench.inputs.plans import shipped_plans
 from mdsbench.model.counters import Usage

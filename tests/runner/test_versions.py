@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 
 import mdsbench
-from mdsbench.analysis.answers.findings import findings_of
 from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.engines.installation import installation_at
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.fixtures import Recipe
 from mdsbench.runner.resuming import plan_to_resume, remember_flags
 from mdsbench.workloads.fixtures import store
+from tests.answers import findings_of
 from tests.installations import install
 from tests.support import SAMPLES, background, measure
 from tests.synthetic import run_at

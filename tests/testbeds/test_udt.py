@@ -7,7 +7,7 @@ import pytest
 import mdsbench
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.link import Link
-from mdsbench.report.prediction import lay_out_prediction
+from mdsbench.report.prediction import prediction_report
 from mdsbench.testbeds.site.forecast import Forecast
 from mdsbench.testbeds.site.paths import choose_tree_path
 from mdsbench.workloads.own_data import OwnData
@@ -71,7 +71,7 @@ def test_reads_that_went_over_tcp_are_not_credited_to_udt(own):  # noqa: F811
     result.cases.append(replace(record, case=replace(record.case, transport="udt")))
     summary = mdsbench.summarize(result)
     assert "transport" in {remark.untested for remark in summary.rows[1].remarks}
-    notes = lay_out_prediction(summary, [Link.parse("1gbit@80ms")]).notes
+    notes = prediction_report(summary, [Link.parse("1gbit@80ms")]).notes
     assert any("no prediction from UDT" in note for note in notes)
 
 

@@ -12,12 +12,11 @@ import pytest
 
 import mdsbench
 from mdsbench import builtin
-from mdsbench.analysis.answers.answer import answer_to
-from mdsbench.analysis.answers.findings import findings_of
 from mdsbench.analysis.figures.group import total_tally
 from mdsbench.builtin import layout
 from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.model.tally import PTDATA_FAILED, Entry
+from tests.answers import answer_to, findings_of
 from tests.engines.test_interoperability import listen
 from tests.fragile_server import FragileServer
 from tests.support import cli, flags, measure, words

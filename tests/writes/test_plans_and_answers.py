@@ -1,25 +1,20 @@
 """What the flags of writers come to, and what is said of results that are made to order."""
 
-import io
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import mdsbench
 from mdsbench import MdsbenchError
-from mdsbench.analysis.answers.answer import answer_to
-from mdsbench.analysis.answers.joint import parts_of
 from mdsbench.analysis.judge.changes import compare
 from mdsbench.clients.failures import GaveUpError
 from mdsbench.clients.requests import ClientIndex
 from mdsbench.model.fixtures import Recipe
 from mdsbench.model.result import Ceiling
 from mdsbench.model.tally import Tally
-from mdsbench.report.formats import write_summary
-from mdsbench.report.html.page import render
 from mdsbench.workloads.writes.pattern import NewestSegments, Pattern
+from tests.answers import answer_to, page_of, rendered
 from tests.synthetic import STEADY, result_with, round_at
 
 pytestmark = pytest.mark.no_server
@@ -144,8 +139,7 @@ def test_writes_that_are_now_late_are_a_regression_though_reads_are_not_slower()
 def test_every_format_shows_the_writers():
     summary = mdsbench.summarize(ladder({0: 0, 4: 0, 8: 30}))
     for format in ("table", "markdown", "json"):
-        write_summary(summary, format, out := io.StringIO(), details=True)
-        assert "Up to 4 readers" in out.getvalue()
-    page = render(parts_of({Path("operations.json"): summary}))
+        assert "Up to 4 readers" in rendered(summary, format, details=True)
+    page = page_of({"operations.json": summary.result})
     assert "Write latency by readers" in page
     assert "Up to 4 readers" in page

@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 import mdsbench
-from mdsbench.analysis.answers.answer import answer_to
-from mdsbench.analysis.answers.findings import findings_of
+from tests.answers import answer_to, findings_of
 from tests.support import cli, flags, measure, rows_of, words
 from tests.writes.conftest import ALONE, QUICK, served, write
 

@@ -1,1 +1,1 @@
-"""A result in sentences: its question, answer, findings, caveats and next step."""
+"""What the answers to all questions are made of."""

@@ -74,7 +74,7 @@ def _missing(series: Series) -> Iterator[Gap]:
 def _changed_plans(
     nights: Sequence[Night], found: Sequence[Series]
 ) -> Iterator[tuple[Series, Gap]]:
-    """The cases that take another's place, begin after the history does, or end before it."""
+    """The cases that were added, dropped, or replaced by a like one, as when the shots changed."""
     # The tests of one night run one after another, so they may be most of a night apart.
     slack = 0.75 * max(map(_usual_wait, found), default=timedelta())
     forerunners = _forerunners(nights, found)

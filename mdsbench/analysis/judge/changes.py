@@ -36,7 +36,7 @@ class Changes:
 
     @property
     def regressed(self) -> bool:
-        return any(each.outcome in (Outcome.REGRESSION, Outcome.NOW_FAILS) for each in self.changes)
+        return any(each.is_worse for each in self.changes)
 
     @property
     def doubt(self) -> str | None:

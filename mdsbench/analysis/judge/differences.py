@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 from mdsbench.analysis.figures.group import MB, total_tally
 from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.figures.steps import figures_by_signal
 from mdsbench.analysis.words import BLANK, count, number, ranges
 from mdsbench.model.axes import AXES
 from mdsbench.model.counters import over
 from mdsbench.model.path import SitePath
+from mdsbench.model.plan import Plan
 from mdsbench.model.result import Result
 from mdsbench.model.tally import Step
 from mdsbench.model.versions import engine_versions, server_version
 
+_OPENING, _READING = "opening", "reading"
 _LEAST_GROWTH = 1.05
 _LEAST_SHARE_OF_THE_LOSS = 0.2
 """A time is named only if its growth is this share of the time that each read lost."""
@@ -47,10 +50,57 @@ def _ms_between_reads(row: Row) -> float:
     return 1000 * row.case.clients / (row.figures.reads_per_s or 1)
 
 
-def _times(row: Row) -> dict[str, float | None]:
-    tally, figures = total_tally(row.record), row.figures
+def cause_of_slowdown(plan: Plan, old: Row, new: Row) -> str:
+    """A sentence that names the step, or the signal, in which most of the added time goes."""
+    before, after = _ms_by_step(old), _ms_by_step(new)
+    lost_ms = _ms_between_reads(new) - _ms_between_reads(old)
+    step = max(before, key=lambda name: after[name] - before[name])
+    share = (after[step] - before[step]) / lost_ms if lost_ms > 0 else 0
+    costs = [(before[step], after[step], "ms a read")]
+    if step == _OPENING:
+        costs.append(
+            (old.steps.open_round_trips or 0, new.steps.open_round_trips or 0, "round trips")
+        )
+    elif step == _READING and (signal := _signal_that_grew(old, new)) is not None:
+        then, now = (figures_by_signal(row.record)[signal] for row in (old, new))
+        step, share = f"reading {plan.signals[signal].name}", _added_ms(old, new, signal) / lost_ms
+        costs = [(then.ms_per_read or 0, now.ms_per_read or 0, "ms")]
+        costs.append((then.round_trips_per_read or 0, now.round_trips_per_read or 0, "round trips"))
+    elif step == _READING:
+        trips = [row.figures.round_trips_per_read or 0 for row in (old, new)]
+        costs.append((trips[0], trips[1], "round trips"))
+    if share < _LEAST_SHARE_OF_THE_LOSS:
+        return ""
+    grown = [
+        f"{count(b)} {unit} in place of {count(a)}"
+        for a, b, unit in costs
+        if b > _LEAST_GROWTH * a > 0
+    ]
+    takes = ", and ".join(grown)
+    part = "Most" if share > 1 / 2 else f"{share:.0%}"
+    return f"{part} of the added time goes in {step}{f', which takes {takes}' if grown else ''}."
+
+
+def _signal_that_grew(old: Row, new: Row) -> int | None:
+    timed = [
+        {signal for signal, each in figures_by_signal(row.record).items() if each.ms_per_read}
+        for row in (old, new)
+    ]
+    return max(timed[0] & timed[1], key=lambda signal: _added_ms(old, new, signal), default=None)
+
+
+def _added_ms(old: Row, new: Row, signal: int) -> float:
+    """What the signal's slowdown adds to the average read."""
+    ledgers = [total_tally(row.record).ledger.signals for row in (old, new)]
+    then, now = (each[signal].seconds / sum(e.reads for e in each.values()) for each in ledgers)
+    return 1000 * (now - then)
+
+
+def _ms_by_step(row: Row) -> dict[str, float]:
+    """The time of each step, spread over the reads."""
+    tally = total_tally(row.record)
     # A timed round's clients connect and open their first tree before the window. A pass's do not.
-    untimed = 0 if row.record.work.is_pass else row.case.clients * figures.rounds
+    untimed = 0 if row.record.work.is_pass else row.case.clients * row.figures.rounds
 
     def ms_per_read(name: str) -> float:
         step = tally.steps.get(name, Step())
@@ -59,18 +109,22 @@ def _times(row: Row) -> dict[str, float | None]:
 
     steps = {
         "connecting": ms_per_read("connect") + ms_per_read("close"),
-        "opening": ms_per_read("open"),
+        _OPENING: ms_per_read("open"),
         "asking for missing data": ms_per_read("missing"),
     }
     if row.steps.pass_s and row.steps.pass_read_s is not None:
-        steps["reading"] = _ms_between_reads(row) * row.steps.pass_read_s / row.steps.pass_s
+        steps[_READING] = _ms_between_reads(row) * row.steps.pass_read_s / row.steps.pass_s
     else:
-        steps["reading"] = max(0, _ms_between_reads(row) - sum(steps.values()))
+        steps[_READING] = max(0, _ms_between_reads(row) - sum(steps.values()))
+    return steps
+
+
+def _times(row: Row) -> dict[str, float | None]:
     cpu = {
-        "client CPU": figures.client_cpu_ms_per_read,
-        "server CPU": figures.server_cpu_ms_per_read,
+        "client CPU": row.figures.client_cpu_ms_per_read,
+        "server CPU": row.figures.server_cpu_ms_per_read,
     }
-    return {f"{name}, ms a read": ms for name, ms in {**steps, **cpu}.items()}
+    return {f"{name}, ms a read": ms for name, ms in {**_ms_by_step(row), **cpu}.items()}
 
 
 def _counts(row: Row) -> dict[str, float | None]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from mdsbench.analysis.figures.group import total_tally
 from mdsbench.analysis.figures.remarks.passes import read_otherwise
@@ -14,11 +15,21 @@ from mdsbench.model.result import Result
 from mdsbench.model.tally import WRONG
 
 
+class Task(NamedTuple):
+    """All that a case is apart from its versions."""
+
+    name: str
+    mode: str
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.mode})"
+
+
 @dataclass(frozen=True)
-class Fault:
+class PairFault:
     """A case that went wrong for one pair, though another pair managed it."""
 
-    task: str
+    task: Task
     what: str
     is_about_values: bool
 
@@ -30,9 +41,8 @@ class Pair:
     """Each end is named by its release, or by its folder or address where that is not enough."""
     name: str
     """The pair is named only by the ends that vary, as in "client 7.145.6"."""
-    rows: dict[str, Row] = field(default_factory=dict)
-    """The pair's cases by their task, which is all that a case is apart from its versions."""
-    faults: list[Fault] = field(default_factory=list)
+    rows: dict[Task, Row] = field(default_factory=dict)
+    faults: list[PairFault] = field(default_factory=list)
 
     @property
     def both_ends(self) -> str:
@@ -108,17 +118,14 @@ def _both_ends(client: str, server: str) -> str:
     return " with ".join(f"{end} {name}" if name else f"the {end}" for end, name in ends.items())
 
 
-def _tasks(rows: Sequence[Row], axes: list[str]) -> dict[Row, str]:
-    """Names each case without its versions, as in "opening (thin)"."""
+def _tasks(rows: Sequence[Row], axes: list[str]) -> dict[Row, Task]:
     unnamed = {axis: getattr(Case(), axis) for axis in axes}
     bare = {row: replace(row.record, case=replace(row.case, **unnamed)) for row in rows}
     labels = Labels(list(bare.values()))
-    return {
-        row: f"{labels.without_mode(each.case)} ({each.case.mode})" for row, each in bare.items()
-    }
+    return {row: Task(labels.without_mode(each.case), each.case.mode) for row, each in bare.items()}
 
 
-def _faults(result: Result, pair: Pair, pairs: list[Pair]) -> Iterator[Fault]:
+def _faults(result: Result, pair: Pair, pairs: list[Pair]) -> Iterator[PairFault]:
     # A run that stops early gives its reason to the cases that it never reached.
     stops = {notice.lower() for notice in result.notices}
     for task, row in pair.rows.items():
@@ -127,8 +134,8 @@ def _faults(result: Result, pair: Pair, pairs: list[Pair]) -> Iterator[Fault]:
         if good is None or good is pair:
             continue
         if record.failure:
-            yield Fault(task, record.failure, WRONG in total_tally(record).errors)
+            yield PairFault(task, record.failure, WRONG in total_tally(record).errors)
         elif record.skipped and record.skipped.lower() not in stops:
-            yield Fault(task, record.skipped, is_about_values=False)
+            yield PairFault(task, record.skipped, is_about_values=False)
         elif names := read_otherwise(result, good.rows[task].record, record):
-            yield Fault(task, f"{good.both_ends} reads {names} otherwise", is_about_values=True)
+            yield PairFault(task, f"{good.both_ends} reads {names} otherwise", is_about_values=True)

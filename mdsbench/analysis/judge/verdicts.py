@@ -15,7 +15,7 @@ from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.figures.steps import job_s_in
 from mdsbench.analysis.judge.baseline import Baseline, rate_of
 from mdsbench.analysis.judge.comparable import mismatches
-from mdsbench.analysis.stats import Estimate, estimate, holm
+from mdsbench.analysis.stats import Estimate, estimate, holm, t_limit
 from mdsbench.model.axes import AXES
 from mdsbench.model.plan import Plan
 from mdsbench.model.result import Round
@@ -24,6 +24,7 @@ from mdsbench.model.writes import MOST_LATE
 MARGIN = 0.05
 """A difference smaller than this is not worth changing anything for."""
 WORTH_IT = 1 + MARGIN
+_MANY_ROUNDS = 20
 
 
 class Outcome(Enum):
@@ -145,6 +146,7 @@ class Comparison(Judgement):
         if not (self.is_noisy and self.gain.high):
             return None
         size, reach = math.log(self.gain.value), math.log(self.gain.high / self.gain.value)
+        reach *= t_limit(_MANY_ROUNDS) / t_limit(self.rounds - 1)  # Few rounds widen it further.
         return math.ceil(self.rounds * (reach / max(size, math.log(WORTH_IT) - size)) ** 2)
 
 
@@ -154,6 +156,10 @@ class Change(Judgement):
 
     old: Baseline
     new: Row
+
+    @property
+    def is_worse(self) -> bool:
+        return self.outcome in (Outcome.REGRESSION, Outcome.NOW_FAILS)
 
     @property
     def is_usual(self) -> bool:
@@ -300,7 +306,7 @@ def _obstacle_in_turns(axis: str, base: Row, other: Row) -> _Verdict | None:
 def _obstacle_between_runs(old: Baseline, new: Row, is_clear: bool) -> _Verdict | None:
     """What keeps the ratio of two runs from saying anything about what changed between them.
 
-    CPUs that our own reads used up are no obstacle here: a case that needs more of them has regressed.
+    CPUs that our own reads used up are no obstacle: a case that needs more of them has regressed.
     """
     if verdict := _not_comparable(old, new):
         return verdict

@@ -1,78 +1,270 @@
-"""What a search for a faster set-up came to."""
+"""What should I change? The answer to a search for a faster set-up."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
-from mdsbench.analysis.figures.limits.bottleneck import is_noticeable, own_time_in_the_rate
-from mdsbench.analysis.figures.remarks.remark import Remark
+from mdsbench.analysis.answers.charts import Bars, ChartData, usual_measure
+from mdsbench.analysis.answers.findings import Finding, NextStep, Topic
+from mdsbench.analysis.answers.problems import BAD_SHOTS, MISSING_EVERYWHERE, caveat
+from mdsbench.analysis.answers.scope import work_of
+from mdsbench.analysis.answers.table import Table
+from mdsbench.analysis.answers.winners import interval
+from mdsbench.analysis.figures.budget import ample_budget, times_at_least
+from mdsbench.analysis.figures.limits.bottleneck import LIMITS, Limit
 from mdsbench.analysis.figures.row import Row
-from mdsbench.analysis.judge.verdicts import Comparison, obstacle_in
-from mdsbench.analysis.summary import Summary, summarize
-from mdsbench.model.axes import AXES, Case
-from mdsbench.model.result import CaseResult, HostRound, Result
+from mdsbench.analysis.judge.confirmation import CONFIRMATION, Confirmation, changes, timed_at_work
+from mdsbench.analysis.judge.verdicts import MARGIN, Comparison, obstacle_in
+from mdsbench.analysis.questions.adoption import adoption_lines
+from mdsbench.analysis.questions.question import Question
+from mdsbench.analysis.summary import Summary
+from mdsbench.analysis.words import counted, factor, number
+from mdsbench.model.questions import ADVICE
 
-ADVISED_AXES = [axis.name for axis in AXES.values() if axis.is_advised]
-WORTH_IT = 1.05
-"""The least gain for which a change is advised."""
-HELD_CLIENTS = (
-    "Clients that reconnect were timed only while at work, since our safeguards made them wait. "
-    "Unhindered they would crowd the server more, so the true gain may be larger."
-)
+CHANGE, KEEP, NO_ADVICE = "change", "keep", "no-advice"
+_MOST_SHOWN = 6
+_KEPT = {"reconnect": "keeping the connection", "reopen": "keeping the tree open"}
 
 
-@dataclass(frozen=True)
-class Advice:
-    tried: Summary
-    current: Row
-    confirmation: Comparison | None
-    """The best candidate against the current set-up, on fresh rounds."""
-    shots: list[int] = field(default_factory=list)
-    """All of the user's own shots, of which the search may have read only some."""
-    was_held: bool = False
-    """Whether clients waited for their turns to connect while others read."""
-    unconfirmed: Row | None = None
-    """The best candidate, if the budget ended before it was confirmed."""
-    needed_s: float | None = None
-    """About the least time for the whole search, if the budget was too short for that."""
+class WhatToChange(Question):
+    name = ADVICE
+
+    def __init__(self, summary: Summary, saved: Path | None = None) -> None:
+        summary, self._was_held = timed_at_work(summary.result)
+        self.current = summary.rows[0]
+        # The search measures its set-ups unevenly, so its own rounds are in no comparison.
+        super().__init__(replace(summary, comparisons=[]), saved)
+        self.summary = replace(summary, comparisons=self.comparisons)
+
+    @cached_property
+    def confirmation(self) -> Confirmation | None:
+        """The last one. There is none if the current set-up won the search."""
+        last = self.summary.rows[-1].case.experiment
+        rows = [row for row in self.summary.rows if row.case.experiment == last]
+        return Confirmation(rows) if last.startswith(CONFIRMATION) else None
 
     @property
-    def winner(self) -> Row | None:
-        check = self.confirmation
-        if check and check.helps:
-            return check.other
+    def comparisons(self) -> list[Comparison]:
+        return list(self.confirmation.gains.values()) if self.confirmation else []
+
+    @property
+    def advised(self) -> Comparison | None:
+        """The set-up to change to, against the current one."""
+        return self.confirmation.advised if self.confirmation else None
+
+    @cached_property
+    def axis(self) -> None:
         return None
 
     @property
-    def obstacle(self) -> Remark | None:
-        """What makes the rates unfit to advise on."""
-        check = self.confirmation
-        return obstacle_in(check.base, check.other) if check else obstacle_in(self.current)
+    def failed(self) -> bool:
+        return bool(
+            self.summary.result.bad_shots or self.current.fault or not self.summary.measured
+        )
+
+    @cached_property
+    def problems(self) -> list[Finding]:
+        """A set-up that fails or cannot be tried is no fault of the search."""
+        return [each for each in super().problems if each.code in (MISSING_EVERYWHERE, BAD_SHOTS)]
+
+    def title(self) -> str:
+        return f"A faster way to read {work_of(self.summary)}"
+
+    def scope(self) -> str:
+        return ""
+
+    def leading_findings(self) -> list[Finding]:
+        return list(self.findings())
+
+    def findings(self) -> Iterator[Finding]:
+        yield self._advice()
+        limit, evidence = self.current.diagnosis.limit, self.current.diagnosis.evidence
+        steps = self.current.steps
+        habits = ((steps.pass_connect_s or 0) + (steps.pass_open_s or 0)) / (steps.pass_s or 1)
+        if limit is None:
+            return
+        if limit is not Limit.UNCLEAR:
+            claim = f"is limited by {LIMITS[limit]}: {evidence}"
+        elif habits > 1 / 2:
+            claim = f"spends {habits:.0%} of its time in connecting and opening"
+        else:
+            claim = f"has no single clear limit: {evidence}"
+        yield Finding(Topic.LIMIT, limit.value, f"The current set-up {claim}.", rows=[self.current])
+
+    def further_findings(self) -> list[Finding]:
+        return self._not_tried()
+
+    def caveats(self) -> Iterator[Finding]:
+        rows, not_tried = self._searched, self._not_tried()
+        untried = [r for r in rows if not (r.figures.rounds or r.record.skipped or _is_hopeless(r))]
+        if untried:
+            remedy = "" if self._advice().remedy else self._larger_budget()
+            claim = f"The budget left {counted(len(untried), 'set-up')} untried."
+            yield Finding(Topic.CAVEAT, "untried", claim, remedy=remedy, rows=untried)
+        if len(not_tried) < 2 or not any(row.is_ok for row in rows[1:]):
+            yield from not_tried
+        else:
+            yield caveat("not-tried", f"{len(not_tried)} kinds of change could not be tried.")
+        yield from self.about_our_waits()
+
+    def about_our_waits(self) -> Iterator[Finding]:
+        if self._was_held:
+            yield caveat(
+                "timed-at-work",
+                "Clients that reconnect were timed only while at work, since our safeguards made "
+                "them wait. Unhindered they would crowd the server more, so the true gain may be "
+                "larger.",
+            )
+
+    def table(self) -> Table:
+        return self._set_ups(self._fastest_few())
+
+    def further_tables(self) -> list[Table]:
+        return [self._set_ups(self._by_rate())]
+
+    def chart(self) -> ChartData:
+        rows = (
+            self.confirmation.rows
+            if self.confirmation and self.comparisons
+            else self._fastest_few()
+        )
+        groups = [(self._change_to(row), {row: ""}) for row in rows if row.is_ok]
+        return Bars(usual_measure(self.summary), groups)
+
+    def step_after_the_run(self) -> NextStep | None:
+        """The answer itself says what to do."""
+        return None
+
+    def document(self) -> dict[str, Any]:
+        best = self.advised or next(iter(self.comparisons), None)
+        changed = changes(self.current.case, self.advised.other.case) if self.advised else []
+        leading = [each for each in self.answer.findings if each.topic is not Topic.LIMIT]
+        return {
+            "recommendation": " ".join(each.text for each in leading),
+            "changes": {axis: getattr(best.other.case, axis) for axis in changed if best},
+            "ratio": asdict(best.ratio) if best else None,
+            "adopt": list(leading[-1].example),
+        }
+
+    def _advice(self) -> Finding:
+        result, check = self.summary.result, self.confirmation
+        if advised := self.advised:
+            shots = result.plan.sampled_from or result.plan.shots
+            lines = adoption_lines(result, self.current.case, advised.other, shots)
+            claim = f"Change to {self._change_to(advised.other)}. It is {_gain(advised)}."
+            return Finding(Topic.ADVICE, CHANGE, claim, rows=advised.sides, example=lines)
+        if check and check.rows[1].record.failure:
+            claim = f"{self._best(check)} then failed: {check.rows[1].figures.reason}"
+            return _finding(KEEP, f"Keep what you have. {claim}.")
+        if check and not self.comparisons:
+            claim = f"{self._best(check)} {self._seemed(check.rows[1])}"
+            return _finding(
+                NO_ADVICE,
+                f"No advice yet. {claim}. The budget ended before that was confirmed.",
+                self._larger_budget(),
+            )
+        if check:
+            return self._after_a_failed_confirmation(check)
+        if not result.finished:
+            return _finding(NO_ADVICE, "No advice: the search was interrupted.", "Run it again.")
+        if not any(row.is_ok or _is_hopeless(row) for row in self._searched[1:]):
+            if result.needed_s:
+                claim = "No advice: the budget lasted only for the current set-up."
+                return _finding(NO_ADVICE, claim, self._larger_budget())
+            return _finding(NO_ADVICE, "No advice: nothing but the current set-up could be tried.")
+        if obstacle := obstacle_in(self.current):
+            return _finding(NO_ADVICE, f"No advice: {obstacle.text}.")
+        return _finding(KEEP, f"Keep what you have: nothing tried was {MARGIN:.0%} faster.")
+
+    def _after_a_failed_confirmation(self, check: Confirmation) -> Finding:
+        best = self.comparisons[0]
+        claim = f"{self._best(check)} was {_gain(best)}"
+        if obstacle := obstacle_in(*best.sides):
+            return _finding(NO_ADVICE, f"No advice. {claim}. But {obstacle.text}.")
+        if best.helps:
+            claim = f"No advice. {claim}, but it is not clear which of its changes helped."
+            return _finding(NO_ADVICE, claim, "Give more --rounds.")
+        why = "too little to change for" if best.is_tie else best.verdict
+        return _finding(KEEP, f"Keep what you have. {claim}: {why}.")
+
+    def _best(self, check: Confirmation) -> str:
+        return f"The best candidate, {self._change_to(check.rows[1])},"
+
+    def _seemed(self, candidate: Row) -> str:
+        best = next(row for row in self._searched if row.case.key() == candidate.case.key())
+        new, old = best.figures.mb_s_total, self.current.figures.mb_s_total
+        if new and old:
+            return f"seemed {factor(new / old)} times as fast"
+        if (cut := self.current.record.cut) and cut.rival == best.case:
+            return f"was {times_at_least(cut)} as fast as the current set-up, which was cut short"
+        return f"read {number(new)} MB/s, while the current set-up finished no round"
+
+    def _larger_budget(self) -> str:
+        if not (needed_s := self.summary.result.needed_s):
+            return "Raise --budget."
+        return f"The whole search needs --budget {ample_budget(needed_s)} or more."
+
+    @cached_property
+    def _searched(self) -> list[Row]:
+        return [r for r in self.summary.rows if r.case.experiment == self.current.case.experiment]
+
+    def _by_rate(self) -> list[Row]:
+        rows = [row for row in self._searched if row.figures.mb_s_total]
+        return sorted(rows, key=lambda row: -(row.figures.mb_s_total or 0))
+
+    def _fastest_few(self) -> list[Row]:
+        return [r for n, r in enumerate(self._by_rate()) if n < _MOST_SHOWN or r is self.current]
+
+    def _set_ups(self, rows: Sequence[Row]) -> Table:
+        cells = [
+            [
+                self._change_to(row),
+                str(row.figures.rounds),
+                number(row.figures.mb_s_total),
+                row.diagnosis.bottleneck or "",
+            ]
+            for row in rows
+        ]
+        for row in self._searched:
+            if (cut := row.record.cut) and cut.rival:
+                rival = ", ".join(map(cut.rival.label, changes(self.current.case, cut.rival)))
+                behind = f"takes {times_at_least(cut)} as long as {rival or 'the current one'}"
+                cells.append([self._change_to(row), "0", "cut short", behind])
+        left_out = len(self._by_rate()) - len(rows)
+        tried = counted(len(cells) + left_out, "set-up")
+        title = f"The search: {'the best of' if left_out else 'all'} {tried} tried, in total MB/s"
+        return Table(title, ["Change", "Rounds", "MB/s", "Bottleneck"], "lrrl", cells)
+
+    def _not_tried(self) -> list[Finding]:
+        """Each reason stands once, with the fewest changes that met it."""
+        rows = [row for row in self._searched if row.record.skipped or row.record.failure]
+        rows.sort(key=lambda row: -len(changes(self.current.case, row.case)))
+        simplest = {row.figures.reason: row for row in rows}
+        return [
+            caveat("not-tried", f"Not tried, {self._change_to(row)}: {why}.", row)
+            for why, row in simplest.items()
+        ]
+
+    def _change_to(self, row: Row) -> str:
+        words = {axis: row.record.label(axis) for axis in changes(self.current.case, row.case)}
+        if "habit" in words and row.case.habit == "reuse":
+            words["habit"] = _KEPT[self.current.case.habit]
+        return ", ".join(words.values()) or "none (current)"
 
 
-def changes(current: Case, other: Case) -> list[str]:
-    """The axes on which `other` would change the current set-up."""
-    return [axis for axis in ADVISED_AXES if getattr(current, axis) != getattr(other, axis)]
+def _finding(code: str, claim: str, remedy: str = "") -> Finding:
+    return Finding(Topic.ADVICE, code, claim, remedy=remedy)
 
 
-def unheld(result: Result) -> tuple[Summary, bool]:
-    """The summary, with each pass that our safeguards held back timed by its average client.
-
-    That is the best that such a case could do, so a gain over it is a lower bound. The second
-    value says whether there was any such pass.
-    """
-    cases = [_at_work(each) if _was_held(each) else each for each in result.cases]
-    return summarize(replace(result, cases=cases)), any(map(_was_held, result.cases))
+def _is_hopeless(row: Row) -> bool:
+    return bool(row.record.cut and row.record.cut.rival)
 
 
-def _was_held(record: CaseResult) -> bool:
-    is_crowd = record.work.is_pass and record.reconnects and record.case.clients > 1
-    return is_crowd and not record.failure and is_noticeable(own_time_in_the_rate(record), record)
-
-
-def _at_work(record: CaseResult) -> CaseResult:
-    def host_at_work(host: HostRound) -> HostRound:
-        idle_s = host.tally.safeguard_s / host.clients
-        tally = replace(host.tally, held_s=0, unloaded_s=idle_s, reads_by_client=[])
-        return replace(host, window_s=tally.working_s / host.clients, tally=tally)
-
-    rounds = [replace(each, hosts=list(map(host_at_work, each.hosts))) for each in record.rounds]
-    return replace(record, rounds=rounds)
+def _gain(check: Comparison) -> str:
+    rates = " MB/s against ".join(
+        number(row.figures.mb_s_total) for row in (check.other, check.base)
+    )
+    gain = f"{factor(check.ratio.value)} times as fast{interval(check.ratio)}"
+    return f"{gain}: {rates}, on {check.rounds} fresh rounds"

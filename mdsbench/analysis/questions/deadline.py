@@ -1,17 +1,27 @@
-"""How many readers the writers can bear: whether each case kept its deadline, and why not."""
+"""How many readers can the writers bear? Whether each case kept its deadline, and why not."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
+from mdsbench.analysis.answers.charts import ChartData, Lines
+from mdsbench.analysis.answers.findings import Finding, NextStep, Topic
+from mdsbench.analysis.answers.table import Table
 from mdsbench.analysis.figures.limits.bottleneck import FULL_LINK
 from mdsbench.analysis.figures.limits.cpus import Side
+from mdsbench.analysis.figures.remarks.remark import Kind
 from mdsbench.analysis.figures.row import Row
-from mdsbench.analysis.words import count, counted, number
+from mdsbench.analysis.judge.verdicts import obstacle_in
+from mdsbench.analysis.questions.writing import HowFastToWrite, late_share_text, lateness
+from mdsbench.analysis.words import Labels, count, counted, number, sentence
 from mdsbench.model.axes import Case
+from mdsbench.model.questions import DEADLINE
 from mdsbench.model.result import CaseResult
 from mdsbench.model.writes import MOST_LATE, in_milliseconds
 
+_MOST_TOLD = 3
+_FAR_SLOWER = 2
 ON_TIME = f"{1 - MOST_LATE:.0%}"
 _ENOUGH_WRITES = round(1 / MOST_LATE)
 """Fewer writes than this say nothing about the share that may be late."""
@@ -37,12 +47,12 @@ def keeps_deadline(row: Row) -> bool:
 
 
 def without_readers(case: Case) -> Case:
-    """What the levels of one ladder have in common."""
+    """What the cases of one series of readers have in common."""
     return replace(case, clients=0)
 
 
 @dataclass(frozen=True)
-class Ladder:
+class ReaderLevels:
     """The cases with a deadline that ran and differ only in their readers, fewest first."""
 
     rows: list[Row]
@@ -61,8 +71,8 @@ class Ladder:
     def is_thin_on_writes(self) -> bool:
         return any((row.writes.writes or 0) < _ENOUGH_WRITES for row in self.kept)
 
-    def sentence(self) -> str:
-        """The ladder's verdict, in lower case and without a full stop."""
+    def verdict(self) -> str:
+        """It is in lower case, and has no full stop."""
         rejected, deadline = self.rejected, in_milliseconds(self.rows[0].case.deadline_s)
         if not self.kept:
             first = self.rows[0]
@@ -86,22 +96,67 @@ class Ladder:
         return f"up to {counted(readers, 'reader')} {keep} {ON_TIME} of writes within {deadline}"
 
 
-def ladders(rows: Sequence[Row]) -> list[Ladder]:
+def levels_in(rows: Sequence[Row]) -> list[ReaderLevels]:
     groups: dict[Case, list[Row]] = defaultdict(list)
     for row in rows:
         if row.case.writers and (row.writes.late_share is not None or row.record.failure):
             groups[without_readers(row.case)].append(row)
     return [
-        Ladder(sorted(levels, key=lambda row: row.case.clients))
+        ReaderLevels(sorted(levels, key=lambda row: row.case.clients))
         for case, levels in groups.items()
         if case.deadline_s
     ]
 
 
-def late_share_text(row: Row) -> str:
-    """A share just over what is allowed never reads as if it were allowed."""
-    percent = 100 * (row.writes.late_share or 0)
-    return f"{percent:.0f}%" if percent >= 2 or not percent else f"{percent:.2f}%"
+class Deadline(HowFastToWrite):
+    name = DEADLINE
+
+    @cached_property
+    def series(self) -> list[ReaderLevels]:
+        return levels_in(self.summary.rows)
+
+    @property
+    def choice(self) -> None:
+        return None
+
+    @property
+    def explained(self) -> set[Row]:
+        return {each.rejected for each in self.series[:_MOST_TOLD] if each.rejected}
+
+    def findings(self) -> Iterator[Finding]:
+        yield from list(self._verdicts())[:_MOST_TOLD] or super().findings()
+        if len(self.series) == 1 and (claim := _connecting(self.series[0])):
+            yield Finding(Topic.ACROSS, "slow-to-connect", claim)
+
+    def further_findings(self) -> Iterable[Finding]:
+        return [*self._verdicts(), *super().further_findings()]
+
+    def table(self) -> Table:
+        return lateness(self.summary).trimmed()
+
+    def chart(self) -> ChartData:
+        has_a_line = any(sum(row.is_ok for row in each.rows) > 1 for each in self.series)
+        return Lines.WRITE_LATENCY if has_a_line else super().chart()
+
+    def next_step(self) -> NextStep | None:
+        if not self.summary.readers.rows:
+            return super().next_step()
+        if self.summary.result.testbed == "site":
+            return None
+        command = self.commands.line(
+            "run", {"server": "HOST:PORT", "allow_writes": True}, "operations"
+        )
+        return NextStep("own-server", "To ask your own server", command)
+
+    def _verdicts(self) -> Iterator[Finding]:
+        labels = Labels([each.rows[0].record for each in self.series], ignoring="clients")
+        for each in self.series:
+            if self.series[1:]:
+                claim = f"For {labels.of(each.rows[0].case)}: {each.verdict()}."
+            else:
+                claim = f"{sentence(each.verdict())} {_certainty(each)}".rstrip()
+            code = "late-writes" if each.rejected else "in-time"
+            yield Finding(Topic.DEADLINE, code, claim, rows=each.rows)
 
 
 def why_late(row: Row) -> str | None:
@@ -139,3 +194,36 @@ def _trouble(row: Row, predicate: str) -> str:
 def _beside(row: Row, bound: str = "") -> str:
     readers = row.case.clients
     return f"beside {bound}{counted(readers, 'reader')}" if readers else "with no readers"
+
+
+def _certainty(levels: ReaderLevels) -> str:
+    if not levels.kept:
+        return ""
+    allowed = levels.kept[-1]
+    writes = allowed.writes
+    where = f"With {allowed.case.label('clients')}" if levels.rows[1:] else "In all"
+    text = (
+        f"{where}, {writes.late_writes:,} of {counted(writes.writes or 0, 'write')} were late, and "
+        f"the slowest took {number(writes.write_max_ms)} ms"
+    )
+    if levels.is_thin_on_writes:
+        return f"{text}; a longer --duration gives more."
+    obstacle = obstacle_in(allowed)
+    if obstacle and obstacle.kind is not Kind.DISAGREE and allowed.case.clients:
+        return f"{text}, but readers elsewhere may press harder than these ({obstacle.short})."
+    return f"{text}."
+
+
+def _connecting(levels: ReaderLevels) -> str:
+    """A writer that is slow to connect misses the start of its shot, though no write is late."""
+    timed = [(row, ms) for row in levels.rows if (ms := row.writes.write_connect_ms)]
+    if not timed[1:]:
+        return ""
+    (first, first_ms), (worst, worst_ms) = timed[0], max(timed, key=lambda pair: pair[1])
+    if worst_ms < max(_FAR_SLOWER * first_ms, 1000 * worst.case.deadline_s):
+        return ""
+    return (
+        f"A writer took {number(worst_ms)} ms to connect and open with "
+        f"{worst.case.label('clients')}, against {number(first_ms)} ms with "
+        f"{first.case.label('clients')}."
+    )

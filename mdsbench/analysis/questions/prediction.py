@@ -17,7 +17,8 @@ from mdsbench.analysis.figures.limits.time_spent import (
     round_trips_of,
 )
 from mdsbench.analysis.figures.paths import path_of, window_of
-from mdsbench.analysis.summary import Row, Summary
+from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.summary import Summary
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.link import PAYLOAD_SHARE, Link
 from mdsbench.model.loss import LEAST_TIMEOUT_S, RENO, SEGMENT_BYTES, reno_window

@@ -1,16 +1,25 @@
 """Will the upgrade be slower? How each pair of versions stands against the present one."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 
-from mdsbench.analysis.judge.contest import Contest, times
-from mdsbench.analysis.judge.pairs import Fault, Pair
-from mdsbench.analysis.judge.verdicts import TESTED, Comparison
-from mdsbench.analysis.questions.advice import WORTH_IT
+from mdsbench.analysis.answers.charts import ChartData, Ratios
+from mdsbench.analysis.answers.findings import Finding, NextStep, Topic
+from mdsbench.analysis.answers.problems import caveat
+from mdsbench.analysis.answers.scope import subject_of
+from mdsbench.analysis.answers.table import Table, no_rate, with_interval
+from mdsbench.analysis.answers.winners import interval, times
+from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.judge.differences import cause_of_slowdown
+from mdsbench.analysis.judge.pairs import Pair, PairFault, Task
+from mdsbench.analysis.judge.verdicts import MARGIN, TESTED, Comparison
+from mdsbench.analysis.questions.contest import WhichIsFaster
 from mdsbench.analysis.summary import Summary
-from mdsbench.analysis.words import counted, joined
+from mdsbench.analysis.words import BLANK, counted, factor, joined, number
+from mdsbench.model.questions import UPGRADE, compared_axes, why_no_versions
 
 _MOST_NAMED = 2
 
@@ -20,7 +29,7 @@ class Grade(Enum):
 
     SLOWER = "slower"
     IN_DOUBT = "in-doubt"
-    """No slowdown is clear, but an interval has room for one of more than 5%."""
+    """No slowdown is clear, but noise leaves room for one that would matter."""
     NO_SLOWER = "no-slower"
     NO_VERDICT = "no-verdict"
 
@@ -30,146 +39,276 @@ class Standing:
     """One pair against the first."""
 
     pair: Pair
-    contest: Contest
+    comparisons: dict[Task, Comparison]
 
     @property
-    def worst(self) -> Comparison | None:
-        """The largest clear slowdown, or else the comparison that has room for the largest."""
-        if losses := self.contest.losses:
-            return min(losses, key=lambda each: each.ratio.value)
-        tested = [each for each in self.contest.comparisons if each.outcome in TESTED]
-        return min(tested, key=lambda each: each.ratio.low or 0, default=None)
+    def tested(self) -> dict[Task, Comparison]:
+        return {task: each for task, each in self.comparisons.items() if each.outcome in TESTED}
+
+    @property
+    def losses(self) -> list[Task]:
+        """The largest comes first."""
+        lost = [task for task, each in self.tested.items() if each.winner is each.base]
+        return sorted(lost, key=lambda task: self.comparisons[task].ratio.value)
+
+    @property
+    def doubts(self) -> list[Task]:
+        return [
+            t for t, each in self.tested.items() if each.is_noisy and _room(each) > 100 * MARGIN
+        ]
+
+    @property
+    def worst(self) -> Task | None:
+        """The largest clear slowdown, or else the task that has room for the largest."""
+        roomiest = max(
+            self.doubts or self.tested, key=lambda t: _room(self.tested[t]), default=None
+        )
+        return next(iter(self.losses), roomiest)
 
     @property
     def grade(self) -> Grade:
-        if self.worst is None:
-            return Grade.NO_VERDICT
-        if self.contest.losses:
-            return Grade.SLOWER
-        return Grade.IN_DOUBT if self.room > round(100 * (WORTH_IT - 1)) else Grade.NO_SLOWER
+        if self.losses or self.doubts:
+            return Grade.SLOWER if self.losses else Grade.IN_DOUBT
+        return Grade.NO_SLOWER if self.tested else Grade.NO_VERDICT
 
     @property
-    def room(self) -> int:
-        """The largest slowdown in percent that the interval of `worst` allows."""
-        low = self.worst.ratio.low if self.worst else None
-        return max(0, math.ceil(100 * (1 - (low or 0))))
-
-    @property
-    def untested(self) -> list[str]:
-        """The tasks that have no verdict."""
-        tested = {each.other for each in self.contest.comparisons if each.outcome in TESTED}
-        return [task for task, row in self.pair.rows.items() if row not in tested]
-
-    def task(self, comparison: Comparison) -> str:
-        return next(task for task, row in self.pair.rows.items() if row is comparison.other)
+    def untested(self) -> list[Task]:
+        return [task for task in self.pair.rows if task not in self.tested]
 
 
 def standings(summary: Summary) -> list[Standing]:
     """Every pair but the first. The last has the newest version at both ends."""
+    compared = {each.other: each for each in summary.upgrades}
     return [
-        Standing(pair, Contest(summary.pairs[0].name, pair.name, _comparisons_of(summary, pair)))
+        Standing(pair, {task: compared[row] for task, row in pair.rows.items() if row in compared})
         for pair in summary.pairs[1:]
     ]
 
 
-def in_doubt(summary: Summary) -> Contest | None:
-    """The comparison that most needs more rounds, in the form that the next step takes."""
-    for each in reversed(standings(summary)):
-        if each.grade is Grade.SLOWER:  # What matters now is whether the user's own work suffers.
+class Upgrade(WhichIsFaster):
+    """Given no versions to compare, the run is a plain contest."""
+
+    name = UPGRADE
+
+    @cached_property
+    def standings(self) -> list[Standing]:
+        return standings(self.summary)
+
+    @cached_property
+    def axis(self) -> str | None:
+        result = self.summary.result
+        return next(reversed(compared_axes(result.plan, result.server_versions)), super().axis)
+
+    @property
+    def choice(self) -> str | None:
+        return None if self.standings else super().choice
+
+    @property
+    def deciding(self) -> list[Comparison]:
+        return self.summary.upgrades if self.standings else super().deciding
+
+    @property
+    def explained(self) -> set[Row]:
+        return {pair.rows[fault.task] for pair in self.summary.pairs for fault in pair.faults}
+
+    def title(self) -> str:
+        if not (pairs := self.summary.pairs):
+            return super().title()
+        return f"{subject_of(self.summary)}: {pairs[0].name} against {pairs[-1].name}"
+
+    def leading_findings(self) -> list[Finding]:
+        """Other values are the fault of a pair here, and leave the other pairs their verdicts."""
+        faults = list(self._faults())[:1]
+        return [*faults, *self.findings()] if faults else super().leading_findings()
+
+    def findings(self) -> Iterator[Finding]:
+        if not self.standings:
+            yield from super().findings()
+            return
+        *stages, whole = self.standings
+        yield self._verdict(whole)
+        if wins := [task for task, each in whole.tested.items() if each.helps]:
+            gain = times([whole.tested[task] for task in wins])
+            yield Finding(Topic.ACROSS, "gains", f"It is {gain} as fast on {_a_few(wins)}.")
+        if whole.grade is not Grade.SLOWER:
+            yield from [self._verdict(each) for each in stages if each.grade is Grade.SLOWER][:1]
+        if all(row.is_ok and not row.fault for row in self.summary.rows):
+            yield Finding(Topic.ACROSS, "same-values", "Every pair returned the same values.")
+
+    def further_findings(self) -> Iterable[Finding]:
+        verdicts = map(self._verdict, reversed(self.standings))
+        return [*self._faults(), *verdicts, *super().further_findings()]
+
+    def caveats(self) -> Iterable[Finding]:
+        reason = why_no_versions(self.summary.result.plan)
+        return [*([caveat("no-versions", f"{reason}.")] if reason else []), *super().caveats()]
+
+    def table(self) -> Table:
+        if not self.standings:
+            return super().table()
+        first = self.summary.pairs[0]
+        cells = {(first.client, first.server): _fault_in_brief(first) or "the baseline"}
+        for each in self.standings:
+            cells[each.pair.client, each.pair.server] = _fault_in_brief(each.pair) or _brief(each)
+        clients, servers = (list(dict.fromkeys(ends)) for ends in zip(*cells, strict=True))
+        return Table(
+            "Each pair at its worst task, against the first pair",
+            ["Client", *(f"Server {server}".rstrip() for server in servers)],
+            "l" * (1 + len(servers)),
+            [[c or BLANK, *(cells.get((c, server), BLANK) for server in servers)] for c in clients],
+        )
+
+    def table_so_far(self) -> Table:
+        return self._task_by_task() if self.standings else super().table_so_far()
+
+    def further_tables(self) -> list[Table]:
+        return [self._task_by_task()] if self.standings else []
+
+    def chart(self) -> ChartData:
+        if not (self.standings and self.standings[-1].comparisons):
+            return super().chart()
+        whole = self.standings[-1]
+        named = [(str(task), each) for task, each in whole.comparisons.items()]
+        return Ratios(f"{whole.pair.name} against {self.summary.pairs[0].name}", named)
+
+    def step_after_the_run(self) -> NextStep | None:
+        is_ruled_out = self.explained and not any(row.record.failure for row in self.explained)
+        if is_ruled_out and self.summary.result.finished:
+            return self.commands.details("For every case")
+        return super().step_after_the_run()
+
+    def next_step(self) -> NextStep | None:
+        if not self.standings:
+            return super().next_step()
+        plan = self.summary.result.plan
+        for each in reversed(self.standings):
+            if each.grade is Grade.SLOWER:  # What matters now is whether the user's work suffers.
+                break
+            if step := self.commands.settle([each.tested[task] for task in each.doubts]):
+                return step
+        if any(each.grade is Grade.NO_VERDICT for each in self.standings):
+            purpose = "To try again, once the cause is gone"
+            return NextStep("start-again", purpose, self.commands.in_full())
+        if plan.signals:
             return None
-        if each.worst and each.grade is Grade.IN_DOUBT:
-            return Contest(each.contest.base, each.contest.other, [each.worst])
-    return None
+        ports = ["HOST:OLD", "HOST:NEW"] if plan.values("server_mdsplus")[1:] else ["HOST:PORT"]
+        clients, servers = plan.values("client_mdsplus"), plan.values("server") or ports
+        return self.commands.own_data(UPGRADE, client_mdsplus=clients, server=servers)
+
+    def _verdict(self, standing: Standing) -> Finding:
+        change = f"With {standing.pair.name} in place of {self.summary.pairs[0].name}"
+        worst, remedy = standing.worst, ""
+        if worst is None:
+            claim = f"{change}, there is no verdict on speed: {_why_untested(standing)}."
+        elif standing.grade is Grade.SLOWER:
+            claim, remedy = f"{change}, {self._slowdown(standing, worst)}", self._way_out(standing)
+        elif standing.grade is Grade.IN_DOUBT:
+            room = f"{_room(standing.tested[worst])}%, on {worst}"
+            claim = f"{change}, nothing was seen to be slower, but noise leaves room for {room}."
+        else:
+            room = f"{_room(standing.tested[worst])}%"
+            bound = f": at worst by {room}, on {worst}" if _room(standing.tested[worst]) else ""
+            claim = f"{change}, nothing is slower enough to matter{bound}."
+        if worst and standing.untested:
+            claim += f" That leaves out {_a_few(standing.untested)}: {_why_untested(standing)}."
+        rows = list(standing.pair.rows.values())
+        return Finding(Topic.UPGRADE, standing.grade.value, claim, remedy=remedy, rows=rows)
+
+    def _slowdown(self, standing: Standing, task: Task) -> str:
+        loss = standing.tested[task]
+        has_tasks = len({each.name for each in standing.pair.rows}) > 1
+        where = f' in the task "{task.name}"' if has_tasks else ""
+        longer = f"{factor(loss.gain.value)} times as long{where}{interval(loss.gain)}"
+        cause = cause_of_slowdown(self.summary.result.plan, loss.base, loss.other)
+        also = f"It is also slower on {_a_few(standing.losses[1:])}." if standing.losses[1:] else ""
+        return " ".join(filter(None, [f"{task.mode} reads take {longer}.", cause, also]))
+
+    def _way_out(self, standing: Standing) -> str:
+        """Another mode avoids the slowdown, or else leaving one end as it is."""
+        ways, lost = [], standing.losses
+        for mode in dict.fromkeys(task.mode for task in standing.pair.rows):
+            instead = [task._replace(mode=mode) for task in lost]
+            if all(task in standing.tested and task not in lost for task in instead):
+                is_sure = not set(instead) & set(standing.doubts)
+                verb = "avoids that" if is_sure else "was not seen to suffer"
+                ways.append(f"A {mode} client {verb}.")
+                break
+        first = self.summary.pairs[0]
+        for other in self.standings:
+            has_them = all(task in other.tested and task not in other.losses for task in lost)
+            if has_them and standing.pair.client != first.client == other.pair.client:
+                ways.append("It comes with the new client, and not with the new server.")
+            elif has_them and standing.pair.server != first.server == other.pair.server:
+                ways.append("It comes with the new server, and not with the new client.")
+        return " ".join(ways[:2])
+
+    def _faults(self) -> Iterator[Finding]:
+        for pair in self.summary.pairs:
+            for code, are_values in (("other-values", True), ("incompatible", False)):
+                if faults := [each for each in pair.faults if each.is_about_values == are_values]:
+                    yield _finding_of(code, pair, faults)
+
+    def _task_by_task(self) -> Table:
+        pairs = self.summary.pairs
+        rows = [
+            [
+                str(task),
+                number(base.figures.reads_per_s) if base.is_ok else no_rate(base),
+                *(_ratio(each, task) for each in self.standings),
+            ]
+            for task, base in pairs[0].rows.items()
+        ]
+        headers = [f"{pair.client or BLANK} / {pair.server or BLANK}" for pair in pairs]
+        title = "Client / server: the first pair's reads/s, and the others' rates over that"
+        return Table(title, ["Task", *headers], "l" * (1 + len(headers)), rows)
 
 
-def upgrade_sentences(summary: Summary) -> list[str]:
-    """Any pair that goes wrong, then the whole upgrade, and then the stages on the way to it."""
-    *mixed, whole = standings(summary)
-    speeds = [verdict_on(whole), _gains(whole), *_meanwhile(mixed)]
-    if all(row.is_ok and not row.fault for row in summary.rows):
-        speeds.append("Every pair returned the same values.")
-    return [_first_fault(summary), *speeds]
+def _room(comparison: Comparison) -> int:
+    """The largest loss of rate that its interval allows, in percent."""
+    return max(0, math.ceil(100 * (1 - (comparison.ratio.low or 0))))
 
 
-def faults_in_words(pair: Pair, faults: list[Fault]) -> str:
+def _finding_of(code: str, pair: Pair, faults: list[PairFault]) -> Finding:
     """`faults` are all about values, or none is."""
     what = "returns other values" if faults[0].is_about_values else "does not work"
-    where = f" on {a_few([each.task for each in faults])}" if len(faults) < len(pair.rows) else ""
-    return _sentence_case(f"{pair.both_ends} {what}{where}")
-
-
-def verdict_on(standing: Standing) -> str:
-    return _sentence_case(_verdict(standing))
-
-
-def _first_fault(summary: Summary) -> str:
-    for pair in summary.pairs:
-        if pair.faults:
-            faults = [each for each in pair.faults if each.is_about_values] or pair.faults
-            return f"{faults_in_words(pair, faults)}: {faults[0].what.rstrip('.')}."
-    return ""
-
-
-def _sentence_case(text: str) -> str:
-    """A sentence may open with a folder or an address, whose letters must stay as they are."""
-    opens_with_a_word = text.startswith(("client ", "server ", "the "))
-    return text[0].upper() + text[1:] if opens_with_a_word else text
-
-
-def _comparisons_of(summary: Summary, pair: Pair) -> list[Comparison]:
-    rows = set(pair.rows.values())
-    return [each for each in summary.upgrades if each.other in rows]
-
-
-def _verdict(standing: Standing) -> str:
-    contest, worst = standing.contest, standing.worst
-    if worst is None:
-        return f"There is no verdict on the speed of {contest.other}: {_why_untested(standing)}."
-    task = standing.task(worst)
-    if standing.grade is Grade.SLOWER:
-        ends = (f"{1 - (end or 0):.0%}" for end in (worst.ratio.high, worst.ratio.low))
-        text = (
-            f"{contest.other} is slower than {contest.base}: by {1 - worst.ratio.value:.0%} on "
-            f"{task}, with a 95% interval of {' to '.join(ends)}."
-        )
-        if others := [standing.task(each) for each in contest.losses if each is not worst]:
-            text += f" It is also slower on {a_few(others)}."
-        return text
-    if standing.grade is Grade.IN_DOUBT:
-        text = (
-            f"{contest.other} was not seen to be slower than {contest.base}, but noise leaves "
-            f"room for {standing.room}%, on {task}."
-        )
-    else:
-        bound = f": at worst {standing.room}%, on {task}" if standing.room else " on any task"
-        text = f"{contest.other} is no slower than {contest.base}{bound}."
-    if standing.untested:
-        text += f" That leaves out {a_few(standing.untested)}: {_why_untested(standing)}."
-    return text
+    where = f" on {_a_few([each.task for each in faults])}" if len(faults) < len(pair.rows) else ""
+    claim = f"The pair of {pair.both_ends} {what}{where}: {faults[0].what.rstrip('.')}."
+    evidence = [f"{each.task}: {each.what.rstrip('.')}." for each in faults]
+    return Finding(Topic.PROBLEM, code, claim, evidence, rows=[pair.rows[f.task] for f in faults])
 
 
 def _why_untested(standing: Standing) -> str:
-    reasons = [each.reason for each in standing.contest.comparisons if each.reason]
-    return next(iter(reasons), f"it or {standing.contest.base} has no rate").rstrip(".")
+    reasons = [each.reason for each in standing.comparisons.values() if each.reason]
+    return next(iter(reasons), "one of the two has no rate").rstrip(".")
 
 
-def _gains(standing: Standing) -> str:
-    wins = standing.contest.wins
-    where = a_few([standing.task(each) for each in wins])
-    return f"It is {times(wins)} as fast on {where}." if wins else ""
+def _fault_in_brief(pair: Pair) -> str:
+    if any(each.is_about_values for each in pair.faults):
+        return "returns other values"
+    if len(pair.faults) == len(pair.rows):
+        return "does not work"
+    return f"fails on {_a_few([each.task for each in pair.faults])}" if pair.faults else ""
 
 
-def _meanwhile(mixed: list[Standing]) -> Iterator[str]:
-    slower = [(each, each.worst) for each in mixed if each.worst and each.grade is Grade.SLOWER]
-    if slower:
-        standing, worst = min(slower, key=lambda found: found[1].ratio.value)
-        yield (
-            f"Of the other pairs, {standing.pair.both_ends} is {1 - worst.ratio.value:.0%} slower "
-            f"on {standing.task(worst)}."
-        )
-    elif mixed and all(each.worst and not each.pair.faults for each in mixed):
-        yield "No other pair was seen to be slower."
+def _brief(standing: Standing) -> str:
+    if standing.worst is None:
+        return "no verdict"
+    worst = standing.tested[standing.worst]
+    if standing.grade is Grade.SLOWER:
+        return f"{factor(worst.gain.value)} times as long: {standing.worst}"
+    word = "unclear" if standing.grade is Grade.IN_DOUBT else "no slower"
+    text = f"{word}, at worst {_room(worst)}%" if _room(worst) else word
+    return f"{text}; {len(standing.untested)} untested" if standing.untested else text
 
 
-def a_few(tasks: list[str]) -> str:
-    return joined(tasks) if len(tasks) <= _MOST_NAMED else counted(len(tasks), "task")
+def _ratio(standing: Standing, task: Task) -> str:
+    if comparison := standing.comparisons.get(task):
+        return with_interval(comparison.ratio.value, comparison.ratio.high)
+    row = standing.pair.rows.get(task)
+    return no_rate(row) if row and not row.is_ok else BLANK
+
+
+def _a_few(tasks: Sequence[Task]) -> str:
+    return (
+        joined(list(map(str, tasks))) if len(tasks) <= _MOST_NAMED else counted(len(tasks), "task")
+    )

@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from mdsbench.analysis import words
 from mdsbench.errors import printable
 from mdsbench.model.modes import MODES
 
@@ -117,9 +118,7 @@ def pages(items: Sequence[T], most: int) -> list[Sequence[T]]:
 
 
 def shortened(text: str, most: int) -> str:
-    """A long text loses its middle, since names that are alike differ at their ends."""
-    half = max(most, 9) // 2
-    return printable(text if len(text) <= 2 * half + 1 else f"{text[:half]}…{text[-half:]}")
+    return printable(words.shortened(text, max(most, 9)))
 
 
 def plain_ticks(axis: Any, most: int = 5) -> None:

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from mdsbench.analysis.answers.table import Table
 from mdsbench.analysis.words import count, number
 from mdsbench.model.result import Result
-from mdsbench.report.table import Table
 
 _SETTINGS = ("rounds", "duration", "timeout", "seed", "max_mb_s", "tune_hosts", "tree_path")
 """The user's commands, such as the launcher, are left out: they may hold secrets."""
@@ -19,6 +19,7 @@ def tables(result: Result) -> list[Table]:
 def _run(result: Result) -> Table:
     settings = {name: getattr(result.plan.settings, name) for name in _SETTINGS}
     rows = [
+        ["mdsbench", result.mdsbench],
         ["Started", result.started],
         *([["Took", f"{result.elapsed_s:,.0f} s"]] if result.elapsed_s else []),
         *(

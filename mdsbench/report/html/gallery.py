@@ -1,64 +1,77 @@
-"""Which charts the results support, and which one leads the page."""
+"""The charts of a run: its question's own, and the others that its cases support."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-from mdsbench.analysis.answers.joint import Part
+from mdsbench.analysis.answers.charts import Bars, Lines, Ratios
+from mdsbench.analysis.judge.curves import settings_compared
+from mdsbench.analysis.questions.question import Question
+from mdsbench.model.result import Result
+from mdsbench.model.versions import engine_versions
 from mdsbench.report.html import (
     bar_chart,
     deadline_chart,
     endurance_chart,
+    environment,
     host_chart,
     latency_chart,
+    ratio_chart,
     scaling_chart,
-    setting_chart,
     time_chart,
 )
-from mdsbench.report.html.drawing import Chart
+from mdsbench.report.report import PageParts
 
 _MOST_OF_A_KIND = 4
+_TESTBEDS = {
+    "lab": "Server and clients ran on one machine, joined by emulated links.",
+    "loopback": "Server and clients ran on one machine, with no network between them.",
+    "site": "The clients read from a server that was already running.",
+    "cluster": "The clients read from servers that the run started on another host.",
+}
+_HOW_TO_READ = (
+    "A case is one set-up, and a round is one timed window of it. Intervals come from the rounds. "
+    "A winner is named only if the difference holds after allowing for the number of comparisons, "
+    "so an interval can exclude 1 and still have none. Rates are of all clients together unless "
+    "they say otherwise, and MB is a million bytes handed to the caller. The hosts, their settings "
+    "and each case's charts are folded in the HTML file, and print once unfolded."
+)
 
 
-@dataclass(frozen=True)
-class Gallery:
-    """The charts among the evidence of one result."""
-
-    charts: list[Chart]
-    folded: list[Chart]
-    """These are shown and printed only if the reader unfolds them."""
-    left_out: int
-
-
-def lead_chart(parts: Sequence[Part]) -> Chart | None:
-    """The one chart that stands with the answer. There is none if no case has a rate."""
-    if len(parts) == 1:
-        if in_time := deadline_chart.charts(parts[0].summary):
-            return in_time[0]
-        summary = parts[0].summary.of_readers
-        if parts[0].answer.axis == "clients" and (curves := scaling_chart.charts(summary)):
-            return curves[0]
-        is_compared = any(each.ratio.high for each in summary.comparisons)
-        if not is_compared and (long := endurance_chart.charts(summary, summary.labels)):
-            return long[0]
-    return bar_chart.chart(parts)
-
-
-def gallery_of(part: Part, lead: Chart | None) -> Gallery:
-    summary, labels = part.summary.of_readers, part.summary.labels
-    about_the_answer = [
-        deadline_chart.charts(part.summary),
-        setting_chart.charts(summary, labels),
-        scaling_chart.charts(summary),
-        endurance_chart.charts(summary, labels),
-        host_chart.charts(summary),
+def page_parts(question: Question) -> PageParts:
+    result, labels = question.summary.result, question.summary.labels
+    readers = question.summary.readers
+    lines = {
+        Lines.WRITE_LATENCY: deadline_chart.charts(question.summary),
+        Lines.BY_CLIENTS: scaling_chart.charts(readers),
+        Lines.OVER_TIME: endurance_chart.charts(readers, labels),
+    }
+    lead = None
+    match question.chart() if question.summary.measured else None:
+        case Bars() as bars:
+            lead = bar_chart.chart(bars, f"Measured: {result.engine}, {result.testbed}")
+        case Ratios() as ratios:
+            lead = ratio_chart.charts(ratios)[0]
+        case Lines() as kind if lines[kind]:
+            lead = lines[kind].pop(0)
+    settings = [(labels.of(c.other.case), c) for c in settings_compared(readers) if c.ratio.high]
+    kinds = [
+        *lines.values(),
+        ratio_chart.charts(Ratios("What each setting did", settings)),
+        host_chart.charts(readers),
     ]
-    for kind in about_the_answer:
-        if lead and kind and kind[0].title == lead.title:
-            del kind[0]
     # The tables name each case's limit and latency, so these charts only add detail.
-    details = [time_chart.charts(summary, labels), latency_chart.charts(summary, labels)]
-    return Gallery(
-        [chart for kind in about_the_answer for chart in kind[:_MOST_OF_A_KIND]],
+    details = [time_chart.charts(readers, labels), latency_chart.charts(readers, labels)]
+    return PageParts(
+        lead,
+        [chart for kind in kinds for chart in kind[:_MOST_OF_A_KIND]],
         [chart for kind in details for chart in kind[:_MOST_OF_A_KIND]],
-        sum(len(kind[_MOST_OF_A_KIND:]) for kind in about_the_answer + details),
+        sum(len(kind[_MOST_OF_A_KIND:]) for kind in kinds + details),
+        _origin(result),
+        environment.tables(result),
+        list(dict.fromkeys([*result.plan.notes, *result.notices])),
+        _HOW_TO_READ,
     )
+
+
+def _origin(result: Result) -> str:
+    engine = f"MDSplus {engine_versions(result)}"
+    if result.engine == "builtin":
+        engine = "mdsbench's own engine, not MDSplus itself"
+    return f"Measured on {result.started[:10]} with {engine}. {_TESTBEDS.get(result.testbed, '')}"

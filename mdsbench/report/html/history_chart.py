@@ -6,9 +6,9 @@ from typing import Any
 
 import matplotlib.dates
 
-from mdsbench.analysis.history.answer import size_of
 from mdsbench.analysis.history.history import History
 from mdsbench.analysis.history.series import Series
+from mdsbench.analysis.questions.history import size_of
 from mdsbench.report.html.drawing import (
     BLUE,
     GREY,
@@ -20,14 +20,28 @@ from mdsbench.report.html.drawing import (
     Chart,
     plain_ticks,
 )
+from mdsbench.report.report import PageParts
 
+_HOW_TO_READ = (
+    "A night is one saved run, and a level is the mean of the nights between two changes. A change "
+    "is named only if it lasts three nights, and is beyond the case's noise after allowing for the "
+    "number of nights and cases. The shaded span shows where it may lie. An odd night is far from "
+    "its level, and counts towards none. Scales do not start at zero, and times are in UTC."
+)
+_MOST_CHARTS = 30
 _LEFT = 62
 _MOST_TOLD = 3
 _LEAST_MARGIN = 0.05
 """The scale reaches this far beyond the nights, so that a steady case looks steady."""
 
 
-def charts(history: History) -> list[Chart]:
+def page_parts(history: History, origin: str) -> PageParts:
+    charts = _charts(history)
+    lead, left_out = next(iter(charts), None), len(charts[_MOST_CHARTS:])
+    return PageParts(lead, charts[1:_MOST_CHARTS], (), left_out, origin, how_to_read=_HOW_TO_READ)
+
+
+def _charts(history: History) -> list[Chart]:
     """The cases that changed most come first."""
 
     def largest_change(series: Series) -> float:

@@ -9,7 +9,8 @@ from matplotlib import colormaps
 from matplotlib.patches import Rectangle
 
 from mdsbench.analysis.figures.hosts import HostFigures
-from mdsbench.analysis.summary import Row, Summary
+from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import BLANK, Labels, number
 from mdsbench.model.axes import Case
 from mdsbench.model.settings import ON_REAL_HOSTS

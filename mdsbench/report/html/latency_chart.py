@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from mdsbench.analysis.figures.group import total_tally
-from mdsbench.analysis.summary import Row, Summary
+from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import Labels, number
 from mdsbench.report.html.drawing import (
     GREY,

@@ -3,18 +3,26 @@
 from functools import partial
 
 from mdsbench.analysis.programs.diagnosis import Diagnosis
-from mdsbench.report.diagnosis import brief
+from mdsbench.analysis.words import brief
 from mdsbench.report.html import drawing
 from mdsbench.report.html.drawing import MARGIN, WIDTH, Canvas, Chart
+from mdsbench.report.report import PageParts
 
+_HOW_TO_READ = (
+    "A saving is estimated from the recording, and the savings of several findings add up. The "
+    "program's time includes the work of MDSplus's client library. While several threads or "
+    "processes are at work, each second of one counts for its share of the run. A request's shape "
+    "is its text without numbers and strings."
+)
 _TOP, _ROW, _BAR, _FOOT = 4, 29, 10, 42
 _NOTE = "The blue parts are waits for MDSplus. Opening includes closing."
 
 
-def chart(diagnosis: Diagnosis) -> Chart | None:
-    if not diagnosis.waiting_s:
-        return None
-    return Chart("Where the time went", partial(_draw, diagnosis), _NOTE)
+def page_parts(diagnosis: Diagnosis, origin: str) -> PageParts:
+    chart = Chart("Where the time went", partial(_draw, diagnosis), _NOTE)
+    return PageParts(
+        chart if diagnosis.waiting_s else None, origin=origin, how_to_read=_HOW_TO_READ
+    )
 
 
 def _draw(diagnosis: Diagnosis) -> Canvas:

@@ -7,7 +7,7 @@ from functools import partial
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
-from mdsbench.analysis.questions.scaling import Curve, curves
+from mdsbench.analysis.judge.curves import Curve, curves
 from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import Labels
 from mdsbench.report.html.drawing import (

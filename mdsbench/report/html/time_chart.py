@@ -6,7 +6,8 @@ from functools import partial
 from matplotlib.ticker import PercentFormatter
 
 from mdsbench.analysis.figures.limits.time_spent import PARTS
-from mdsbench.analysis.summary import Row, Summary
+from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import Labels, number
 from mdsbench.report.html import drawing
 from mdsbench.report.html.drawing import MARGIN, WIDTH, Canvas, Chart, pages

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from mdsbench.analysis.answers.table import Table
 from mdsbench.analysis.figures.group import MB, Figures
 from mdsbench.analysis.figures.hosts import HostFigures
 from mdsbench.analysis.questions.prediction import met_loss
@@ -11,7 +12,6 @@ from mdsbench.analysis.words import BLANK, Labels, number, percent
 from mdsbench.model.axes import Case
 from mdsbench.model.counters import over
 from mdsbench.model.settings import ON_REAL_HOSTS
-from mdsbench.report.table import Table
 
 
 def clients(summary: Summary) -> Table:

@@ -1,22 +1,11 @@
 """Tables for a server under load: latency, the cost of starting, and endurance."""
 
+from mdsbench.analysis.answers.table import Table
 from mdsbench.analysis.figures.endurance import Period, periods_of
-from mdsbench.analysis.figures.remarks.remark import Kind
-from mdsbench.analysis.questions.scaling import curves
-from mdsbench.analysis.summary import Row, Summary
+from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.judge.curves import curves
+from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import BLANK, Labels, count, number
-from mdsbench.report.table import Table
-from mdsbench.report.words import intervals_in, no_rate, with_interval
-
-_SMALL_READ_BYTES = 100_000
-
-
-def latency(summary: Summary) -> Table:
-    """The table is empty unless latency is what the plan asks about."""
-    rows = summary.rows if _is_about_latency(summary) else []
-    headers = ["Case", "p50 ms", "p99 ms", "Max ms", "Reads/s", "MB/s", "Errors and remarks"]
-    cells = [_latency(row, summary.labels) for row in rows]
-    return Table(f"Latency and totals{intervals_in(rows)}", headers, "lrrrrrl", cells)
 
 
 def further_tables(summary: Summary) -> list[Table]:
@@ -27,35 +16,6 @@ def further_tables(summary: Summary) -> list[Table]:
     if len({row.case.habit for row in rows if not row.record.work.is_pass}) > 1:
         tables.append(_starting([row for row in rows if row.case.habit == "reconnect"], labels))
     return [*tables, _over_time(rows, labels)]
-
-
-def _is_about_latency(summary: Summary) -> bool:
-    return bool(curves(summary)) or any(
-        row.case.rate
-        or row.case.requests
-        or (
-            "samples" in row.record.work.unaffected_by
-            and (row.record.work.read_bytes or 0) < _SMALL_READ_BYTES
-        )
-        for row in summary.rows
-    )
-
-
-def _latency(row: Row, labels: Labels) -> list[str]:
-    figures = row.figures
-    words = ["" if row.is_ok else no_rate(row), figures.errors_by_kind]
-    words += [remark.short for remark in row.remarks if remark.kind is not Kind.ERRORS]
-    reads = BLANK
-    if figures.reads_per_s and figures.mb_s_total:
-        high = figures.ci_high and figures.reads_per_s * figures.ci_high / figures.mb_s_total
-        reads = with_interval(figures.reads_per_s, high)
-    return [
-        labels.of(row.case),
-        *map(number, (figures.p50_ms, figures.p99_ms, figures.max_ms)),
-        reads,
-        number(figures.mb_s_total),
-        "; ".join(dict.fromkeys(filter(None, words))),
-    ]
 
 
 def _client_time(rows: list[Row], labels: Labels) -> Table:

@@ -1,11 +1,11 @@
 """Tables for a user's own signals: where the time went, what was slowest, what was missing."""
 
+from mdsbench.analysis.answers.table import Table
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.figures.steps import PASS_STEPS, figures_by_signal
 from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import Labels, count, number, ranges
 from mdsbench.model.plan import Signal
-from mdsbench.report.table import Table
 
 _SLOWEST = 5
 _MOST_GAPS = 12

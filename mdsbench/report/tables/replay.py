@@ -1,7 +1,7 @@
 """Tables for a replay: the requests that were skipped, and the answers that changed in size."""
 
+from mdsbench.analysis.answers.table import Table
 from mdsbench.analysis.summary import Summary
-from mdsbench.report.table import Table
 
 
 def tables(summary: Summary) -> list[Table]:

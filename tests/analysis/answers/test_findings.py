@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 from mdsbench import summarize
-from mdsbench.analysis.answers.findings import findings_of
-from mdsbench.analysis.questions.study import study_figure
+from mdsbench.analysis.shipped import study_figure
 from mdsbench.model.axes import Case
 from mdsbench.model.counters import Usage
 from mdsbench.model.result import Sample
 from mdsbench.model.tally import CHANGED
-from mdsbench.plugin.table import Entry, lay_out_entries
+from mdsbench.report.session import Entry, session_report
 from mdsbench.runner.saving import save_result
+from tests.answers import findings_of
 from tests.released.support import call
 from tests.support import rows_of, words
 from tests.synthetic import SIZE, STEADY, passes, result_with, run_at, tallies
@@ -53,10 +53,9 @@ def test_no_clear_difference_always_has_its_bound(options):
     assert comparison["ratio"]["low"] == pytest.approx(0.903, abs=0.002)
     assert comparison["bound"] == "at worst 10% slower"
     details, _, screen = shown(result)[1].partition("Total MB/s, with 95% intervals; ratios")
-    assert "noise leaves room for 0.90" in screen
-    lines = [line for line in details.splitlines() if "no clear difference" in line]
-    assert len(lines) == 2
-    assert all("at worst 10% slower" in line for line in lines)
+    assert "noise leaves room for a ratio of 0.90" in screen
+    [line] = [line for line in details.splitlines() if "no clear difference" in line]
+    assert "at worst 10% slower" in line
 
 
 def test_bad_shots_are_named_and_fail_the_run_while_the_verdict_stands():
@@ -172,9 +171,8 @@ def test_rounds_that_get_ever_slower_are_drift(rates, drifts):
 def test_a_dropped_connection_is_a_failed_read_with_a_remedy():
     result = passes()
     tallies(result.cases[0])[1].add_error("disconnected", "the connection was lost")
-    status, text = shown(result)
-    assert status == 0
-    assert "A connection was dropped in 1 case. The client connected again" in text
+    assert shown(result)[0] == 0
+    assert "The client connected again" in found(result)["dropped"].remedy
 
 
 def test_clients_are_called_idle_only_in_a_release_that_did_not_share_shots():
@@ -207,4 +205,4 @@ def test_a_read_is_not_labelled_with_a_size_that_had_no_effect():
 def test_the_plugin_prints_no_empty_note():
     [row] = summarize(run_at(1, workload="small", mode="thin")).rows
     assert any(not remark.detail for remark in row.remarks)
-    assert "test_x: ." not in lay_out_entries([Entry("test_x", row, [], None)], []).notes
+    assert "test_x: ." not in session_report([Entry("test_x", row, [], None)], []).notes

@@ -6,10 +6,11 @@ import pytest
 
 from mdsbench import summarize
 from mdsbench.analysis.figures.limits.bottleneck import Limit
-from mdsbench.analysis.figures.limits.more_cpus import costs_of, predicted_line
+from mdsbench.analysis.figures.limits.more_cpus import costs_of
 from mdsbench.analysis.judge.verdicts import Outcome
 from mdsbench.model.counters import Load
 from mdsbench.model.result import Ceiling
+from tests.answers import findings_of
 from tests.synthetic import STEADY, result_with
 
 COSTS_S = {"thin": (0.38, 0.02), "distributed": (0.02, 0.18)}
@@ -96,7 +97,7 @@ def test_a_client_waits_for_each_answer_however_large_the_server():
 )
 def test_there_is_no_prediction_where_cpu_time_does_not_tell(options):
     rows = summarize(math_run(**options)).rows
-    assert predicted_line(rows) is None
+    assert all(each.code != "prediction" for each in findings_of(math_run(**options)))
     assert {row.columns["predicted_mb_s_total_server_cpus_4"] for row in rows} == {None}
 
 
@@ -105,6 +106,5 @@ def test_the_prediction_is_marked_as_one_in_the_columns_and_the_line():
     columns = rows[0].columns
     assert columns["predicted_mb_s_total_server_cpus_4"] == pytest.approx(84.2, abs=0.1)
     assert list(columns).index("server_cpus") > list(columns).index("remarks")
-    assert predicted_line(rows) == (
-        "Predicted with a 2-CPU server and separate client hosts: thin 7.02, distributed 16.7"
-    )
+    [claim] = [each.claim for each in findings_of(math_run()) if each.code == "prediction"]
+    assert "a 2-CPU server and separate client hosts: thin 7.02, distributed 16.7" in claim

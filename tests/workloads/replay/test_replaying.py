@@ -14,9 +14,9 @@ import pytest
 import mdsbench
 from mdsbench import MdsbenchError, builtin
 from mdsbench.analysis.figures.group import total_tally
+from mdsbench.analysis.questions.adoption import adoption_lines
 from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.engines.choice import choose_engine
-from mdsbench.report.adoption import adoption_lines
 from tests.engines.test_interoperability import listen
 from tests.support import cli, flags, measure, rows_of, words
 from tests.synthetic import result_with

@@ -4,7 +4,6 @@ The prediction takes the CPU time of a read as measured, so it holds for CPUs as
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -12,11 +11,10 @@ from mdsbench.analysis.figures.group import MB, Figures
 from mdsbench.analysis.figures.limits.bottleneck import Diagnosis, Limit
 from mdsbench.analysis.figures.limits.cpus import testbed_ms_per_read
 from mdsbench.analysis.figures.limits.time_spent import USUAL_SHARE_OF_A_BUFFER, round_trips_of
-from mdsbench.analysis.words import number
 from mdsbench.model.result import CaseResult
 
 if TYPE_CHECKING:
-    from mdsbench.analysis.figures.row import Row
+    pass
 
 SERVER_SIZES = (1, 2, 4, 8, 16)
 """The numbers of server CPUs that have a CSV column."""
@@ -93,16 +91,3 @@ def predicted_columns(
         },
         "predicted_server_cpus_needed": costs.server_cpus_needed if costs else None,
     }
-
-
-def predicted_line(rows: Sequence["Row"]) -> str | None:
-    """MB/s per client of rows that differ in their mode, if the server had all the shared CPUs."""
-    rates, size = [], 0
-    for row in rows:
-        costs = costs_of(row.record, row.figures, row.diagnosis)
-        if costs and row.diagnosis.busy_cpus:
-            size = math.ceil(row.diagnosis.busy_cpus.count)
-            rates.append(f"{row.case.mode} {number(costs.mb_s_total(size) / costs.clients)}")
-    if not rates:
-        return None
-    return f"Predicted with a {size}-CPU server and separate client hosts: {', '.join(rates)}"

@@ -1,0 +1,141 @@
+"""The commands that may follow a run, as lines for a shell."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mdsbench.analysis.answers.findings import NextStep
+from mdsbench.analysis.answers.scope import values_of
+from mdsbench.analysis.figures.budget import ample_budget
+from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.judge.verdicts import Comparison, Outcome
+from mdsbench.analysis.shipped import as_shipped_plan
+from mdsbench.analysis.summary import Summary
+from mdsbench.model import __version__
+from mdsbench.model.axes import AXES
+from mdsbench.model.modes import DEFAULT_MODES
+from mdsbench.model.questions import STUDY
+from mdsbench.model.settings import COMMANDS, HIDDEN_COMMAND, SETTINGS
+
+_OWN_DATA_FLAGS = {"tree": "TREE", "signals": "FILE", "shots": "FIRST-LAST"}
+_NOT_REPEATED = ("rounds", "duration", "quick", "seed", "budget", "yes", "allow_writes")
+"""The next run chooses its own length, and asks again before it loads or writes to a server."""
+_FOR_DOCTOR = (
+    *("engine", "mdsplus_dir", "signals", "shots", "tree", "tree_path", "local_path"),
+    *("hosts", "server_host", "launcher", "remote_python", "remote_setup"),
+)
+_ENOUGH_ROUNDS, _MOST_ROUNDS = 12, 100
+
+
+class Commands:
+    def __init__(self, summary: Summary, saved: Path | None) -> None:
+        self._summary, self._plan = summary, summary.result.plan
+        self._file = str(saved or "RESULT")
+
+    def after_trouble(self) -> NextStep | None:
+        """For a run that was cut short, had a fault, or was only a quick look."""
+        result, rows = self._summary.result, self._summary.rows
+        if not result.finished and result.mdsbench != __version__:  # It cannot be resumed.
+            return NextStep("start-again", "To start again", self.in_full())
+        if not result.finished:
+            budget = ample_budget(result.needed_s) if result.needed_s else ""
+            command = self.line("run", {"resume": self._file, "budget": budget})
+            return NextStep("resume", "To go on", command)
+        faulty = [row for row in rows if row.fault] or ([] if self._summary.measured else rows)
+        if faulty:
+            return self._about_a_fault(faulty[0])
+        if self._plan.settings.quick:
+            return NextStep("full-run", "For a full run", self.in_full())
+        return None
+
+    def settle(self, unsettled: Sequence[Comparison]) -> NextStep | None:
+        """More rounds are proposed only if a reasonable number could give a winner or a tie."""
+        for each in unsettled:
+            needed = 1 if each.outcome is Outcome.ONE_ROUND else each.rounds_to_settle
+            if needed and needed > _MOST_ROUNDS and each.rounds < _ENOUGH_ROUNDS:
+                needed = _ENOUGH_ROUNDS  # So few rounds may hide a large difference.
+            if needed and (rounds := max(_ENOUGH_ROUNDS, 2 * each.rounds, needed)) <= _MOST_ROUNDS:
+                command = self.again([each.base, each.other], rounds=rounds)
+                return NextStep("settle", "To settle it", command)
+        return None
+
+    def own_data(self, *plan: str, **flags: Any) -> NextStep:
+        servers = list(filter(None, values_of("server", self._summary.measured)))
+        flags = flags or {"server": servers or "HOST:PORT"}
+        command = self.line("run", flags | _OWN_DATA_FLAGS, *plan)
+        return NextStep("own-data", "To ask about your own data", command)
+
+    def report(self) -> NextStep:
+        return NextStep("report", "For a page to pass on", self.line("report", {}, self._file))
+
+    def details(self, purpose: str) -> NextStep:
+        return NextStep("details", purpose, self.line("show", {"details": True}, self._file))
+
+    def in_full(self) -> str:
+        """The same run without --quick. A result does not say where a user's own plan file is."""
+        if shipped := as_shipped_plan(self._plan):
+            name, flags = shipped
+            is_default = name == STUDY and "workload" not in flags
+            if self._plan.signals:  # They set the workload.
+                del flags["workload"]
+            return self.line("run", flags | self.settings, *([] if is_default else [name]))
+        rows = self._summary.rows
+        compared = [row for each in self._summary.comparisons[:1] for row in each.sides]
+        names = {row.case.experiment for row in compared or rows[:1]}
+        return self.again([row for row in rows if row.case.experiment in names])
+
+    def again(self, rows: Sequence[Row], **changes: Any) -> str:
+        """A run of these cases with the same settings, but for `changes`."""
+        plan, settings = self._plan, self.settings
+        axes = {axis: values_of(axis, rows) for axis in AXES}
+        usual = {axis: [each.default] for axis, each in AXES.items()}
+        usual["mode"] = list(DEFAULT_MODES)
+        usual["workload"] = axes["workload"] if plan.signals else []
+        if self._summary.result.testbed != "lab":  # Only the lab has links to choose from.
+            usual["link"] = axes["link"]
+        if plan.replay:  # Its defaults are the recording's.
+            usual["mode"] = usual["clients"] = []
+        if plan.settings.hosts:  # With hosts, the default is a client for each.
+            usual["clients"] = []
+        if all(axes[axis] == usual[axis] for axis in ("profile", "congestion")):
+            settings.pop("tune_hosts", None)
+        if plan.least_pass_s:
+            settings["duration"] = plan.least_pass_s
+        flags = {axis: values for axis, values in axes.items() if values != usual[axis]}
+        return self.line("run", flags | settings | changes)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The run's settings that differ from their defaults."""
+        return {
+            name: HIDDEN_COMMAND if name in COMMANDS else value
+            for name, option in SETTINGS.items()
+            if (value := getattr(self._plan.settings, name)) != option.default
+            if name not in _NOT_REPEATED
+            if (name, value) != ("testbed", "site")  # The server or the signals say so already.
+        }
+
+    @staticmethod
+    def line(command: str, flags: Mapping[str, Any], *operands: str) -> str:
+        words = ["mdsbench", *command.split()]
+        words += [f"./{each}" if each.startswith("-") else each for each in operands]
+        for name, value in flags.items():
+            flag = "--" + name.replace("_", "-")
+            text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+            if value is True:
+                words.append(flag)
+            elif text:
+                words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
+        return shlex.join(words)
+
+    def _about_a_fault(self, row: Row) -> NextStep:
+        if self._plan.replay or self._plan.settings.archive:  # The doctor takes neither.
+            return self.details("To look for the cause")
+        if self._summary.measured and row.record.failure and self._summary.result.testbed != "site":
+            return NextStep("try-alone", "To try a failed case alone", self.again([row]))
+        flags = {name: value for name, value in self.settings.items() if name in _FOR_DOCTOR}
+        if installation := row.case.client_mdsplus:
+            flags["mdsplus_dir"] = installation
+        command = self.line("doctor", {"server": row.case.address, **flags})
+        return NextStep("doctor", "To look for the cause", command)

@@ -1,0 +1,89 @@
+"""Why is this program slow? The answer to a recording."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from mdsbench.analysis.answers.commands import Commands
+from mdsbench.analysis.answers.findings import Answer, Finding, NextStep, Topic
+from mdsbench.analysis.answers.problems import caveat
+from mdsbench.analysis.programs.diagnosis import Diagnosis
+from mdsbench.analysis.programs.faults import LEAST_S, LEAST_SHARE
+from mdsbench.analysis.words import counted
+
+_NOT_LOADED = (
+    "It never loaded our library: it is linked statically, setuid, or built for another "
+    "architecture or C library"
+)
+_UNSEEN = [
+    "It reads trees from a local disk or NFS, with no server",
+    "It reaches its server by ssh:// or UDT, or through a proxy",
+    "Its workers run on other hosts, or in a container",
+    "It clears LD_PRELOAD before it starts its workers, as sudo and `env -i` do",
+    "It bypasses the C library, as Go does",
+    "It ended before it connected",
+]
+_LIMITS = {
+    "program": "in the program itself, so look there with a profiler",
+    "connect": "on connecting. `mdsbench doctor --server HOST` checks a server's logins",
+    "open": "on opening shots. Look at the tree path, the subtrees and the server's disks",
+    "round trips": "on round trips, which only a shorter path would make quicker",
+    "transfer": "on moving data. Ask for less, or let `mdsbench advise` try compression",
+    "server": "in the server, reading and evaluating. The table shows for which requests",
+}
+
+
+def answer_of(diagnosis: Diagnosis, saved: Path) -> Answer:
+    """The habit to mend first is the answer, and the others are among its caveats."""
+    found: list[Finding] = [*diagnosis.findings]
+    first, *others = found or [_without_a_habit(diagnosis)]
+    return Answer(
+        "Why is this program slow?",
+        [first],
+        [*others, *caveats_of(diagnosis)],
+        next_step=_next_step(diagnosis, saved),
+    )
+
+
+def caveats_of(diagnosis: Diagnosis) -> Iterator[Finding]:
+    recording = diagnosis.recording
+    yield from (caveat("not-recorded", each) for each in recording.gaps)
+    if status := recording.exit_status:
+        how = f"signal {-status}" if status < 0 else f"exit status {status}"
+        yield caveat("exit-status", f"The program ended with {how}")
+    if diagnosis.unanswered:
+        yield caveat("unanswered", f"{counted(diagnosis.unanswered, 'request')} got no answer")
+    failures = diagnosis.failures - diagnosis.unanswered
+    if failures and all(each.code != "failures" for each in diagnosis.findings):
+        claim = f"{counted(failures, 'request')} failed, which cost little time"
+        yield caveat("cheap-failures", claim)
+    if names := ",".join(diagnosis.unknown_functions):
+        yield caveat(
+            "hidden-arguments",
+            "The arguments of unknown functions are hidden. If you know that they only read, "
+            f"give --allow-functions {shlex.quote(names)}",
+        )
+
+
+def _without_a_habit(diagnosis: Diagnosis) -> Finding:
+    if not diagnosis.shapes:
+        if not diagnosis.recording.watched_processes and not diagnosis.recording.gaps:
+            return Finding(Topic.PROBLEM, "no-traffic", "No mdsip traffic was seen.", [_NOT_LOADED])
+        claim = "No mdsip traffic was seen. One of these may be why:"
+        return Finding(Topic.PROBLEM, "no-traffic", claim, _UNSEEN)
+    parts = diagnosis.parts_s | {"program": diagnosis.program_s}
+    largest = max(parts, key=parts.__getitem__)
+    share = parts[largest] / diagnosis.wall_s if diagnosis.wall_s else 0
+    claim = (
+        f"No habit was found that costs {LEAST_SHARE:.0%} of the run and {LEAST_S} s. "
+        f"The largest part, {share:.0%}, went {_LIMITS[largest]}."
+    )
+    return Finding(Topic.LIMIT, "no-habit", claim)
+
+
+def _next_step(diagnosis: Diagnosis, saved: Path) -> NextStep | None:
+    if not (diagnosis.findings and diagnosis.modes):
+        return None
+    flags = {"replay": saved, "allow_functions": diagnosis.allowed_functions}
+    purpose = "The saving is an estimate. To measure it on the server"
+    return NextStep("advise", purpose, Commands.line("advise", flags))
