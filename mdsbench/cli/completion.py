@@ -6,6 +6,7 @@ from typing import Any
 
 import shtab
 
+from mdsbench.cli.flags import LIST_MARK
 from mdsbench.cli.parser import build_parser
 from mdsbench.inputs.plans import shipped_plans
 from mdsbench.inputs.profiles import shipped_profiles
@@ -26,7 +27,7 @@ def main(arguments: argparse.Namespace) -> int:
             action.choices = words[action.dest]
         elif action.metavar in _FILES:
             action.complete = shtab.FILE
-        elif action.metavar == "DIR":
+        elif action.metavar in ("DIR", f"DIR{LIST_MARK}"):
             action.complete = shtab.DIRECTORY
     script = shtab.complete(parser, arguments.shell)
     print(script + _FILES_OTHERWISE if arguments.shell == "bash" else script)

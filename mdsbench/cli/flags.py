@@ -2,11 +2,11 @@
 
 import argparse
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from mdsbench.cli.guide import describe
+from mdsbench.cli.help import Helpful
 from mdsbench.errors import MdsbenchError, unknown
 from mdsbench.inputs.tdi_reads import function_names
 from mdsbench.model.axes import AXES
@@ -14,32 +14,20 @@ from mdsbench.model.options import Parser, one_of
 from mdsbench.model.settings import SETTINGS
 
 FORMATS = ("table", "csv", "json", "markdown")
-_COMMON = (
-    *("server", "signals", "shots", "tree", "replay", "archive"),
-    *("mode", "clients", "workload", "link", "profile"),
-)
-_HOW_LONG = ("budget", "rounds", "quick")
-_SAFEGUARDS = ("max_mb_s", "connect_rate", "yes", "allow_functions")
-_WRITERS = (
-    *("writers", "write", "write_every", "deadline", "write_mode", "write_samples"),
-    *("until_late", "allow_writes", "scratch", "scratch_mb"),
-)
+LIST_MARK = ",..."
+"""In the help, it follows the value of a flag that takes a comma list of values to measure."""
+_BY_FLAG = {each.flag: each for each in (AXES | SETTINGS).values()}
 _FORMS_OF_RUN = {
     "replay": "mdsbench run --replay FILE",
     "upgrade": "mdsbench run upgrade",
 }
-OTHER_HOSTS = (
-    *("hosts", "server_host", "launcher", "interface", "control_port"),
-    *("remote_python", "remote_setup"),
-)
 
 
-class CommandLine(argparse.ArgumentParser):
+class CommandLine(Helpful):
     """Answers a slip with the nearest valid choice, not with a page of usage."""
 
     def __init__(self, **keywords: Any) -> None:
-        formatter = argparse.RawDescriptionHelpFormatter
-        super().__init__(allow_abbrev=False, formatter_class=formatter, **keywords)
+        super().__init__(allow_abbrev=False, **keywords)
         self._commands: Any = None
 
     def add_subparsers(self, **keywords: Any) -> Any:
@@ -59,8 +47,7 @@ class CommandLine(argparse.ArgumentParser):
             raise unknown(self._commands.dest, first, self._commands.choices)
         parsed, rest = super().parse_known_args(args, namespace)
         if rest and rest[0].startswith("--"):
-            flags = [flag for flag in self._option_string_actions if flag.startswith("--")]
-            raise unknown("flag", rest[0].partition("=")[0], flags)
+            raise unknown("flag", rest[0].partition("=")[0], self.listed_flags())
         return parsed, rest
 
 
@@ -69,41 +56,34 @@ def add_command(under: Any, name: str, summary: str, usage: str = "") -> argpars
     added: argparse.ArgumentParser = under.add_parser(
         name.split()[-1],
         help=summary,
-        description=describe(name, summary),
+        command=name,
+        description=summary,
         usage=f"%(prog)s {usage}" if usage else None,
     )
     return added
 
 
-def add_options(parser: Any, names: Iterable[str]) -> None:
-    for each in map((AXES | SETTINGS).__getitem__, names):
+def add_options(parser: Any, flags: Iterable[str], lists: Container[str] = ()) -> None:
+    """Adds axes and settings by their flags. Those in `lists` are shown as taking a comma list."""
+    for each in map(_BY_FLAG.__getitem__, flags):
         if each.is_switch:
             parser.add_argument(each.flag, action="store_true", default=None, help=each.help)
         else:
             states_default = each.default and "default" not in f"{each.help} {each.default}"
             default = f" (default: {each.default})" if states_default else ""
             help = each.help.replace("%", "%%") + default
-            parser.add_argument(each.flag, metavar=each.metavar, help=help)
+            metavar = each.metavar + LIST_MARK if each.flag in lists else each.metavar
+            parser.add_argument(each.flag, metavar=metavar, help=help)
 
 
-def add_axes_and_settings(parser: argparse.ArgumentParser, about_lists: str) -> Any:
-    """Adds every axis and setting, in groups. Returns the first group, of the common flags."""
-    first = (*_COMMON, *_HOW_LONG)
-    common = parser.add_argument_group("common flags", about_lists)
-    add_options(common, first)
-    common.add_argument(
+def add_axes_and_settings(parser: Any, lists: Container[str], unlisted: Iterable[str] = ()) -> None:
+    """The `unlisted` flags are still parsed, so that the command can say why it refuses one."""
+    add_options(parser, _BY_FLAG, lists)
+    for flag in unlisted:
+        parser._option_string_actions[flag].help = argparse.SUPPRESS
+    parser.add_argument(
         "--output", type=Path, metavar="FILE", help="where to save the result (default: ./results/)"
     )
-    placed = {*first, *_WRITERS, *_SAFEGUARDS, *OTHER_HOSTS}
-    for title, names in {
-        "more to vary, each with a comma list": [name for name in AXES if name not in placed],
-        "more settings": [name for name in SETTINGS if name not in placed],
-        "writers, which need real MDSplus": _WRITERS,
-        "protecting a server that others use": _SAFEGUARDS,
-        "clients on other hosts": OTHER_HOSTS,
-    }.items():
-        add_options(parser.add_argument_group(title), names)
-    return common
 
 
 def add_details(parser: Any) -> None:
@@ -136,10 +116,13 @@ def checked(flag: str, parser: Parser) -> Parser:
     return parse
 
 
-def add_format(
-    parser: Any,
-    formats: Sequence[str] = FORMATS,
-    help: str = "how to print it (default: table)",
-) -> None:
-    parse = checked("format", one_of(formats))
-    parser.add_argument("--format", type=parse, choices=formats, default=formats[0], help=help)
+def add_format(parser: Any, formats: Sequence[str] = FORMATS, note: str = "") -> None:
+    first, *others, last = formats
+    parser.add_argument(
+        "--format",
+        type=checked("format", one_of(formats)),
+        choices=formats,
+        default=first,
+        metavar="FORMAT",
+        help=f"{first} (the default), {', '.join(others)} or {last}{note}",
+    )

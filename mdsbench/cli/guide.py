@@ -2,6 +2,9 @@
 
 import textwrap
 
+_BRIEF_EXAMPLES = 4
+"""`--help` shows this many of a command's examples, each a comment and a command."""
+
 GUIDE = """\
 mdsbench finds which MDSplus settings read fastest, why, and how sure that is.
 Does it work here?
@@ -78,8 +81,8 @@ EXAMPLES = {
     "report": """
         # Write result.html
         mdsbench report result.json
-        # One page for two results
-        mdsbench report onsite.json remote.json --output both.html
+        # One page for a result, a recording and a folder of nights
+        mdsbench report upgrade.json fetch.mdsrec nights/ --output site.html
     """,
     "advise": """
         # Search for a faster way to read your signals
@@ -178,7 +181,8 @@ EXAMPLES = {
 }
 
 
-def describe(command: str, summary: str) -> str:
+def describe(command: str, summary: str, is_brief: bool) -> str:
     """The opening of a command's help: what the command does, then its examples."""
-    examples = textwrap.indent(textwrap.dedent(EXAMPLES[command]), "  ")
-    return f"{summary[0].upper()}{summary[1:]}.\n\nexamples:{examples}"
+    lines = textwrap.dedent(EXAMPLES[command]).strip().splitlines()
+    examples = "\n  ".join(lines[: 2 * _BRIEF_EXAMPLES] if is_brief else lines)
+    return f"{summary[0].upper()}{summary[1:]}.\n\nexamples:\n  {examples}"

@@ -8,7 +8,6 @@ from typing import Any
 from mdsbench import __version__
 from mdsbench.cli.flags import (
     FORMATS,
-    OTHER_HOSTS,
     CommandLine,
     add_allowed_functions,
     add_axes_and_settings,
@@ -18,6 +17,8 @@ from mdsbench.cli.flags import (
     add_options,
     checked,
 )
+from mdsbench.cli.jobs import OTHER_HOSTS, WRITERS
+from mdsbench.inputs.plans import shipped_plans
 from mdsbench.model.axes import AXES
 from mdsbench.model.options import Option, whole
 from mdsbench.model.rules import RULES
@@ -25,7 +26,7 @@ from mdsbench.model.settings import SETTINGS
 
 SHELLS = ("bash", "zsh", "tcsh")
 
-_ENGINE = ("engine", "mdsplus_dir")
+_ENGINE = ("--engine", "--mdsplus-dir")
 _SAVED = "a file that `run` or `record` saved"
 _PROFILE = "a shipped profile's name, or a file"
 
@@ -71,22 +72,20 @@ def value_of(arguments: argparse.Namespace, name: str) -> Any:
 
 def _run(commands: Any) -> None:
     run = add_command(commands, "run", "measure, print the answer and save it", "[PLAN] [FLAGS]")
+    run.epilog = "A comma list, such as --clients 1,6, measures each value."
+    plans = ", ".join(shipped_plans())
     run.add_argument(
-        "plan",
-        nargs="?",
-        metavar="PLAN",
-        help="study (the default), buffers, concurrency, server-models, connections, access, "
-        "soak, operations, writes, distance, or a TOML file",
+        "plan", nargs="?", metavar="PLAN", help=f"{plans}, or a TOML file (default: study)"
     )
-    common = add_axes_and_settings(run, "A comma list, such as --clients 1,6, measures each value.")
-    common.add_argument(
+    add_axes_and_settings(run, lists=[axis.flag for axis in AXES.values()])
+    run.add_argument(
         "--dry-run", action="store_true", help="list the cases and the hosts, and start nothing"
     )
-    common.add_argument(
+    run.add_argument(
         "--resume", type=Path, metavar="RESULT", help="go on with the interrupted run in this file"
     )
-    add_details(common)
-    add_format(common)
+    add_details(run)
+    add_format(run)
 
 
 def _record(commands: Any) -> None:
@@ -155,11 +154,17 @@ def _add_rule(command: argparse.ArgumentParser, rule: Option) -> None:
 
 
 def _report(commands: Any) -> None:
-    summary = "write one or several results as one HTML page"
-    report = add_command(commands, "report", summary, "RESULT... [FLAGS]")
-    report.add_argument("results", type=Path, nargs="+", metavar="RESULT", help=_SAVED)
+    summary = "write one HTML page of decisions from what you measured"
+    report = add_command(commands, "report", summary, "PATH... [FLAGS]")
     report.add_argument(
-        "--output", type=Path, metavar="FILE", help="the page (default: beside the first result)"
+        "results",
+        type=Path,
+        nargs="+",
+        metavar="PATH",
+        help="results, recordings and folders of nights, in any mix",
+    )
+    report.add_argument(
+        "--output", type=Path, metavar="FILE", help="the page (default: beside the first PATH)"
     )
     add_allowed_functions(report)
 
@@ -167,14 +172,18 @@ def _report(commands: Any) -> None:
 def _advise(commands: Any) -> None:
     summary = "search for a faster set-up, or predict another link"
     advise = add_command(commands, "advise", summary, "[FLAGS]")
-    common = add_axes_and_settings(
-        advise, "In a comma list, the first value is your set-up now. The others are tried."
+    advise.epilog = (
+        "In a comma list, the first value is your set-up now. The others are tried.\n"
+        "With no --budget, it takes at most 3 minutes."
     )
-    common.add_argument(
+    tried = [axis.flag for axis in AXES.values() if axis.is_advised]
+    # Advice is about how fast readers can go, so it has no use for writers or for a set rate.
+    add_axes_and_settings(advise, lists=[*tried, "--fix"], unlisted=["--rate", *WRITERS.flags])
+    advise.add_argument(
         "--from", dest="source", type=Path, metavar="RESULT", help="predict --link from this result"
     )
-    add_details(common)
-    add_format(common, ("table", "json", "markdown"))
+    add_details(advise)
+    add_format(advise, ("table", "json", "markdown"))
 
 
 def _trees(commands: Any) -> None:
@@ -186,7 +195,7 @@ def _trees(commands: Any) -> None:
     )
     scratch = add_command(actions, "trees scratch", "mark a folder that writers may use", "DIR")
     scratch.add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
-    add_options(build, ["data", "samples"])
+    add_options(build, ["--data", "--samples"])
     for action in (build, verify):
         action.add_argument("folder", type=Path, metavar="DIR", help="the folder of the trees")
         add_options(action, _ENGINE)
@@ -194,35 +203,34 @@ def _trees(commands: Any) -> None:
 
 def _serve(commands: Any) -> None:
     serve = add_command(commands, "serve", "serve the test trees to other hosts", "[FLAGS]")
-    common = serve.add_argument_group("common flags")
-    common.add_argument(
+    serve.add_argument(
         "--listen",
         default="127.0.0.1:8000",
         metavar="HOST:PORT",
         help="the address to serve on (default: %(default)s)",
     )
-    common.add_argument(
+    serve.add_argument(
         "--allow",
         action="append",
         default=[],
         metavar="HOSTS",
         help="the hosts, addresses or networks that may connect, as a comma list",
     )
-    common.add_argument(
+    serve.add_argument(
         "--ptdata-port",
         type=checked("ptdata-port", whole(0, 65_535)),
         default=0,
         metavar="PORT",
         help="the port of the second server, which stands in for PTDATA (default: any free one)",
     )
-    common.add_argument(
+    serve.add_argument(
         "--trees", type=Path, metavar="DIR", help="the folder of the trees (default: the cache)"
     )
-    common.add_argument(
+    serve.add_argument(
         "--scratch", type=Path, metavar="DIR", help="offer this new or empty folder to writers"
     )
-    served = [axis.name for axis in AXES.values() if axis.is_served]
-    add_options(serve.add_argument_group("more flags"), [*_ENGINE, *served])
+    served = [axis.flag for axis in AXES.values() if axis.is_served]
+    add_options(serve, [*_ENGINE, *served])
 
 
 def _tuning(commands: Any) -> None:
@@ -236,7 +244,7 @@ def _tuning(commands: Any) -> None:
 
     show = action("show", "print a profile's settings, ignored lines and warnings")
     show.add_argument("profile", metavar="PROFILE", help=_PROFILE)
-    add_format(show, ("table", "json", "sysctl"), "sysctl prints a file for /etc/sysctl.d")
+    add_format(show, ("table", "json", "sysctl"), ", which is a file for /etc/sysctl.d")
 
     diff = action("diff", "compare a profile with this host, or with another profile")
     diff.add_argument("profile", metavar="PROFILE", help=_PROFILE)
@@ -260,9 +268,6 @@ def _tuning(commands: Any) -> None:
 def _doctor(commands: Any) -> None:
     summary = "check this machine or a server, and say how to mend it"
     doctor = add_command(commands, "doctor", summary, "[FLAGS]")
-    for title, names in {
-        "common flags": ["server", "signals", "shots", "tree", "mode"],
-        "more flags": [*_ENGINE, "tree_path", "local_path", "timeout"],
-        "clients on other hosts": OTHER_HOSTS,
-    }.items():
-        add_options(doctor.add_argument_group(title), names)
+    lists = ("--server", "--mode")
+    add_options(doctor, [*lists, "--signals", "--shots", "--tree", "--timeout"], lists)
+    add_options(doctor, ["--tree-path", "--local-path", *_ENGINE, *OTHER_HOSTS.flags])

@@ -55,7 +55,7 @@ class Settings:
         "timed rounds for each case; by default, as many as settle each comparison",
     )
     budget: float | None = option(
-        None, seconds, "TIME", "the most that the command may take (advise: 3m by default)"
+        None, seconds, "TIME", "the longest that it may take, such as 90s or 5m"
     )
     duration: float = option(1.0, seconds, "SECONDS", "length of a round")
     quick: bool = option(False, switch, "", "one round of 0.5 s, so no intervals and no winners")
@@ -70,7 +70,7 @@ class Settings:
     shots: str | None = option(None, str, "SHOTS", "a file, or a list such as 100-120,130")
     tree: str | None = option(None, str, "NAME", "the tree of signals that name none")
     replay: str | None = option(
-        None, str, "RECORDING", "replay the reads of a program that `mdsbench record` has recorded"
+        None, str, "RECORDING", "replay the reads that `mdsbench record` saved"
     )
     allow_functions: str | None = option(
         None, str, "NAMES", "your own TDI functions that only read, which a replay may then call"

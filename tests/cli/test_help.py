@@ -1,4 +1,4 @@
-"""The guide, the examples in each command's help, and completion."""
+"""The guide, both kinds of help, and completion."""
 
 import re
 import shutil
@@ -8,20 +8,15 @@ import pytest
 
 from mdsbench.cli import main
 from mdsbench.cli.guide import EXAMPLES, GUIDE
+from mdsbench.cli.jobs import JOBS
 from mdsbench.cli.parser import SHELLS
 from mdsbench.errors import MdsbenchError
-from mdsbench.inputs.plans import shipped_plans
+from mdsbench.inputs import plans
 from mdsbench.model.axes import AXES
 from mdsbench.model.settings import SETTINGS
-from tests.cli.support import check_command, commands_in
+from tests.cli.support import check_command, commands_in, listed_by, printed_by
 
 pytestmark = pytest.mark.no_server
-
-
-def help_of(command, capsys):
-    with pytest.raises(SystemExit):
-        main([*command.split(), "--help"])
-    return capsys.readouterr().out
 
 
 def test_the_bare_command_prints_a_guide_that_fits_a_screen(capsys):
@@ -46,9 +41,11 @@ def test_a_wrong_example_would_be_noticed(command):
 
 
 @pytest.mark.parametrize("command", EXAMPLES)
-def test_help_opens_with_examples_of_its_own_command(command, capsys, monkeypatch):
+@pytest.mark.parametrize("flag", ["--help", "--help-all"])
+def test_help_opens_with_examples_of_its_own_command(command, flag, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
-    lines = help_of(command, capsys).splitlines()
+    lines = printed_by(f"{command} {flag}", capsys).splitlines()
+    assert len(lines) <= 46 or flag == "--help-all"
     assert lines.index("examples:") < 7
     assert f"mdsbench {command}" in lines[lines.index("examples:") + 2]
     assert max(map(len, lines)) < 80
@@ -57,7 +54,7 @@ def test_help_opens_with_examples_of_its_own_command(command, capsys, monkeypatc
 def test_help_is_also_a_command(capsys):
     with pytest.raises(SystemExit):
         main(["help", "tuning", "apply"])
-    assert capsys.readouterr().out == help_of("tuning apply", capsys)
+    assert capsys.readouterr().out == printed_by("tuning apply --help", capsys)
 
 
 def test_a_command_without_its_action_lists_them(capsys):
@@ -65,13 +62,41 @@ def test_a_command_without_its_action_lists_them(capsys):
     assert "choose one of: build, verify" in capsys.readouterr().err
 
 
-def test_the_help_of_run_has_the_common_flags_first_and_leaves_nothing_out(capsys):
-    text = help_of("run", capsys)
-    flags = re.findall(r"^  (--[\w-]+)", text, re.MULTILINE)
-    assert flags[:3] == ["--server", "--signals", "--shots"]
-    assert {each.flag for each in (AXES | SETTINGS).values()} <= set(flags)
-    unwrapped = re.sub(r"-\n +", "-", text)
-    assert [name for name in shipped_plans() if name not in unwrapped] == []
+@pytest.mark.parametrize("command", EXAMPLES)
+def test_help_says_where_the_other_flags_are(command, capsys):
+    assert "--help-all" in printed_by(f"{command} --help", capsys)
+    common, every = (listed_by(f"{command} {flag}", capsys) for flag in ("--help", "--help-all"))
+    assert common.items() <= every.items()
+
+
+@pytest.mark.parametrize("command", ["run", "advise", "doctor"])
+def test_help_explains_the_flags_of_its_own_examples(command, capsys):
+    examples = " ".join(commands_in(printed_by(f"{command} --help", capsys)))
+    assert set(re.findall(r"--[\w-]+", examples)) <= listed_by(f"{command} --help", capsys).keys()
+
+
+def test_the_whole_help_of_run_leaves_nothing_out(capsys):
+    flags = listed_by("run --help-all", capsys)
+    assert {each.flag for each in (AXES | SETTINGS).values()} <= flags.keys()
+
+
+def test_a_flag_has_one_job_and_a_job_names_only_real_flags(capsys):
+    named = [flag for job in JOBS for flag in job.flags]
+    assert len(named) == len(set(named))
+    real = {flag for each in ["", *EXAMPLES] for flag in listed_by(f"{each} --help-all", capsys)}
+    assert set(named) <= real
+
+
+def test_a_flag_with_no_job_is_still_listed(capsys, monkeypatch):
+    monkeypatch.setattr("mdsbench.cli.help.JOBS", [j for j in JOBS if "--seed" not in j.flags])
+    assert "--seed" in printed_by("run --help-all", capsys).partition("other flags:")[2]
+
+
+def test_the_help_of_run_names_whatever_plans_are_shipped(capsys, monkeypatch, tmp_path):
+    assert "upgrade," in printed_by("run --help", capsys).split()
+    (tmp_path / "one-more.toml").touch()
+    monkeypatch.setattr(plans, "shipped", lambda folder: tmp_path)
+    assert "one-more," in printed_by("run --help", capsys).split()
 
 
 @pytest.mark.parametrize(
@@ -80,6 +105,11 @@ def test_the_help_of_run_has_the_common_flags_first_and_leaves_nothing_out(capsy
         ("ad", ["advise"]),
         ("run conc", ["concurrency"]),
         ("run --dry", ["--dry-run"]),
+        ("run --help", ["--help", "--help-all"]),
+        ("run --write-e", ["--write-every"]),
+        ("advise --write-e", []),
+        ("advise --tcp", ["--tcp-window"]),
+        ("run --client-mdsplus o", ["old"]),
         ("run --mode th", ["thin", "thick"]),
         ("run --workload ind", ["indirect"]),
         ("run --signals my", ["my.json"]),
@@ -91,6 +121,7 @@ def test_the_help_of_run_has_the_common_flags_first_and_leaves_nothing_out(capsy
 def test_bash_completes(typed, offered, tmp_path, capsys):
     assert main(["completion", "bash"]) == 0
     (tmp_path / "my.json").touch()
+    (tmp_path / "old").mkdir()
     press_tab = f"""
         COMP_WORDS=(mdsbench {typed}) COMP_CWORD={len(typed.split())}
         _shtab_mdsbench
