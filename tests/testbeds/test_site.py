@@ -36,14 +36,19 @@ def server():
 
 
 @contextmanager
-def relay(server, admit=lambda count: True, cut_after=10**12, flowing=None):
-    """Stands before the server, and notes when each connection arrives."""
+def relay(server, admit=lambda count: True, cut_after=10**12, flowing=None, watch=None):
+    """Stands before the server, and notes when each connection arrives.
+
+    Before each chunk passes, `watch` is told the connection's number and its bytes so far.
+    """
     arrivals = []
 
-    def pump(source, sink):
+    def pump(source, sink, count):
         passed = 0
         with suppress(OSError):
             while (chunk := source.recv(65536)) and (passed := passed + len(chunk)) < cut_after:
+                if watch:
+                    watch(count, passed)
                 if flowing:
                     flowing.wait(60)
                 sink.sendall(chunk)
@@ -54,11 +59,11 @@ def relay(server, admit=lambda count: True, cut_after=10**12, flowing=None):
             for _ in range(500):
                 near = listener.accept()[0]
                 arrivals.append(time.monotonic())
-                if admit(len(arrivals)):
+                if admit(count := len(arrivals)):
                     far = socket.create_connection(server.split(":"))
                     for ends in ((near, far), (far, near)):
                         ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                        threading.Thread(target=pump, args=ends, daemon=True).start()
+                        threading.Thread(target=pump, args=(*ends, count), daemon=True).start()
                 del near
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -112,14 +117,18 @@ def test_connections_open_no_faster_than_the_limit(server):
 def test_a_server_that_freezes_stops_the_run_and_finished_rounds_are_kept(server, engine):
     thawed = threading.Event()
     thawed.set()
+
+    def freeze_in_round_two(count, passed):
+        """The survey makes four connections. No round can end before its third read has."""
+        if count == 4 + 2 and passed > 2.5 * 4 * SAMPLES:
+            thawed.clear()
+
     # The fourth connection would measure the path, and might then be joined by a fifth.
-    with relay(server, admit=lambda count: count != 4, flowing=thawed) as (address, arrivals):
-        options = {"workload": "raw", "mode": "thin", "rounds": 3, "duration": 0.7, "timeout": 2}
+    freezing = relay(server, lambda count: count != 4, flowing=thawed, watch=freeze_in_round_two)
+    with freezing as (address, _):
+        options = {"workload": "raw", "mode": "thin", "rounds": 3, "timeout": 2}
         options |= {"engine": engine, "server": address, "output": "out.json", "format": "csv"}
         with background("run", *flags(**options)) as running:
-            wait_until(lambda: len(arrivals) == 4 + 2)  # the survey, and two rounds
-            time.sleep(0.3)
-            thawed.clear()
             status, out, errors = running.finish()
             thawed.set()
             assert not running.processes()

@@ -2,8 +2,10 @@ import json
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 import mdsbench
@@ -17,6 +19,15 @@ BUFFERS = "cat /proc/sys/net/ipv4/tcp_rmem /proc/sys/net/ipv4/tcp_wmem"
 
 def site_flags(**options):
     return flags(**{"samples": None, "server": SERVER, "connect_rate": 200, **options})
+
+
+def command_lines(processes):
+    """By process. One that has ended since it was listed is left out."""
+    found = {}
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            found[process] = process.cmdline()
+    return found
 
 
 def test_the_study_runs_on_three_hosts_and_tunes_both_ends(cluster, engine):
@@ -102,19 +113,14 @@ def test_a_fault_leaves_no_process_and_no_changed_sysctl(cluster, fault):
     )
     with cluster.serving(), cluster.background("run", *options) as running:
         wait_until(lambda: cluster.shell("server", "ss -Htn sport = :8000").count(ADDRESS["node2"]))
-        assert cluster.shell("node2", BUFFERS) != before[1]
-        everything = " ".join(
-            " ".join(p.cmdline()) for p in cluster.processes("node2") + running.processes()
-        )
-        assert "PRIVATE KEY" not in everything
+        wait_until(lambda: cluster.shell("node2", BUFFERS) != before[1])
+        on_node2 = command_lines(cluster.processes("node2"))
+        worker = next(p for p, line in on_node2.items() if "mdsbench.hosts.cluster.worker" in line)
+        assert "PRIVATE KEY" not in str(on_node2 | command_lines(running.processes()))
         if fault == "coordinator killed":
             running.process.send_signal(signal.SIGKILL)
         elif fault == "worker killed":
-            next(
-                p
-                for p in cluster.processes("node2")
-                if "mdsbench.hosts.cluster.worker" in p.cmdline()
-            ).kill()
+            worker.kill()
         else:
             cluster.shell("head", "ip link set node2 down")
         try:
