@@ -1,5 +1,6 @@
 """Every client against every server, on trees that each engine wrote."""
 
+import os
 from contextlib import closing
 from functools import partial
 
@@ -45,7 +46,8 @@ def test_every_node_reads_right(host, writer, server, client, request):
     zipped = listen(host, serving, fixture.folder, ptdata, wire_level=5)
 
     variables = reading.environment() | ptdata
-    tests = f"{variables.get('PYTHONPATH', '')}:{request.config.rootpath}".lstrip(":")
+    usual = (os.environ | variables).get("PYTHONPATH", "")  # It may be what leads to MDSplus.
+    tests = f"{usual}:{request.config.rootpath}".lstrip(":")
     pool = host.start(variables | {"PYTHONPATH": tests}, ClientPool, reading)
     ways = [
         ("thin", Target(server=plain)),

@@ -48,6 +48,9 @@ def install(folder, text):
 def no_real_mdsplus(monkeypatch):
     for name in ("MDSPLUS_DIR", "MDS_PATH", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)
+    folders = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    others = [folder for folder in folders if not Path(folder, "MDSplus").is_dir()]
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(others))
 
 
 @pytest.mark.parametrize("folder", ["python/MDSplus", "mdsobjects/python"])
