@@ -4,15 +4,38 @@ from contextlib import closing
 
 import pytest
 
+from mdsbench.clients.pool import ClientPool
 from mdsbench.engines.choice import choose_engine
 from mdsbench.engines.mdsplus import find_mdsplus
+from mdsbench.errors import MdsbenchError
 from mdsbench.hosts.host import local_host
 from tests.support import lab_problem
 
-needs_mdsplus = pytest.mark.skipif(
-    find_mdsplus(None) is None, reason="real MDSplus is not installed (set MDSPLUS_DIR)"
-)
+NO_MDSPLUS = "real MDSplus is not installed (set MDSPLUS_DIR)"
+needs_mdsplus = pytest.mark.skipif(find_mdsplus(None) is None, reason=NO_MDSPLUS)
 ENGINES = ["builtin", pytest.param("mdsplus", marks=needs_mdsplus)]
+
+
+def pytest_terminal_summary(terminalreporter):
+    """A pass means less without real MDSplus, so every run says whether it had one."""
+    if engine := find_mdsplus(None):
+        where = engine.installation.root or "Python's own path"
+        terminalreporter.line(f"Real MDSplus: {release_of(engine)}, from {where}")
+    else:
+        skipped = terminalreporter.stats.get("skipped", [])
+        count = sum(NO_MDSPLUS in str(report.longrepr) for report in skipped)
+        terminalreporter.line(
+            f"Real MDSplus: none was found, so {count} of the tests skipped. Set MDSPLUS_DIR"
+        )
+
+
+def release_of(engine):
+    try:
+        with closing(local_host()) as host:
+            pool = host.start(engine.environment(), ClientPool, engine)
+            return f"release {pool.call(ClientPool.software).engine_version}"
+    except MdsbenchError as error:
+        return f"one that does not load ({error})"
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -47,7 +70,7 @@ def engine(request):
 @pytest.fixture
 def mdsplus():
     if find_mdsplus(None) is None:
-        pytest.skip("real MDSplus is not installed (set MDSPLUS_DIR)")
+        pytest.skip(NO_MDSPLUS)
     return choose_engine("mdsplus")
 
 
