@@ -51,11 +51,13 @@ def test_every_node_reads_right(host, writer, server, client, request):
     pool = host.start(variables | {"PYTHONPATH": tests}, ClientPool, reading)
     ways = [
         ("thin", Target(server=plain)),
-        ("thin", Target(server=zipped)),
         ("distributed", Target(tree_path=f"{plain}::{fixture.folder}")),
         ("distributed", Target(tree_path=f"{plain}::")),
         ("distributed", Target(tree_path=str(fixture.folder))),
     ]
+    release = pool.call(ClientPool.software).engine_version
+    if not reading.why_not_compressed(release, of_files=False):
+        ways.append(("thin", Target(server=zipped)))
     for mode, target in ways:
         for shot in SHOTS.values():
             assert run_probe(pool, partial(read_everything, mode, target, shot), 60) == expected
