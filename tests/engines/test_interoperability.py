@@ -1,5 +1,6 @@
 """Every client against every server, on trees that each engine wrote."""
 
+import os
 from contextlib import closing
 from functools import partial
 
@@ -45,15 +46,18 @@ def test_every_node_reads_right(host, writer, server, client, request):
     zipped = listen(host, serving, fixture.folder, ptdata, wire_level=5)
 
     variables = reading.environment() | ptdata
-    tests = f"{variables.get('PYTHONPATH', '')}:{request.config.rootpath}".lstrip(":")
+    usual = (os.environ | variables).get("PYTHONPATH", "")  # It may be what leads to MDSplus.
+    tests = f"{usual}:{request.config.rootpath}".lstrip(":")
     pool = host.start(variables | {"PYTHONPATH": tests}, ClientPool, reading)
     ways = [
         ("thin", Target(server=plain)),
-        ("thin", Target(server=zipped)),
         ("distributed", Target(tree_path=f"{plain}::{fixture.folder}")),
         ("distributed", Target(tree_path=f"{plain}::")),
         ("distributed", Target(tree_path=str(fixture.folder))),
     ]
+    release = pool.call(ClientPool.software).engine_version
+    if not reading.why_not_compressed(release, of_files=False):
+        ways.append(("thin", Target(server=zipped)))
     for mode, target in ways:
         for shot in SHOTS.values():
             assert run_probe(pool, partial(read_everything, mode, target, shot), 60) == expected
