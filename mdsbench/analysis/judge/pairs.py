@@ -115,7 +115,7 @@ def _name(client: str, server: str, axes: list[str], are_alike: bool) -> str:
 
 def _both_ends(client: str, server: str) -> str:
     ends = {"client": client, "server": server}
-    return " with ".join(f"{end} {name}" if name else f"the {end}" for end, name in ends.items())
+    return " and ".join(f"{end} {name}" if name else f"the {end}" for end, name in ends.items())
 
 
 def _tasks(rows: Sequence[Row], axes: list[str]) -> dict[Row, Task]:

@@ -82,6 +82,8 @@ def _changed(history: History) -> Iterator[str]:
         if len(nights) > 1:
             first, last = (history.when(each.started) for each in (nights[0], nights[-1]))
             yield f"The noise leaves room for any night from {first} to {last}."
+    for name, old, new in (clearest.differences or [])[:1]:
+        yield f"What also changed then: {name}, from {old} to {new}."
     if others := [each for each in history.changes if each not in main]:
         last = history.when(others[-1].night.started)
         yield f"The history has {counted(len(others), 'other change')}, most recently on {last}."

@@ -208,7 +208,7 @@ class Upgrade(WhichIsFaster):
         else:
             room = f"{_room(standing.tested[worst])}%"
             bound = f": at worst by {room}, on {worst}" if _room(standing.tested[worst]) else ""
-            claim = f"{change}, nothing is slower enough to matter{bound}."
+            claim = f"{change}, no slowdown is large enough to matter{bound}."
         if worst and standing.untested:
             claim += f" That leaves out {_a_few(standing.untested)}: {_why_untested(standing)}."
         rows = list(standing.pair.rows.values())
@@ -230,8 +230,8 @@ class Upgrade(WhichIsFaster):
             instead = [task._replace(mode=mode) for task in lost]
             if all(task in standing.tested and task not in lost for task in instead):
                 is_sure = not set(instead) & set(standing.doubts)
-                verb = "avoids that" if is_sure else "was not seen to suffer"
-                ways.append(f"A {mode} client {verb}.")
+                seen = f"Reads of a {mode} client were not seen to be slower."
+                ways.append(f"A {mode} client avoids that." if is_sure else seen)
                 break
         first = self.summary.pairs[0]
         for other in self.standings:

@@ -50,7 +50,11 @@ def page_parts(question: Question) -> PageParts:
             lead = ratio_chart.charts(ratios)[0]
         case Lines() as kind if lines[kind]:
             lead = lines[kind].pop(0)
-    settings = [(labels.of(c.other.case), c) for c in settings_compared(readers) if c.ratio.high]
+    settings = [
+        (f"{labels.of(each.other.case)}, against {each.base.record.label(each.axis)}", each)
+        for each in settings_compared(readers)
+        if each.ratio.high
+    ]
     kinds = [
         *lines.values(),
         ratio_chart.charts(Ratios("What each setting did", settings)),

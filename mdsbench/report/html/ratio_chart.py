@@ -52,11 +52,7 @@ def _draw(comparisons: Sequence[tuple[str, Comparison]]) -> Canvas:
 
 
 def _in_words(comparison: Comparison) -> str:
-    gain, base = factor(comparison.gain.value), comparison.base.record.label(comparison.axis)
+    gain = factor(comparison.gain.value)
     if comparison.winner:
-        return (
-            f"{gain} times as fast as {base}"
-            if comparison.helps
-            else f"takes {gain} times as long as {base}"
-        )
-    return f"against {base}: {with_bound(comparison)}"
+        return f"{gain} times as fast" if comparison.helps else f"takes {gain} times as long"
+    return with_bound(comparison)

@@ -203,7 +203,7 @@ def test_own_data_is_answered_in_seconds_for_the_job():
 def test_a_signal_that_takes_most_of_the_job_is_named():
     result = passes(signals="X,Y,Z")
     for tally in tallies(result.cases[0]):
-        tally.ledger.signals = {n: Entry(3, s, 1000, 3) for n, s in enumerate([0.05, 0.5, 0.05])}
+        tally.ledger.signals = {n: Entry(4, s, 1000, 4) for n, s in enumerate([0.05, 0.5, 0.05])}
     assert "The signal Y takes 71% of the time" in answered(result).sentences[1]
     assert "slowest-signal" not in answered(passes(signals="X")).codes
 

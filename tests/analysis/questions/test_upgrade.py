@@ -71,7 +71,7 @@ def test_a_slow_stage_on_the_way_and_a_gain_are_both_told():
 
     answer = answer_to(upgrade(factor))
     assert answer.codes == ["no-slower", "gains", "slower", "same-values"]
-    assert answer.sentences[2].startswith("With client 7.96.17 with server 7.145.6 in place of")
+    assert answer.sentences[2].startswith("With client 7.96.17 and server 7.145.6 in place of")
 
 
 def test_a_slowdown_of_own_work_is_traced_to_its_signal_and_its_end():
@@ -126,7 +126,7 @@ def test_a_pair_that_fails_where_another_works_comes_first(kind, code, claim):
     first, speed, *_ = answer_to(summary).sentences
     assert (
         first
-        == f"The pair of client 7.145.6 with server 7.145.6 {claim} on opening (thin): it broke."
+        == f"The pair of client 7.145.6 and server 7.145.6 {claim} on opening (thin): it broke."
     )
     assert "That leaves out opening (thin)" in speed
 
