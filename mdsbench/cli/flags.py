@@ -8,10 +8,10 @@ from typing import Any, NoReturn
 
 from mdsbench.cli.guide import describe
 from mdsbench.errors import MdsbenchError, unknown
-from mdsbench.inputs.tdi_reads import function_names
 from mdsbench.model.axes import AXES
 from mdsbench.model.options import Parser, one_of
 from mdsbench.model.settings import SETTINGS
+from mdsbench.tdi.reads import function_names
 
 FORMATS = ("table", "csv", "json", "markdown")
 _COMMON = (

@@ -7,8 +7,8 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from mdsbench.inputs.tdi_reads import sets_time_context
 from mdsbench.model.plan import Signal
+from mdsbench.tdi.requests import sets_time_context
 
 _SHOT = re.compile(r"\$SHOT\b")
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from mdsbench.clients.requests import ClientIndex
-from mdsbench.inputs.tdi_reads import Expression
 from mdsbench.model.recording import Argument, FileOperation, Shot
+from mdsbench.tdi.reads import Expression
 
 
 @dataclass(frozen=True, slots=True)

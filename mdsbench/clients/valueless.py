@@ -9,7 +9,7 @@ import numpy as np
 from mdsbench.clients.checks import is_explained
 from mdsbench.clients.reader import value_or_error
 from mdsbench.engines.base import Session
-from mdsbench.inputs.tdi_reads import MOST_CHARACTERS
+from mdsbench.tdi.reads import MOST_CHARACTERS
 
 _MISSING = 0
 """What TDI's kind() gives for no value. Asking for the kind keeps the data off the wire."""

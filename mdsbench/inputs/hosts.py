@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mdsbench.errors import MdsbenchError
-from mdsbench.inputs import tdi
 from mdsbench.inputs.cells import ERROR_CELL, filled_rows, is_error, is_missing, without_comment
 from mdsbench.inputs.source import Source, shown
+from mdsbench.tdi import syntax
 
 SLURM = "slurm"
 MOST_HOSTS = 1024
@@ -180,7 +180,7 @@ def _words(text: str) -> list[str]:
 
 def _cells(line: str, delimiter: str) -> list[str]:
     """Splits a row at the delimiters that are outside quotes and a range's brackets."""
-    return [cell for cell in tdi.split(line, delimiter) if cell or delimiter != " "]
+    return [cell for cell in syntax.split(line, delimiter) if cell or delimiter != " "]
 
 
 def _expand(pattern: str, source: str) -> list[str]:

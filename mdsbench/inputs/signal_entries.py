@@ -3,11 +3,11 @@
 import re
 
 from mdsbench.errors import MdsbenchError
-from mdsbench.inputs import tdi
 from mdsbench.inputs.cells import is_error
 from mdsbench.inputs.source import Source, shown
-from mdsbench.inputs.tdi_reads import NotAReadError, examine_signal
 from mdsbench.model.plan import Signal
+from mdsbench.tdi import syntax
+from mdsbench.tdi.reads import NotAReadError, examine_signal, harm
 
 MOST_SIGNALS = 100_000
 MOST_CHARACTERS = 4_000
@@ -21,14 +21,13 @@ EXPRESSION_ROLES = (
 """The headers and keys that may hold an expression, with the surest first."""
 _TREE_FIRST = re.compile(
     rf"(?!(?:public|private|fun|not|if|for|while)\b)({TREE.pattern}) +"
-    rf"(?!(?:{tdi.OPERATORS}) )(?=[.:]?[A-Za-z_\\$\"])(.*)",
+    rf"(?!(?:{syntax.OPERATORS}) )(?=[.:]?[A-Za-z_\\$\"])(.*)",
     re.I | re.A,
 )
 _TREE_SLASH_NODE = re.compile(r"([A-Za-z]\w*)/(\\?[.:]?[A-Za-z][\w$.:/]*)", re.ASCII)
 _OWN_TREE = re.compile(r"\\([A-Za-z]\w*)::", re.ASCII)
 _POINT = re.compile(r"\\*([\w+.-]+)", re.ASCII)
-_POINT_CALL = re.compile(r"pt(?:data|head)\w*\s*\(", re.I)
-_SHOTLESS = re.compile(r"""(ptdata2?\s*\(\s*(?:"[^"]*"|'[^']*'))\s*\)""", re.I)
+_POINT_FUNCTION = re.compile(r"pt(?:data|head)")
 _PLACEHOLDER = re.compile(r"\{\w*\}|(?<![\w$])\$(?![A-Za-z_])")
 _FOREIGN = re.compile(r"[^\s!-~§]")
 
@@ -49,34 +48,34 @@ class Signals:
             self.source.note(line, f"ignored a row with no signal: {shown(error)} is an error cell")
             return
         text, tree, name = text.strip(), tree.strip().lower(), "" if is_error(name) else name
-        if set(tdi.masked(text)) == {"§"}:  # quoted once too often: nobody times a constant
+        if set(syntax.masked(text)) == {"§"}:  # quoted once too often: nobody times a constant
             text = text[1:-1].strip()
         self._check(line, text, tree)
-        if why := tdi.harm(text):
+        if why := harm(text):
             self._leave_out(line, text, f"{why}, which could change the server")
             return
         expression = _tidied(text)
-        if not tdi.is_balanced(expression):
+        if not syntax.is_balanced(expression):
             raise self.source.fault(
                 line,
                 f"{shown(text)} has an unmatched bracket or quote. Close it, "
                 "or quote the whole expression if a comma has split it",
             )
-        code = tdi.masked(expression)
+        code = syntax.masked(expression)
         if _PLACEHOLDER.search(code):
             raise self.source.fault(
                 line, f"{shown(text)} has a placeholder that nothing fills. The shot is $SHOT"
             )
         if (tree or self.tree) == PTDATA and (point := _POINT.fullmatch(expression)):
             expression, name = f'ptdata2("{point[1]}", $SHOT)', name or point[1]
-        if why := tdi.slip(expression):
+        if why := syntax.slip(expression):
             raise self.source.fault(
                 line,
                 f"{shown(text)} is not TDI: it {why}. "
                 "Write a signal as `tree expression`, and put # before any other text",
             )
         chosen = tree or self._tree_for(line, text, expression)
-        if chosen == PTDATA and tdi.nodes_in(expression):
+        if chosen == PTDATA and syntax.nodes_in(expression):
             raise self.source.fault(
                 line,
                 f"{shown(text)} is not a point's name, and PTDATA has no nodes. "
@@ -114,7 +113,7 @@ class Signals:
                 text.startswith("\\") and NODE.fullmatch(text)
             ):
                 return
-        elif _FOREIGN.search(tdi.masked(text)) or not "".join(text.split()).isprintable():
+        elif _FOREIGN.search(syntax.masked(text)) or not "".join(text.split()).isprintable():
             why = f"{shown(text)} has a character that TDI lacks. Retype it, or put # before text"
         else:
             return
@@ -122,17 +121,18 @@ class Signals:
 
     def _tree_for(self, line: int, text: str, expression: str) -> str | None:
         """The tree of an entry that was given none. It is None if the entry names no node."""
-        code, names_nodes = tdi.masked(expression), bool(tdi.nodes_in(expression))
-        if own := _OWN_TREE.search(code):
+        nodes = syntax.nodes_in(expression)
+        if own := _OWN_TREE.search(syntax.masked(expression)):
             return own[1].lower()
-        if _POINT_CALL.search(code) and not names_nodes:
+        calls = syntax.calls_in(expression)
+        if not nodes and any(_POINT_FUNCTION.search(call.name) for call in calls):
             return None
         if slashed := _TREE_SLASH_NODE.fullmatch(text):
             remedy = f"If {slashed[1]} is a tree, write `{slashed[1]} {slashed[2]}`"
             if self.tree in (None, slashed[1].lower()):
                 raise self.source.fault(line, f"in TDI, {shown(text)} is a division. {remedy}")
             self.source.note(line, f"took {shown(text)} for a division. {remedy}", urgent=True)
-        if self.tree is None and names_nodes:
+        if self.tree is None and nodes:
             path = "" if self.source.is_file or "\\" in text else "is not a file, and "
             raise self.source.fault(
                 line, f"{shown(text)} {path}names no tree. Give --tree, or write \\TREE::TAG"
@@ -176,8 +176,18 @@ def role_of(heading: str) -> str:
 def _tidied(text: str) -> str:
     text = re.sub(r"\$?\{(?:shot|pulse)\}|\$shot\b", "$SHOT", text, flags=re.I)
     # Tags copied out of Python or C keep their doubled backslash.
-    for match in reversed(list(re.finditer(r"\\{2,}", tdi.masked(text)))):
+    for match in reversed(list(re.finditer(r"\\{2,}", syntax.masked(text)))):
         text = text[: match.start() + 1] + text[match.end() :]
     if NODE.fullmatch(text) and "::" in text and not text.startswith("\\"):
         text = "\\" + text
-    return _SHOTLESS.sub(r"\1, $SHOT)", text)
+    ends = [call.bounds[-1] for call in syntax.calls_in(text) if _lacks_shot(call)]
+    for end in reversed(ends):
+        text = f"{text[:end].rstrip()}, $SHOT{text[end:]}"
+    return text
+
+
+def _lacks_shot(call: syntax.Call) -> bool:
+    """Whether it reads a point by its name alone, as ptdata2("ip") does."""
+    if not call.name.endswith(("ptdata", "ptdata2")) or len(call.arguments) != 1:
+        return False
+    return [token.kind for token in syntax.tokens_in(call.arguments[0])] == ["string"]

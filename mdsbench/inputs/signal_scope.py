@@ -8,17 +8,16 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mdsbench.inputs import tdi
 from mdsbench.inputs.shot_numbers import Shots
 from mdsbench.inputs.signal_entries import Signals
 from mdsbench.inputs.source import Source, shown
+from mdsbench.tdi import syntax
 
 _LINE = re.compile(r"Scope\.([\w.]+)\s*[:=]?\s*(.*)", re.ASCII)
 _PLOT = re.compile(r"(plot_([0-9]{1,4})_([0-9]{1,4}))\.(\w+)")
 _ANY_PLOT = re.compile(r"^[ \t]*Scope\.(?:plot|global)_[0-9]+_[0-9]+\.", re.M)
 _CURVE = re.compile(r"y_expr_([0-9]{1,4})")
 _PLAIN_SHOTS = re.compile(r"\[?\s*[1-9][0-9]{0,8}(?:\s*,\s*[1-9][0-9]{0,8})*\s*\]?")
-_CALL = re.compile(r"(?<![\w$])([\w$]+)\s*\(")
 _MAKES_NUMBERS = re.compile(
     r"(?:build|make)_\w+|zero|ramp|array|replicate|spread|data|d?float|dble|sin|cos|exp|sqrt", re.I
 )
@@ -73,7 +72,7 @@ def read_scope(signals: Signals, shots: Shots) -> None:
         if key != "y" and default_node[:1].isalpha():
             default_node = "\\" + default_node  # jScope takes it for a tag, and dwscope for a path.
         with source.leaving_out(f"{plot.name}.{key}"):
-            signals.add(line, tdi.under(default_node, text), plot.in_effect("experiment").text)
+            signals.add(line, syntax.under(default_node, text), plot.in_effect("experiment").text)
             shot = plot.in_effect("shot")
             shown_shots[shot.text] = shot
     if all(map(_PLAIN_SHOTS.fullmatch, shown_shots)):
@@ -85,8 +84,8 @@ def read_scope(signals: Signals, shots: Shots) -> None:
 
 def _is_constant(text: str) -> bool:
     """Whether a curve names no node, and calls nothing that could read one, as a limit line."""
-    calls = _CALL.findall(tdi.masked(text))
-    return not ("\\" in text or tdi.nodes_in(text)) and all(map(_MAKES_NUMBERS.fullmatch, calls))
+    calls = [call.name for call in syntax.calls_in(text)]
+    return not ("\\" in text or syntax.nodes_in(text)) and all(map(_MAKES_NUMBERS.fullmatch, calls))
 
 
 def _values(source: Source) -> dict[str, _Value]:

@@ -2,7 +2,6 @@
 
 import re
 
-from mdsbench.inputs import tdi
 from mdsbench.inputs.cells import ERROR_CELL, filled_rows, is_error, without_comment
 from mdsbench.inputs.signal_entries import (
     EXPRESSION_ROLES,
@@ -14,6 +13,7 @@ from mdsbench.inputs.signal_entries import (
     tree_and_expression,
 )
 from mdsbench.inputs.source import shown
+from mdsbench.tdi import syntax
 
 # For each role, these are the headers that can fill it, with the surest first.
 _EXPRESSION = (*EXPRESSION_ROLES, "name")
@@ -45,7 +45,7 @@ def read_signal_table(signals: Signals) -> None:
 def _uncommented(line: str) -> str:
     if "#" not in line:
         return line
-    code = without_comment(tdi.masked(line))
+    code = without_comment(syntax.masked(line))
     # After a space, an error cell starts a comment too, unless only a tree comes before it.
     if (late := re.search(r"[^\s,;] +#", code)) and not TREE.fullmatch(code[: late.start() + 1]):
         return line[: late.start() + 1]
@@ -54,7 +54,7 @@ def _uncommented(line: str) -> str:
 
 def _cells(line: str, delimiter: str) -> list[str]:
     if delimiter == " ":
-        return [cell for cell in tdi.split(line.strip(), " ") if cell]
+        return [cell for cell in syntax.split(line.strip(), " ") if cell]
     cells: list[str] = []
     while True:
         quoted = _QUOTED.match(line)
@@ -63,9 +63,9 @@ def _cells(line: str, delimiter: str) -> list[str]:
         else:
             cell = line.partition(delimiter)[0]
             if "(" in cell or "[" in cell or '"' in cell or "{" in cell:
-                whole = tdi.split(line, delimiter)[0]
+                whole = syntax.split(line, delimiter)[0]
                 # A remark's stray bracket must not swallow the cells after it.
-                cell = whole if tdi.is_balanced(whole) else cell
+                cell = whole if syntax.is_balanced(whole) else cell
             found = line.find(delimiter, line.find(cell) + len(cell))
             end = len(line) if found < 0 else found
         cells.append(cell.strip())
@@ -133,7 +133,7 @@ def _read_columns(
 
 def _read_line(signals: Signals, n: int, line: str) -> None:
     """Reads a line under no header: `expression`, `tree expression`, or several expressions."""
-    if (error := ERROR_CELL.search(line)) and tdi.is_balanced(
+    if (error := ERROR_CELL.search(line)) and syntax.is_balanced(
         before := line[: error.start()].rstrip(" \"'")
     ):
         cell = error[0].strip(" \"'")

@@ -8,7 +8,6 @@ from itertools import islice
 from pathlib import Path
 
 from mdsbench.errors import MdsbenchError
-from mdsbench.inputs import tdi
 from mdsbench.inputs.shot_numbers import Shots
 from mdsbench.inputs.signal_entries import MOST_CHARACTERS, TREE, Signals, tree_and_expression
 from mdsbench.inputs.signal_omas import is_omas_mapping, read_omas_mapping
@@ -18,6 +17,7 @@ from mdsbench.inputs.signal_yaml import add_yaml_shots, add_yaml_signals
 from mdsbench.inputs.source import Source, names_a_file, shown
 from mdsbench.inputs.yaml_nodes import load
 from mdsbench.model.plan import Signal
+from mdsbench.tdi import syntax
 
 MOST_BYTES = 20_000_000
 _PATH = re.compile(
@@ -64,7 +64,7 @@ def _read_typed(signals: Signals) -> None:
     source, text = signals.source, signals.source.text.strip()
     if len(text) > 5 * MOST_CHARACTERS:
         raise source.fault(0, "this list is too long. Put it in a file")
-    parts = [part for line in tdi.split(text, "\n") for part in tdi.split(line, ",") if part]
+    parts = [part for line in syntax.split(text, "\n") for part in syntax.split(line, ",") if part]
     for part in parts:
         if _PATH.fullmatch(part):
             raise source.fault(

@@ -3,11 +3,9 @@
 Every time is in seconds since the program started.
 """
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
-from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,10 +13,6 @@ from numpy.typing import NDArray
 
 Argument: TypeAlias = NDArray[Any] | np.generic | str
 """A `$` argument, in the form in which a thin client takes it."""
-
-_ONE_ASPECT = re.compile(
-    r"(?:data|dim_of|units_of|units|error_of|raw_of)\(\s*+(.{1,1000}?)(?:, ?\d)?\)", re.IGNORECASE
-)
 
 
 class Kind(StrEnum):
@@ -203,12 +197,3 @@ class Recording:
     def traffic(self) -> Traffic:
         pairs = ((each, request) for each in self.connections for request in each.requests)
         return iter(sorted(pairs, key=lambda pair: pair[1].ended))
-
-
-def subject_of(expression: str) -> str:
-    """The X of dim_of(X) and its like, or else the expression itself."""
-    while aspect := _ONE_ASPECT.fullmatch(expression):
-        if min(accumulate((each == "(") - (each == ")") for each in aspect[1])) < 0:
-            break  # The first bracket closes early, as in data(A) + data(B).
-        expression = aspect[1]
-    return expression

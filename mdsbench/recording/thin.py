@@ -1,9 +1,7 @@
 """A thin client's round trips, as requests: opens, closes, expressions and getManys."""
 
-import re
 from collections import defaultdict, deque
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -11,20 +9,10 @@ import numpy as np
 from mdsbench.builtin import BuiltinError, serial
 from mdsbench.builtin.descriptors import Descriptor, decode_text, encode_text
 from mdsbench.builtin.limits import OPEN_TREES, TEXT_BYTES
-from mdsbench.inputs.tdi_reads import NotAReadError, UnknownFunctionError, examine
 from mdsbench.model.recording import Argument, Effect, Item, Kind, Request, Shot
 from mdsbench.recording.messages import Exchange, Seen
-
-_CALL = re.compile(
-    r"(?:treeshr->)?(treeopen|treeclose|getmanyexecute)"
-    r"\((?P<inside>(?:[^();]|\([^();]*+\))*+)\)[ ;]*",
-    re.IGNORECASE,
-)
-_KINDS = {"treeopen": Kind.OPEN, "treeclose": Kind.CLOSE, "getmanyexecute": Kind.GET_MANY}
-_CLOSE_ALL = re.compile(r"_i=0;WHILE\(IAND\(TreeClose\(\),1\)\) ?_i\+\+;_i", re.IGNORECASE)
-_OPERAND = re.compile(
-    r"""\s*(?:(?:ref|val)\()?(\$(?:[1-9]\d?)?|"[^"]*"|'[^']*'|-?[0-9]{1,10})\)?\s*"""
-)
+from mdsbench.tdi.reads import effect_of
+from mdsbench.tdi.requests import Command, closes_all_trees, command_in
 
 # What keep.c keeps of a getMany's answer: a table of offsets, and the start of each child.
 _TABLE_AT, _CHILD_BYTES, _TEXT_AT, _KEY_AT, _ERROR_AT = 16, 96, 8, 32, 45
@@ -45,27 +33,27 @@ class ThinClient:
             isinstance(text, str) and len(request.arguments) == exchange.sent[0].nargs - 1
         )
         request.shot = self._shots[-1] if self._shots else None
-        if call := _CALL.fullmatch(_unwrapped(request.expression)):
-            request.kind = _KINDS[call[1].lower()]
+        if command := command_in(request.expression):
+            request.kind = command.kind
             if request.kind is Kind.GET_MANY:
                 _unpack_items(request, exchange.answer)
             else:
-                self._open_or_close(request, call["inside"], exchange.answer)
-        elif _CLOSE_ALL.fullmatch(request.expression):
+                self._open_or_close(request, command, exchange.answer)
+        elif closes_all_trees(request.expression):
             request.kind = Kind.CLOSE
             self._shots.clear()
         if request.kind is Kind.GET:
-            request.effect = _effect_of(request.expression)
+            request.effect = effect_of(request.expression)
         elif request.kind is Kind.GET_MANY:
-            effects = (_effect_of(each.expression) for each in request.items)
+            effects = (effect_of(each.expression) for each in request.items)
             request.effect = max(effects, key=list(Effect).index, default=Effect.OTHER)
         return request
 
-    def _open_or_close(self, request: Request, operands: str, answer: Seen | None) -> None:
+    def _open_or_close(self, request: Request, command: Command, answer: Seen | None) -> None:
         if answer and not request.failed and (status := answer.integer()) is not None:
             request.status = status
-        if operands.strip():
-            request.shot = _shot_in(operands, request.arguments)
+        if command.operands:
+            request.shot = command.shot(request.arguments)
         if request.failed:
             return
         if request.shot in self._shots:
@@ -74,48 +62,8 @@ class ThinClient:
             self._shots = [*self._shots, request.shot][-OPEN_TREES:]
 
 
-def _unwrapped(text: str) -> str:
-    """MdsLib, which C and Fortran programs use, has the server convert each answer's type."""
-    return text[6:-2] if text.startswith("LONG((") and text.endswith("))") else text
-
-
-@lru_cache(maxsize=1024)
-def _effect_of(text: str) -> Effect:
-    try:
-        try:
-            expression = examine(text)
-        except UnknownFunctionError as unknown:
-            expression = examine(text, frozenset(unknown.names))
-    except NotAReadError:
-        return Effect.OTHER
-    if expression.changes_context:
-        return Effect.SETS_CONTEXT
-    return Effect.DEPENDS if expression.uses or expression.varies else Effect.READS
-
-
 def _arguments(values: Sequence[object]) -> tuple[Argument, ...]:
     return tuple(each for each in values if isinstance(each, np.ndarray | np.generic | str))
-
-
-def _shot_in(operands: str, arguments: Sequence[Argument]) -> Shot | None:
-    """The tree and the shot may each be written out, or be an argument."""
-    found: list[object] = []
-    unnumbered = iter(arguments)
-    for operand in operands.split(",")[:2]:
-        if not (plain := _OPERAND.fullmatch(operand)):
-            return None
-        if (word := plain[1]) == "$":
-            found.append(next(unnumbered, None))
-        elif word.startswith("$"):
-            found += arguments[int(word[1:]) - 1 :][:1]
-        else:
-            found.append(word[1:-1].removesuffix("\\0") if word[0] in "\"'" else int(word))
-    match found:
-        case [str() as tree, int() | np.integer() as number]:
-            return Shot(tree.strip("\0 ").lower(), int(number))
-        case [str() as tree, np.floating() as number] if number.is_integer():  # as from MATLAB
-            return Shot(tree.strip("\0 ").lower(), int(number))
-    return None
 
 
 def _unpack_items(request: Request, answer: Seen | None) -> None:

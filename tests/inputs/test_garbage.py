@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mdsbench.errors import MdsbenchError
-from mdsbench.inputs import tdi
 from mdsbench.inputs.shots import read_shots
 from mdsbench.inputs.signals import read_signals
+from mdsbench.tdi import reads, syntax
 
 pytestmark = pytest.mark.no_server
 
@@ -29,8 +29,8 @@ def check(source):
     with suppress(MdsbenchError):
         for signal in read_signals(source, "mag").signals:
             assert signal.expression
-            assert tdi.is_balanced(signal.expression)
-            assert not tdi.harm(signal.expression)
+            assert syntax.is_balanced(signal.expression)
+            assert not reads.harm(signal.expression)
 
 
 @SEEDED

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from mdsbench.inputs.secrets.commands import masked_command_line, without_echoes
-from mdsbench.inputs.secrets.requests import outline
+from mdsbench.tdi.requests import outline
 
 pytestmark = pytest.mark.no_server
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from mdsbench.analysis.programs.savings import Habit, Instance
 from mdsbench.model.recent import Recent
-from mdsbench.model.recording import Argument, Connection, Effect, Item, Kind, Request, subject_of
+from mdsbench.model.recording import Argument, Connection, Effect, Item, Kind, Request
+from mdsbench.tdi.requests import subject_of, with_arguments
 
 _MOST_SIGNALS = 2
 _LONGEST = 300
 _STAND_IN = "1"
-_PLACEHOLDER = re.compile(r"""("[^"]*"|'[^']*')|\$(?![\w$])|\$([1-9])(?![\w$])""")
 
 
 @dataclass
@@ -95,13 +95,7 @@ def _written_out(read: Item | Request) -> str:
     if read.is_masked or len(read.expression) > _LONGEST or read.expression.startswith("node "):
         return ""
     literals = [_literal(each) for each in read.arguments]
-    unnumbered = iter(literals)
-
-    def fill(found: re.Match[str]) -> str:
-        numbered = literals[int(found[2]) - 1 :] if found[2] else []
-        return found[1] or next(iter(numbered) if found[2] else unnumbered, "")
-
-    return _PLACEHOLDER.sub(fill, read.expression) if all(literals) else ""
+    return with_arguments(read.expression, literals) if all(literals) else ""
 
 
 def _literal(argument: Argument) -> str:

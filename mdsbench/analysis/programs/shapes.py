@@ -1,20 +1,13 @@
 """Requests, grouped by what is left of them without their numbers and strings."""
 
-import re
 from dataclasses import dataclass
-from functools import lru_cache
 
 from mdsbench.model.recording import Kind, Request
+from mdsbench.tdi.requests import without_literals
 
 _MOST_SHAPES = 5000
 _LONGEST = 200
 _OTHERS = "(other shapes)"
-_LITERAL = re.compile(
-    r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?"""
-    r"|(?<![\w$\\.:])\d++(?:\.(?!\.)\d*+)?(?:[de][-+]?\d++)?\w*+",
-    re.IGNORECASE,
-)
-_LIST = re.compile(r"\[[-?, ]*+\]")
 
 
 @dataclass(slots=True)
@@ -51,21 +44,16 @@ class Shapes:
 def shape_of(request: Request) -> str:
     match request.kind:
         case Kind.GET:
-            return _without_literals(request.expression[:_LONGEST]) or "(text not kept)"
+            return without_literals(request.expression[:_LONGEST]) or "(text not kept)"
         case Kind.NODE:
             return request.expression
         case Kind.GET_MANY if request.items:
             first, *others = request.items
             more = f" and {len(others)} more" if others else ""
-            return f"getMany: {_without_literals(first.expression[:_LONGEST])}{more}"
+            return f"getMany: {without_literals(first.expression[:_LONGEST])}{more}"
         case Kind.OPEN | Kind.OPEN_DATA | Kind.CLOSE if request.shot:
             verb = "close" if request.kind is Kind.CLOSE else "open"
             return f"({verb} {request.shot.tree[:_LONGEST]})"
         case Kind.FILE:
             return "(other work on files)"
     return f"({request.kind})"
-
-
-@lru_cache(maxsize=_MOST_SHAPES)
-def _without_literals(expression: str) -> str:
-    return _LIST.sub("[?]", _LITERAL.sub("?", " ".join(expression.split())))

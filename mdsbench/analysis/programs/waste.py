@@ -8,7 +8,8 @@ from collections import Counter
 from mdsbench.analysis.programs.path import Path
 from mdsbench.analysis.programs.savings import Caller, Habit, Instance, Session, Step
 from mdsbench.model.recent import Recent
-from mdsbench.model.recording import Argument, Connection, Effect, Kind, Request, subject_of
+from mdsbench.model.recording import Argument, Connection, Effect, Kind, Request
+from mdsbench.tdi.requests import subject_of
 
 _REMEMBERED = 100_000
 _FOLLOWED = 20_000

@@ -1,15 +1,14 @@
 """What may be shown of a recorded request. Only a known read is sure to hold no secret."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TypeVar
 
-from mdsbench.inputs import tdi
-from mdsbench.inputs.tdi_reads import NotAReadError, UnknownFunctionError, examine
 from mdsbench.model.recording import Item, Kind, Request, Traffic
+from mdsbench.tdi.reads import NotAReadError, UnknownFunctionError, examine, variables_in
+from mdsbench.tdi.requests import outline
 
 _Part = TypeVar("_Part", Request, Item)
 
@@ -18,14 +17,6 @@ _ANY_VARIABLE = "_"
 _MOST_VARIABLES = 100_000
 _MOST_FUNCTIONS = 50
 _IN_TDI = (Kind.GET, Kind.OPEN, Kind.CLOSE)
-_VARIABLE = re.compile(r"(?<![\w$])[_$][\w$]*")
-_FIRST_CALL = re.compile(r"\s*([A-Za-z]\w*(?:->\w+)?)\(", re.ASCII)
-_TOKEN = re.compile(
-    r"""(?P<literal>[\w$]*+§[\w$§]*+ | \.?\d(?:[de][-+]\d|[\w$]|\.(?!\.))*+)
-    | (?P<code>[A-Za-z][\w$]*+(?=\s*\(|->) | [_$][\w$]*+)
-    | (?P<node>\\?[\w$]++(?:(?:::|[.:])[A-Za-z_][\w$]*+)*+ | [^ -~])""",
-    re.VERBOSE | re.IGNORECASE,
-)
 
 
 class Secrecy:
@@ -84,7 +75,7 @@ class Secrecy:
                 read = examine(part.expression, self.allowed)
             except NotAReadError:
                 texts = [part.expression, *(e for e in part.arguments if isinstance(e, str))]
-                secret.update(_VARIABLE.findall(" ".join(texts).lower()))
+                secret.update(variables_in(" ".join(texts)))
                 if not part.expression:
                     return {_ANY_VARIABLE}
             else:
@@ -109,16 +100,3 @@ def _parts_of(traffic: Traffic) -> Iterator[Request | Item]:
             yield from request.items or [Item("", "")]
         elif request.kind is Kind.GET or (request.kind in _IN_TDI and request.expression):
             yield request
-
-
-@lru_cache(maxsize=1024)
-def outline(text: str, keeps_nodes: bool = False) -> str:
-    """The text's functions, variables and operators, with `?` for all else, and no comments."""
-    text = text.rstrip("\0")
-    code = tdi.masked(text)
-    # With a stray quote, or a comment within a comment, nobody can tell where a literal ends.
-    if not tdi.is_balanced(text) or "*/" in code:
-        call = _FIRST_CALL.match(text)
-        return f"{call[1]}(?)" if call else "?"
-    kept = ("code", "node") if keeps_nodes else ("code",)
-    return _TOKEN.sub(lambda t: t[0] if t.lastgroup in kept else "?", " ".join(code.split()))

@@ -3,15 +3,15 @@
 import re
 from dataclasses import replace
 
-from mdsbench.inputs import tdi
 from mdsbench.inputs.secrets.commands import commands_in, without_echoes
-from mdsbench.inputs.secrets.requests import outline
-from mdsbench.inputs.tdi_names import NEVER, READS
-from mdsbench.inputs.tdi_reads import NotAReadError, examine
 from mdsbench.model.plan import Plan, Signal
 from mdsbench.model.result import Result
 from mdsbench.model.settings import HIDDEN_COMMAND
 from mdsbench.model.tally import Shots, Tally
+from mdsbench.tdi import syntax
+from mdsbench.tdi.names import NEVER, READS
+from mdsbench.tdi.reads import NotAReadError, examine
+from mdsbench.tdi.requests import outline
 
 _STORED_CHARACTERS, _QUOTED_CHARACTERS = 200, 60
 """A plan has this much of a request's text, and an error that much."""
@@ -93,7 +93,7 @@ class StoredSecrets:
                     entry.gaps[_HIDDEN_ERROR].merge(shots)
 
     def _is_secret(self, text: str) -> bool:
-        code = tdi.masked(text)
+        code = syntax.masked(text)
         if self._has_skipped and re.search(_VARIABLE, code):
             return True
         if len(text) >= _STORED_CHARACTERS:  # It was cut, so only its calls can be judged.

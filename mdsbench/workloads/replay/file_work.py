@@ -7,8 +7,8 @@ from dataclasses import replace
 from mdsbench.builtin import BuiltinError, layout
 from mdsbench.builtin.framing import Io
 from mdsbench.clients.script import Connect, FileWork, Pause, Step
-from mdsbench.inputs.tdi_reads import NotAReadError
 from mdsbench.model.recording import FileOperation, Kind, Request
+from mdsbench.tdi.reads import NotAReadError
 
 _STAGES = {Kind.OPEN: "open", Kind.OPEN_DATA: "open", Kind.CLOSE: "close", Kind.NODE: "read"}
 _OPENS = (Io.OPEN, Io.OPEN_ONE)

@@ -16,9 +16,10 @@ from mdsbench.clients.script import (
     Step,
     reads_in,
 )
-from mdsbench.inputs.tdi import is_balanced
-from mdsbench.inputs.tdi_reads import examine
-from mdsbench.model.recording import Shot, subject_of
+from mdsbench.model.recording import Shot
+from mdsbench.tdi.reads import examine
+from mdsbench.tdi.requests import subject_of
+from mdsbench.tdi.syntax import is_balanced
 from mdsbench.workloads.replay import file_work
 from mdsbench.workloads.replay.screening import can_be_an_item
 

@@ -1,6 +1,5 @@
 """What a distributed program's nodes would run, learnt from the server without evaluating them."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
@@ -11,9 +10,9 @@ from mdsbench.builtin import layout
 from mdsbench.clients.checks import is_explained, is_missing_shot, reason_for
 from mdsbench.clients.tree_files import TreeFiles
 from mdsbench.engines.base import Engine, Session, Target
-from mdsbench.inputs import tdi
-from mdsbench.inputs.tdi_reads import NotAReadError, UnknownFunctionError, examine
 from mdsbench.model.recording import Shot
+from mdsbench.tdi import syntax
+from mdsbench.tdi.reads import NotAReadError, UnknownFunctionError, examine
 
 NOT_FETCHED = "was only asked for its facts, and not for its data"
 INLINE_LENGTH = 8 + layout.INLINE_BYTES
@@ -27,7 +26,6 @@ _FACTS = (
 _RECORD, _SCALE = 'decompile(`getnci({},"RECORD"))', "decompile(`GetSegmentScale({}))"
 _CLASS_OF_LISTS, _DTYPE_OF_DESCRIPTORS, _FIRST_COMPOUND_DTYPE = 196, 24, 128
 _FIND_NODES_BY_TEXT = {"build_path", "getnci", "using", "treefindnodewild", "dscptr_of"}
-_SIGNAL = re.compile(r"Build_Signal\((.*)\)", re.IGNORECASE | re.DOTALL)
 _DEEPEST_REFERENCE = 100
 
 
@@ -148,8 +146,8 @@ class _Tree:
             unknown += other.unknown_functions
             if other.refusal and not refusal:
                 refusal = f"refers to a node that {other.refusal.rpartition('node that ')[2]}"
-        signal = _SIGNAL.fullmatch(text)
-        value = ",".join(tdi.split(signal[1], ",")[:2]) if signal else text
+        signal = syntax.sole_call(text, ["build_signal"])
+        value = ",".join(signal.arguments[:2]) if signal else text
         needs = frozenset(self.record_of(name, depth + 1).nid for name in _nodes_in(value))
         return NodeRecord(nid, refusal, unknown, needs, reaches, length, segments)
 
@@ -176,4 +174,4 @@ class _Tree:
 
 
 def _nodes_in(text: str) -> list[str]:
-    return [each[0] for each in tdi.nodes_in(text)]
+    return [each.text for each in syntax.nodes_in(text)]

@@ -13,10 +13,10 @@ import xxhash
 
 from mdsbench.clients.script import Connect, FileWork, Open, Pause, Read, Step
 from mdsbench.inputs.secrets.requests import Secrecy
-from mdsbench.inputs.tdi_reads import NotAReadError, UnknownFunctionError, examine
 from mdsbench.model.plan import Signal
 from mdsbench.model.recording import Connection, Item, Kind, Recording, Request, Shot
 from mdsbench.model.replay import Replayed
+from mdsbench.tdi.reads import NotAReadError, UnknownFunctionError, examine
 from mdsbench.workloads.replay import file_work
 from mdsbench.workloads.replay.left_out import Amount, LeftOut
 from mdsbench.workloads.replay.node_reads import NodeRead, Records, judged, left_out, node_reads

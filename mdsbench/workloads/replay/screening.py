@@ -9,27 +9,15 @@ import numpy as np
 from mdsbench.builtin import BuiltinError, serial
 from mdsbench.builtin.descriptors import Descriptor
 from mdsbench.clients.script import Close, Open, Read
-from mdsbench.inputs import tdi_reads
-from mdsbench.inputs.tdi_reads import Expression, NotAReadError
 from mdsbench.model.recording import Argument, Item, Kind, Request, Shot
+from mdsbench.tdi.reads import Expression, NotAReadError, contexts_in, examine, variables_in
+from mdsbench.tdi.requests import command_in, without_usual_resampling
 
 _GET_MANY = "GetManyExecute($)"
 # The name goes into the text of a request, so it may hold nothing that ends a string.
 _TREE = re.compile(r"[\w$]+(,[\w$]+)*", re.ASCII)
-_OPERAND = r"""\s*(?:(?:ref|val)\()?(?:\$\d*|-?\d+|"[^"]*"|'[^']*')\)?\s*"""
-_AVERAGE = "\"average\"|'average'"
-_OPENING = rf"(?:treeshr->)?treeopen\({_OPERAND}(?:,{_OPERAND}){{1,2}}\)"
-# The C library wraps its open in a conversion.
-_PLAIN_OPEN = re.compile(rf"{_OPENING}[ ;]*|long\(\({_OPENING}\)\)", re.IGNORECASE)
-_OTHER_OPEN = re.compile(r"(tree_?|java)open", re.IGNORECASE)
-_WITHHELD = re.compile(r"dblogin\(_\)", re.IGNORECASE)
+_WITHHELD = "dblogin(_)"
 """All that a recording keeps of a database login that named a variable."""
-_SETS_DEFAULT = re.compile(r"set_?default", re.IGNORECASE)
-_SETS_TIME = re.compile(r"settimecontext", re.IGNORECASE)
-_RESAMPLES = re.compile(
-    rf"(\s*settimecontext\((?:[^(),;]*,){{2}}[^(),;]*),\s*(\$|\$4|{_AVERAGE})\s*\)[ ;]*",
-    re.IGNORECASE,
-)
 _MOST_ARGUMENTS_OF_AN_ITEM = 15
 """The server evaluates no item of a getMany that has more, and then uses a stray pointer."""
 
@@ -48,7 +36,8 @@ class Screen:
         """The variables that a skipped request may have set since."""
         self._has_hidden_variables = False
         """Whether one of the site's own functions has run, which may set any variable."""
-        self._has_lost_tree = self._has_lost_default = self._has_lost_time = False
+        self._lost: set[str] = set()
+        """The contexts that a skipped request may have set."""
 
     def step_for(self, request: Request, refusals: list[Refusal]) -> Open | Close | Read | None:
         """Adds to `refusals` whatever it leaves out."""
@@ -58,7 +47,8 @@ class Screen:
             self._spoil(
                 " ".join([request.expression, *(item.expression for item in request.items)])
             )
-            self._has_lost_tree |= request.kind is Kind.OPEN
+            if request.kind is Kind.OPEN:  # Its text may not have been kept.
+                self._lost.add("tree")
             refusals.append((request, error))
             return None
 
@@ -69,11 +59,12 @@ class Screen:
             raise NotAReadError("is of a shot in which the server stopped answering")
         if not request.is_whole:
             raise NotAReadError("has an argument that the recording could not keep")
-        if request.kind is Kind.OPEN and request.shot and _PLAIN_OPEN.fullmatch(request.expression):
+        command = command_in(request.expression)
+        if request.kind is Kind.OPEN and request.shot and command and command.is_plain_open:
             return self._open(request, request.shot)
         if request.kind is Kind.GET_MANY and request.expression.lower() == _GET_MANY.lower():
             return self._get_many(request, refusals)
-        text, arguments = _without_usual_mode(request.expression, request.arguments)
+        text, arguments = without_usual_resampling(request.expression, request.arguments)
         expression = self._examine(text)
         if request.kind is Kind.CLOSE:
             return Close(expression, arguments)
@@ -84,8 +75,8 @@ class Screen:
         """Only the tree's name and the number are used, and never the recorded text."""
         if not (_TREE.fullmatch(shot.tree) and -(2**31) <= shot.number < 2**31):
             raise NotAReadError("opens a tree whose name or shot is not valid")
-        self._has_lost_tree &= request.failed
-        self._has_lost_default &= request.failed
+        if not request.failed:
+            self._lost -= {"tree", "default"}
         return Open(shot, request.failed)
 
     def _get_many(self, request: Request, refusals: list[Refusal]) -> Read | None:
@@ -120,50 +111,33 @@ class Screen:
             return None
 
     def _examine(self, text: str) -> Expression:
-        expression = tdi_reads.examine(text, self._allowed)
-        if self._has_lost_tree and "treeopen" not in expression.calls:
+        expression = examine(text, self._allowed)
+        if "tree" in self._lost and not expression.opens_tree:
             raise NotAReadError("reads a tree that a skipped request opened")
-        if self._has_lost_time and expression.calls.isdisjoint(["settimecontext", "treeclose"]):
+        if "time" in self._lost and expression.calls.isdisjoint(["settimecontext", "treeclose"]):
             raise NotAReadError("depends on a time context that a skipped request set")
-        if self._has_lost_default and not expression.changes_context:
+        if "default" in self._lost and not expression.changes_context:
             raise NotAReadError("depends on a default node that a skipped request set")
         if spoiled := expression.uses & self._spoiled:
             raise NotAReadError(f"needs {min(spoiled)} from a skipped request")
         unknown = expression.uses - self._known
         if expression.calls_own_function:  # It may set the variables that it is given.
-            expression = replace(expression, sets=expression.sets | tdi_reads.variables_in(text))
+            expression = replace(expression, sets=expression.sets | variables_in(text))
             self._has_hidden_variables = True
         elif unknown and not self._has_hidden_variables:
             # Under `mdsip -s` it could be another connection's variable, and hold code.
             raise NotAReadError(f"needs {min(unknown)}, which no replayed request sets")
         self._known |= expression.sets
         self._spoiled -= expression.sets
-        self._has_lost_tree = False
-        self._has_lost_time &= not _SETS_TIME.search(text)
-        self._has_lost_default &= not _SETS_DEFAULT.search(text)
+        self._lost -= contexts_in(text)
         return expression
 
     def _spoil(self, text: str) -> None:
         # A skipped request that only passes a variable on may still change it.
-        self._spoiled |= tdi_reads.variables_in(text)
-        if _WITHHELD.search(text):
+        self._spoiled |= variables_in(text)
+        if _WITHHELD in text.lower():
             self._spoiled |= self._known
-        self._has_lost_tree |= bool(_OTHER_OPEN.search(text))
-        self._has_lost_time |= bool(_SETS_TIME.search(text))
-        self._has_lost_default |= bool(_SETS_DEFAULT.search(text))
-
-
-def _without_usual_mode(
-    text: str, arguments: tuple[Argument, ...]
-) -> tuple[str, tuple[Argument, ...]]:
-    """SetTimeContext sets its resampling mode for all the users of a server process. Averaging is
-    what a server does unasked, so that mode can be left out, and the sizes show if it was not."""
-    if not (found := _RESAMPLES.fullmatch(text)):
-        return text, arguments
-    if not found[2].startswith("$"):
-        return f"{found[1]})", arguments
-    is_average = arguments and isinstance(arguments[-1], str) and arguments[-1].lower() == "average"
-    return (f"{found[1]})", arguments[:-1]) if is_average else (text, arguments)
+        self._lost |= contexts_in(text)
 
 
 def can_be_an_item(arguments: tuple[Argument, ...]) -> bool:

@@ -22,7 +22,6 @@ from mdsbench.clients.script import (
 )
 from mdsbench.engines.base import Engine, Target
 from mdsbench.errors import MdsbenchError
-from mdsbench.inputs.tdi_reads import function_names
 from mdsbench.model.address import parse_address
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.modes import MODES
@@ -33,6 +32,7 @@ from mdsbench.model.result import Work
 from mdsbench.model.settings import Settings
 from mdsbench.model.tally import Tally
 from mdsbench.recording.loading import load_recording
+from mdsbench.tdi.reads import function_names
 from mdsbench.workloads.base import Dataset, Demand, Probe, Workload
 from mdsbench.workloads.own_data import why_no_own_trees
 from mdsbench.workloads.replay.datasets import RecordedFiles, RecordedRequests

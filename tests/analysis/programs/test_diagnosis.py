@@ -7,8 +7,8 @@ import pytest
 
 from mdsbench.analysis.programs import shapes, waste
 from mdsbench.analysis.programs.shapes import shape_of
-from mdsbench.inputs.tdi_reads import examine
 from mdsbench.model.recording import Connection, Effect, Kind, Recording, Request, Shot
+from mdsbench.tdi.reads import examine
 from tests.builtin.conftest import listen as listen
 from tests.builtin.conftest import serve as serve
 from tests.builtin.small import GOLDEN
@@ -249,7 +249,7 @@ def test_a_shape_has_no_literals(text, shape):
 def test_memory_stops_growing(monkeypatch):
     monkeypatch.setattr(waste, "_REMEMBERED", 100)
     monkeypatch.setattr(shapes, "_MOST_SHAPES", 100)
-    monkeypatch.setattr(shapes, "_without_literals", str)
+    monkeypatch.setattr(shapes, "without_literals", str)
     blocks = []
 
     def traffic():

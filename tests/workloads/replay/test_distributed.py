@@ -13,9 +13,9 @@ from mdsbench import builtin
 from mdsbench.analysis.figures.group import total_tally
 from mdsbench.builtin.framing import Io
 from mdsbench.engines.builtin import BuiltinEngine
-from mdsbench.inputs.tdi_reads import NotAReadError
 from mdsbench.model.recording import FileOperation, Kind, Request, Shot, TreeFile
 from mdsbench.recording.loading import load_recording
+from mdsbench.tdi.reads import NotAReadError
 from mdsbench.workloads.replay.file_work import work_of
 from tests.engines.test_interoperability import listen
 from tests.fragile_server import FragileServer

@@ -9,18 +9,18 @@ tree's own affair.
 import functools
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from mdsbench.errors import MdsbenchError
-from mdsbench.inputs import tdi
-from mdsbench.inputs.tdi_names import CONSTANTS, CONTEXT, NEVER, READS, VARYING
+from mdsbench.model.recording import Effect
+from mdsbench.tdi import syntax
+from mdsbench.tdi.names import CONSTANTS, CONTEXT, NEVER, READS, VARYING, WRITERS
+from mdsbench.tdi.requests import CLOSE_ALL, TREE_OPEN, read_only
+from mdsbench.tdi.syntax import Token
 
 MOST_CHARACTERS = 32_000
 """A message states its text's length in 16 bits, so a far longer one would be read in part."""
-CLOSE_ALL = "_i=0;WHILE(IAND(TreeClose(),1)) _i++;_i"
-"""What closeAllTrees sends. It is the one loop that is known to end."""
 
-_TOKEN = re.compile(r"[\w$]+|->|[=!<>]=|\S")
-_BRACKETS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _KEYWORDS = {
     "public": "uses a public variable, which other users may share",
     "fun": "defines a function",
@@ -31,6 +31,7 @@ _LOOPS = ("while", "for")
 _BEFORE_AN_EQUALS_SIGN = frozenset("+-*/%^&|")
 # A fourth argument sets a variable for the server's whole process, and the others assign to theirs.
 _MOST_ARGUMENTS = {"settimecontext": 3, "getsegmentlimits": 2, "getsegmentinfo": 2}
+_CONTEXTS = {"tree": r"(tree_?|java)open", "time": r"settimecontext", "default": r"set_?default"}
 
 
 class NotAReadError(Exception):
@@ -60,6 +61,10 @@ class Expression:
     def changes_context(self) -> bool:
         """Whether it changes what later requests mean: the tree, default node or time range."""
         return not self.calls.isdisjoint(CONTEXT)
+
+    @property
+    def opens_tree(self) -> bool:
+        return TREE_OPEN in self.calls
 
     @property
     def varies(self) -> bool:
@@ -92,16 +97,16 @@ def examine(text: str, allowed: frozenset[str] = frozenset()) -> Expression:
     if len(text) > MOST_CHARACTERS:
         raise NotAReadError(f"is longer than {MOST_CHARACTERS:,} characters")
     # Releases differ on where a comment ends. With none left, the server sees what we judged.
-    text = tdi.without_comments(text.rstrip("\0"))
-    code = tdi.masked(text)
-    is_plain = re.fullmatch(r"[ -~\t\r\n§]*", code) and not re.search(r"[\0§]|\\[\r\n]", text)
-    is_plain = is_plain and "*/" not in code  # It ends a comment that held another.
-    if not (is_plain and code.strip() and tdi.is_balanced(text)) or re.search(r"\\(?![\w$])", code):
+    text = syntax.without_comments(text.rstrip("\0"))
+    if not _is_plain(text):
         raise NotAReadError("is not TDI that can be classed")
-    tokens = list(_TOKEN.finditer(code))
-    calls = _checked_calls(tokens, allowed)
-    _check_assignments(tokens)
-    return Expression(_read_only(text, tokens), calls, *_variables(tokens))
+    tokens = syntax.tokens_in(text)
+    _check_keywords(tokens)
+    calls = _checked_calls(text, allowed)
+    _check_assignments(tokens, text)
+    if (to_send := read_only(text)) is None:
+        raise NotAReadError("opens a tree in a way that cannot be made read-only")
+    return Expression(to_send, calls, *_variables(tokens, text))
 
 
 def examine_signal(text: str, set_by_others: frozenset[str]) -> Expression:
@@ -109,12 +114,9 @@ def examine_signal(text: str, set_by_others: frozenset[str]) -> Expression:
 
     No signal may depend on another, such as on the variables `set_by_others`.
     """
-    if why := tdi.harm(text):
+    if why := harm(text):
         raise NotAReadError(why)
-    try:
-        expression = examine(text, _WAITS)
-    except UnknownFunctionError as unknown:
-        expression = examine(text, _WAITS | frozenset(unknown.names))
+    expression = _examine_trusting(text, _WAITS)
     # A site's function may set the variables that it is given.
     if (
         unset := expression.uses & set_by_others
@@ -127,92 +129,102 @@ def examine_signal(text: str, set_by_others: frozenset[str]) -> Expression:
     return expression
 
 
-def sets_time_context(text: str) -> bool:
-    return bool(re.search(r"\bsettimecontext\s*\(", tdi.masked(text), re.IGNORECASE))
+def harm(text: str) -> str | None:
+    """Why the text would plainly change a server, even if it is too broken to be examined."""
+    if "->" in syntax.masked(text):
+        return "calls a shared library"
+    writers = (call for call in syntax.calls_in(text) if WRITERS.fullmatch(call.name))
+    return next((f"calls {call.function.text}" for call in writers), None)
+
+
+@functools.lru_cache(maxsize=1024)
+def effect_of(text: str) -> Effect:
+    try:
+        expression = _examine_trusting(text)
+    except NotAReadError:
+        return Effect.OTHER
+    if expression.changes_context:
+        return Effect.SETS_CONTEXT
+    return Effect.DEPENDS if expression.uses or expression.varies else Effect.READS
 
 
 def variables_in(text: str) -> frozenset[str]:
-    """Every variable that any expression could touch. A function may be given one's name."""
-    return frozenset(re.findall(r"(?<![\w$])[_$][\w$]+", text.lower()))
+    """Every variable that the text could touch. Strings count, since they may be run as code."""
+    return frozenset(re.findall(r"(?<![\w$])(?:_|\$[\w$])[\w$]*", text.lower()))
+
+
+def contexts_in(text: str) -> set[str]:
+    """Which of "tree", "time" and "default" (the node) the text could set. Strings count too."""
+    return {name for name, pattern in _CONTEXTS.items() if re.search(pattern, text, re.IGNORECASE)}
+
+
+def _examine_trusting(text: str, allowed: frozenset[str] = frozenset()) -> Expression:
+    """As `examine`, with every function that we do not know taken for a read."""
+    try:
+        return examine(text, allowed)
+    except UnknownFunctionError as unknown:
+        return examine(text, allowed | frozenset(unknown.names))
+
+
+def _is_plain(text: str) -> bool:
+    """Whether every release of MDSplus would find its strings and words where we do."""
+    code = syntax.masked(text)
+    # `*/` ends a comment that held another, and a backslash may only start a tag.
+    is_odd = re.search(r"[^ -~\t\r\n§]|\*/|\\(?![\w$])", code) or re.search(r"[\0§]|\\[\r\n]", text)
+    return bool(code.strip()) and syntax.is_balanced(text) and not is_odd
 
 
 def _is_never_allowed(name: str) -> bool:
-    return name not in READS and (name in NEVER or bool(tdi.harm(f"{name}()")))
+    return name not in READS and (name in NEVER or bool(WRITERS.fullmatch(name)))
 
 
-def _checked_calls(tokens: list[re.Match[str]], allowed: frozenset[str]) -> frozenset[str]:
-    words = [token[0].lower() for token in tokens]
-    calls: dict[str, None] = {}
-    for place, (word, following) in enumerate(zip(words, [*words[1:], ""], strict=True)):
-        if word == "->":
-            raise NotAReadError("calls a shared library")
-        # A node may be named PUBLIC, but then no name follows it.
-        if word in _KEYWORDS and re.match(r"[\w$(]", following):
-            raise NotAReadError(_KEYWORDS[word])
-        if following != "(" or not re.match(r"[\w$]", word):
-            continue
-        if word in _LOOPS:
+def _check_keywords(tokens: list[Token]) -> None:
+    if any(token.text == "->" for token in tokens):
+        raise NotAReadError("calls a shared library")
+    for token, following in pairwise(tokens):
+        # A path may end in PUBLIC, but then no name follows it.
+        last_word = re.split(r"[^\w$]", token.word)[-1]
+        if last_word in _KEYWORDS and re.match(r"[\w$(]", following.text):
+            raise NotAReadError(_KEYWORDS[last_word])
+
+
+def _checked_calls(text: str, allowed: frozenset[str]) -> frozenset[str]:
+    calls = syntax.calls_in(text)
+    for call in calls:
+        if call.name in _LOOPS:
             raise NotAReadError(_KEYWORDS["goto"])
-        if word not in allowed and _is_never_allowed(word):
-            raise NotAReadError(f"calls {tokens[place][0]}")
-        if word in _MOST_ARGUMENTS and len(_ends(tokens, place + 1)) > _MOST_ARGUMENTS[word]:
-            raise NotAReadError(f"has {tokens[place][0]} set a variable on the server")
-        calls[word] = None
-    if unknown := [name for name in calls if name not in READS and name not in allowed]:
+        if call.name not in allowed and _is_never_allowed(call.name):
+            raise NotAReadError(f"calls {call.function.text}")
+        if call.name in _MOST_ARGUMENTS and len(call.arguments) > _MOST_ARGUMENTS[call.name]:
+            raise NotAReadError(f"has {call.function.text} set a variable on the server")
+    names = dict.fromkeys(call.name for call in calls)
+    if unknown := [name for name in names if name not in READS and name not in allowed]:
         raise UnknownFunctionError(unknown)
-    return frozenset(calls)
+    return frozenset(names)
 
 
-def _check_assignments(tokens: list[re.Match[str]]) -> None:
+def _check_assignments(tokens: list[Token], text: str) -> None:
     """TDI takes "name" = "text" for a definition: from then on, name() calls Python's text()."""
     target = None
     for token in tokens:
-        if token[0] == "=" and not (target and _is_variable(target)):
+        if token.text == "=" and not (target and _is_variable(target, text)):
             raise NotAReadError("assigns to something that is not a variable")
-        if token[0] not in _BEFORE_AN_EQUALS_SIGN:
+        if token.text not in _BEFORE_AN_EQUALS_SIGN:
             target = token
 
 
-def _ends(tokens: list[re.Match[str]], opening: int) -> list[int]:
-    """Where in the text each argument ends, of the call whose bracket is token `opening`."""
-    ends, depth = [], 0
-    for place in range(opening, len(tokens)):
-        token = tokens[place]
-        depth += _BRACKETS.get(token[0], 0)
-        if depth == 0 or (depth == 1 and token[0] == ","):
-            ends.append(token.start())
-        if depth == 0:
-            break
-    return ends
-
-
-def _read_only(text: str, tokens: list[re.Match[str]]) -> str:
-    """The text with a third argument in each TreeOpen, which asks for a read-only tree."""
-    insertions = []
-    for place, token in enumerate(tokens[:-1]):
-        if token[0].lower() == "treeopen" and tokens[place + 1][0] == "(":
-            ends = _ends(tokens, place + 1)
-            if len(ends) == 2:
-                insertions.append(ends[1])
-            elif len(ends) != 3 or text[ends[1] + 1 : ends[2]].strip() != "1":
-                raise NotAReadError("opens a tree in a way that cannot be made read-only")
-    for at in sorted(insertions, reverse=True):
-        text = f"{text[:at]},1{text[at:]}"
-    return text
-
-
-def _variables(tokens: list[re.Match[str]]) -> tuple[frozenset[str], frozenset[str]]:
+def _variables(tokens: list[Token], text: str) -> tuple[frozenset[str], frozenset[str]]:
     """The variables that are used before the expression has set them, and those that it sets."""
     uses: set[str] = set()
     sets: set[str] = set()
     unfinished: list[tuple[str, int]] = []  # Each assignment in hand, with its depth in brackets.
     depth = 0
-    for token, following in zip(tokens, [*(each[0] for each in tokens[1:]), ""], strict=True):
-        word = token[0].lower()
-        depth += _BRACKETS.get(word, 0)
+    for token, following in zip(tokens, [*(each.text for each in tokens[1:]), ""], strict=True):
+        word = token.word
+        depth += (word in syntax.OPENING) - (word in syntax.CLOSING)
         while unfinished and unfinished[-1][1] + (word in (",", ";")) > depth:
             sets.add(unfinished.pop()[0])
-        if not _is_variable(token) or following == "(":
+        if not _is_variable(token, text):
             continue
         if following == "=":
             unfinished.append((word, depth))
@@ -220,13 +232,12 @@ def _variables(tokens: list[re.Match[str]]) -> tuple[frozenset[str], frozenset[s
             uses.add(word)
     sets |= {name for name, _ in unfinished}
     # An assignment may also change a variable that it uses, as in _n++, _n += 1 and _a[0] = 1.
-    if re.search(r"\+\+|--|=", tokens[0].string):
+    if re.search(r"\+\+|--|=", syntax.masked(text)):
         sets |= uses
     return frozenset(uses), frozenset(sets)
 
 
-def _is_variable(token: re.Match[str]) -> bool:
-    word, before = token[0].lower(), token.string[max(0, token.start() - 2) : token.start()]
-    if before.endswith(("\\", ":", ".")) and before != "..":  # It is part of a node's path.
+def _is_variable(token: Token, text: str) -> bool:
+    if token.kind != "variable" or syntax.is_in_a_path(token, text):
         return False
-    return word[0] in "_$" and word not in CONSTANTS and not re.fullmatch(r"\$\d*", word)
+    return token.word not in CONSTANTS and not re.fullmatch(r"\$\d*", token.text)

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from mdsbench import MdsbenchError
-from mdsbench.inputs.tdi_reads import (
+from mdsbench.tdi.reads import (
     CLOSE_ALL,
     MOST_CHARACTERS,
     NotAReadError,

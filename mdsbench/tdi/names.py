@@ -4,6 +4,8 @@ A function is a read only if it writes nothing, loads no library that its caller
 compiles no text that its caller gives.
 """
 
+import re
+
 
 def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -57,12 +59,28 @@ VARYING = _names("""
 
 READS = _SYNTAX | _ARITHMETIC | _ARRAYS | _TEXT | _SIGNALS | _TREES | _SHIPPED | CONTEXT | VARYING
 
+WRITERS = re.compile(
+    r"""
+    tree_?(put|add|del|ren|rem|write|create|set|turn|begin|make|update|clean|compress|move
+          |open|close|quit|flush|do)\w*
+    | (put|begin|make|update)_?(timestamped_?)?(segment|row|record)\w* | set_?(nci|xnci)\w*
+    | set_?(env|event\w*|current_?shot|database|default\w*) | putenv | unsetenv | \w*setcompression
+    | mds_?(put|set|event|tcl|dcl|connect|disconnect|value|open|close)\w* | ueventdo
+    | tcl\w* | ccl | spawn | system | shell | write | f(open|close|seek|write) | dsql | isql
+    | py | py(call|do|fun|exec|eval)\w* | python | execute | compile | ext_function
+    | (build|make)_(call|function|method|routine|procedure|program|action)
+    | do_?(task|method|action) | dispatch\w* | dev(put|add)\w* | getmanyexecute | putmany\w*
+    | deallocate | reset_(public|private) | abort
+    """,
+    re.I | re.X,
+)
+"""Functions that change a server, its trees or its session. No listed signal may call them."""
 NEVER = _names("""
     addfun pyfun idl serializein decompress var equals equals_first pre_inc pre_dec post_inc
     post_dec public private fun goto while for do wait wfevent debug random_seed isql_set
     setextendedattribute setsegmentscale loadpaths remote_submit_helper dblogin
 """)
-"""With those that `tdi.harm` knows, these write or run code, and no user may vouch for them."""
+"""These too write or run code. No user may vouch for them, or for a writer."""
 
 CONSTANTS = _names("""
     $shot $shotname $expt $default $this $value $missing $roprand $true $false $narg $pi $2pi $i
