@@ -18,8 +18,6 @@ _PARTIAL = ".mdsbench-partial"
 _CHUNK_BYTES = 1 << 20
 _FIRST_BYTES = 4096
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_NOT_TEXT = re.compile("\0|^(?:ï»¿|ÿþ|þÿ)")
-"""No text holds a NUL, or starts with what Windows-1252 makes of a byte order mark."""
 
 
 def shipped(folder: str) -> Path:
@@ -65,18 +63,16 @@ def read_text(path: Path, limit: int = 1_000_000) -> str:
     """The text of a user's file, with every line ending as a newline."""
     from charset_normalizer import from_bytes  # Imported here, since few commands need it.
 
-    # The library checks all bytes against an encoding, but rates only a sample by how much it looks
-    # like prose. Numbers and TDI do not, so the sample is one byte, and valid UTF-8 always wins.
-    content = read_bytes(path, limit)
+    # The library would rate encodings by how much the text looks like prose, which numbers and TDI
+    # do not. With that switched off, it takes the first of ours in which every byte is valid.
     match = from_bytes(
-        content, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS
+        read_bytes(path, limit), steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS
     ).best()
-    if match is None or _NOT_TEXT.search(text := str(match)):
+    if match is None:
         raise MdsbenchError(
-            f"{path} is damaged, or is not text in UTF-8, UTF-16 or Windows-1252. "
-            "Save it as UTF-8 text"
+            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 text"
         )
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")
 
 
 @dataclass(frozen=True)

@@ -120,7 +120,7 @@ def _read(name: str, option: str, limit: int) -> str:
             with path.open("rb") as file:
                 refuse_other_formats(name, file.read(START_BYTES), option)
     text = read_text(path, limit)
-    refuse_other_formats(name, text[:START_BYTES].lstrip("\ufeff").encode(), option)
+    refuse_other_formats(name, text[:START_BYTES].encode(), option)
     return text
 
 

@@ -130,3 +130,10 @@ def test_yaml():
 
 def test_a_million_shots():
     assert len(read_shots("1-1000000").shots) == 1_000_000
+
+
+@pytest.mark.parametrize("stray", ["\u2022", "\u00ef\u00bb\u00bf"])
+def test_a_shot_after_stray_characters_is_not_taken_for_a_heading(stray, tmp_path):
+    (tmp_path / "shots.txt").write_text(f"{stray}41200\n41201\n")
+    with pytest.raises(MdsbenchError, match="line 1"):
+        read_shots(str(tmp_path / "shots.txt"))
