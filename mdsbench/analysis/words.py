@@ -64,11 +64,16 @@ def duration(seconds: float) -> str:
     return f"{number(seconds / 60)} min" if seconds >= 600 else f"{number(seconds)} s"
 
 
-def ranges(numbers: Iterable[int], most: int = 8) -> str:
-    """Whole numbers with their runs shortened, as in 3, 7-9."""
+def runs_in(numbers: Iterable[int]) -> list[list[int]]:
+    """The numbers in order, with those that follow each other in one list."""
     # Along a run, a number and its position rise together.
     grouped = groupby(enumerate(sorted(numbers)), key=lambda pair: pair[1] - pair[0])
-    runs = [[each for _, each in run] for _, run in grouped]
+    return [[each for _, each in run] for _, run in grouped]
+
+
+def ranges(numbers: Iterable[int], most: int = 8) -> str:
+    """Whole numbers with their runs shortened, as in 3, 7-9."""
+    runs = runs_in(numbers)
     words = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
     return ", ".join(words if len(words) <= most else [*words[:most], "..."])
 
