@@ -13,9 +13,10 @@ from mdsbench.clients.failures import MOST_ERRORS, MOST_ERRORS_IN_A_ROW, GaveUpE
 from mdsbench.clients.job import Job
 from mdsbench.clients.requests import Request
 from mdsbench.clients.shared_state import StepTimer
-from mdsbench.engines.base import Session, operand
+from mdsbench.engines.base import Session
 from mdsbench.model.modes import MODES
 from mdsbench.model.tally import Tally
+from mdsbench.tdi.syntax import operand
 
 _MOST_ERRORS_PER_READ = 0.1
 _FIRST_BACK_OFF_SECONDS = 0.05

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from mdsbench.engines.installation import HOW_TO_GET_IT
 from mdsbench.model.modes import MODES, THICK
+from mdsbench.tdi.syntax import operand
 
 if TYPE_CHECKING:
     import socket
@@ -96,13 +97,6 @@ class Session(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
-
-
-def operand(expression: str) -> str:
-    """The expression in a form that a function takes as one argument."""
-    if ";" in expression:
-        return f"({expression.rstrip('; ')};)"
-    return f"({expression})" if "," in expression else expression
 
 
 def data_of(expression: str) -> str:

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from mdsbench.analysis.examples import script_lines
 from mdsbench.analysis.questions.advice import changes
 from mdsbench.analysis.summary import Row
 from mdsbench.model.axes import MALLOC, WINDOW_VARIABLE, Case
 from mdsbench.model.fixtures import TREE
 from mdsbench.model.result import Result
-from mdsbench.report.script import script_lines
 
 _IN_A_SCRIPT = ("mode", "batch", "habit")
 _HABITS = {

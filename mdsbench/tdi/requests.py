@@ -71,10 +71,10 @@ def command_in(text: str) -> Command | None:
     # With statements or nested calls in it, it is an expression like any other.
     if not call or any(";" in each or each.count("(") > 1 for each in call.arguments):
         return None
-    return Command(_KINDS[call.name], [_operand(each) for each in call.arguments])
+    return Command(_KINDS[call.name], [_plain_operand(each) for each in call.arguments])
 
 
-def _operand(text: str) -> str | None:
+def _plain_operand(text: str) -> str | None:
     if passing := syntax.sole_call(text, ("ref", "val")):
         text = ",".join(passing.arguments)
     return text if _LITERAL.fullmatch(text) or _PLACEHOLDER.fullmatch(text) else None

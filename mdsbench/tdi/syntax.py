@@ -142,6 +142,13 @@ def split(text: str, delimiter: str) -> list[str]:
     return [*pieces, text[start:].strip()]
 
 
+def operand(expression: str) -> str:
+    """The expression in a form that a function takes as one argument."""
+    if ";" in expression:
+        return f"({expression.rstrip('; ')};)"
+    return f"({expression})" if "," in expression else expression
+
+
 def nodes_in(text: str) -> list[Token]:
     """To TDI the :f of a:f(x) is a path too, though we also take it for a call, to be safe."""
     return [

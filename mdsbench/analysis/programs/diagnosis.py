@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from mdsbench.analysis.examples import Samples
 from mdsbench.analysis.programs.clock import WallClock
-from mdsbench.analysis.programs.examples import Samples
 from mdsbench.analysis.programs.faults import Evidence, Fault, faults_in
 from mdsbench.analysis.programs.leaks import Leaks
 from mdsbench.analysis.programs.path import Path

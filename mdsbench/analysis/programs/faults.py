@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mdsbench.analysis.answers.findings import Finding, Topic
-from mdsbench.analysis.programs.examples import Samples, example_for
+from mdsbench.analysis.examples import Samples, example_for
 from mdsbench.analysis.programs.savings import Habit, Instance
 from mdsbench.analysis.programs.shapes import shape_of
 from mdsbench.analysis.programs.waste import Waste

@@ -6,7 +6,8 @@ from contextlib import closing, suppress
 from mdsbench.clients.reader import value_or_error
 from mdsbench.clients.script import Batch, Close, Open, Read, Step
 from mdsbench.clients.valueless import is_valueless, valueless_among
-from mdsbench.engines.base import Engine, Session, Target, data_of, operand
+from mdsbench.engines.base import Engine, Session, Target, data_of
+from mdsbench.tdi.syntax import operand
 from mdsbench.workloads.replay.fixes import visits_in
 
 

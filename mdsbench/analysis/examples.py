@@ -1,19 +1,62 @@
-"""A few lines of Python for each fix, written with the program's own server, shots and signals."""
+"""The Python that we write for the user, with their own server, shots and signals in it.
+
+`example_for` shows the fix of a recorded program's habit in a few lines. `script_lines` gives a
+whole script that reads a list of signals in the way that won a run.
+"""
 
 import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from operator import eq
 
 import numpy as np
 
+from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.programs.savings import Habit, Instance
+from mdsbench.analysis.words import runs_in
+from mdsbench.model.axes import EXTRAS
 from mdsbench.model.recent import Recent
 from mdsbench.model.recording import Argument, Connection, Effect, Item, Kind, Request
-from mdsbench.tdi.requests import subject_of, with_arguments
+from mdsbench.model.result import Result
+from mdsbench.tdi.requests import sets_time_context, subject_of, with_arguments
+from mdsbench.tdi.syntax import operand
 
 _MOST_SIGNALS = 2
 _LONGEST = 300
 _STAND_IN = "1"
+_MOST_LISTED = 40
+"""The script lists this many signals, and this many runs of shots."""
+
+_LOOP = """\
+for shot in shots:
+    for name, expressions in signals.items():
+"""
+_OPEN = """\
+try:
+    {}
+except MDSplus.MdsException as error:
+    print(name, shot, error)
+    continue
+"""
+_NO_TREE = """\
+else:
+    expressions = [each.replace("$SHOT", str(shot)) for each in expressions]
+"""
+_READ = """\
+for expression in {}:
+    try:
+        value = {}.data()
+    except MDSplus.MdsException as error:
+        print(expression, shot, error)
+"""
+_BATCH = """\
+batch = GetMany(connection)
+for expression in {}:
+    batch.append(expression, {})
+batch.execute()
+"""
 
 
 @dataclass
@@ -66,7 +109,8 @@ class Samples:
         self._samples[key].add(request)
 
     def near(self, instance: Instance) -> Sample:
-        """The sample of a request's tree if there is one, or else the nearest that there is."""
+        """The sample to show for a request. It is of the same server if one is, then of the same
+        tree, and then of the same kind of client."""
         wanted = _key(instance)
         keys = [key for key, each in self._samples.items() if each.signals]
         nearest = max(keys, key=lambda key: list(map(eq, key, wanted)), default=None)
@@ -94,11 +138,11 @@ def _written_out(read: Item | Request) -> str:
     """The expression with its arguments in it. It is empty if that would not do for an example."""
     if read.is_masked or len(read.expression) > _LONGEST or read.expression.startswith("node "):
         return ""
-    literals = [_literal(each) for each in read.arguments]
+    literals = [_tdi_literal(each) for each in read.arguments]
     return with_arguments(read.expression, literals) if all(literals) else ""
 
 
-def _literal(argument: Argument) -> str:
+def _tdi_literal(argument: Argument) -> str:
     if isinstance(argument, str):
         is_plain = re.fullmatch(r"[ !#-~]{0,100}", argument)
         return '"{}"'.format(argument.replace("\\", "\\\\")) if is_plain else ""
@@ -158,6 +202,92 @@ def _thin(sample: Sample, *reading: str, imports: str = "Connection") -> list[st
         f"    connection.openTree({_python(sample.tree)}, shot)",
         *(f"    {line}" for line in reading),
     ]
+
+
+def script_lines(result: Result, winner: Row, shots: Sequence[int]) -> list[str]:
+    """The lines of a script that connects once, and opens each shot once."""
+    signals: dict[str, list[str]] = defaultdict(list)
+    for signal in result.plan.signals[:_MOST_LISTED]:
+        extras = [f"{of}({operand(signal.expression)})" for of in EXTRAS[winner.case.include]]
+        signals[signal.tree or ""] += [signal.expression, *extras]
+        if sets_time_context(signal.expression):  # It would bound the signals after it.
+            signals[signal.tree or ""].append("SetTimeContext(*,*,*)")
+    lines = [*_imports(result, winner, list(signals)), "", *_shots(shots), "signals = {"]
+    for tree, expressions in signals.items():
+        lines += _listed(f"    {_python(tree)}: [", list(map(_python, expressions)), "],")
+    lines.append("}" + _note_on_the_rest(len(result.plan.signals), "signals"))
+    if not winner.case.traits.reads_files:
+        lines.append(f"connection = MDSplus.Connection({_python(winner.case.address)})")
+    return lines + (_LOOP + _indented(_visit(winner, signals), 2)).splitlines()
+
+
+def _imports(result: Result, winner: Row, trees: list[str]) -> Iterator[str]:
+    case, paths = winner.case, winner.record.tree_paths
+    library = "MDSplus" if result.engine == "mdsplus" else "mdsthin"
+    has_a_path = case.traits.reads_files and len(paths) == 1
+    if has_a_path:
+        yield "import os"
+    yield "import MDSplus" if library == "MDSplus" else "import mdsthin as MDSplus"
+    if case.traits.batches:  # Connection.getMany() is broken from 7.46 to 7.139.
+        yield f"from {library}.connection import GetMany"
+    if has_a_path:
+        yield ""
+        for name in [*(f"{tree}_path" for tree in trees if tree), "default_tree_path"]:
+            yield f"os.environ[{_python(name)}] = {_python(paths[0])}"
+    elif case.traits.reads_files:
+        yield "# Keep the <tree>_path variables that you have."
+
+
+def _visit(winner: Row, signals: dict[str, list[str]]) -> str:
+    """What is done for each tree of each shot."""
+    case = winner.case
+    is_compound = any(operand(each) != each for own in signals.values() for each in own)
+    data = 'f"data(({expression};))"' if is_compound else 'f"data({expression})"'
+    if case.traits.reads_files:
+        # The old tree closes only once the new one is open, which keeps the connection.
+        opening = _OPEN.format('tree = MDSplus.Tree(name, shot, "READONLY")')
+        source = "(tree.tdiExecute if name else MDSplus.Data.execute)" if "" in signals else ""
+        reading = _READ.format("expressions", f"{source or 'tree.tdiExecute'}({data})")
+    else:
+        opening = _OPEN.format("connection.openTree(name, shot)")
+        reading = _READ.format("expressions", "connection.get(expression)")
+    if case.traits.batches:
+        part = "part" if case.batch else "expressions"
+        reading = _BATCH.format(part, data) + _READ.format(part, "batch.get(expression)")
+        if size := case.batch * (1 + len(EXTRAS[case.include])):
+            cutting = f"part = expressions[first : first + {size}]\n"
+            reading = f"for first in range(0, len(expressions), {size}):\n" + _indented(
+                cutting + reading
+            )
+    if "" in signals:
+        opening = "if name:\n" + _indented(opening) + _NO_TREE
+    return opening + reading
+
+
+def _shots(shots: Sequence[int]) -> list[str]:
+    runs = runs_in(shots)
+    words = [f"*range({run[0]}, {run[-1] + 1})" if run[1:] else str(run[0]) for run in runs]
+    ending = "]" + _note_on_the_rest(len(runs), "runs of shots")
+    return _listed("shots = [", words[:_MOST_LISTED], ending)
+
+
+def _listed(opening: str, words: list[str], ending: str) -> list[str]:
+    """Lines of up to 80 columns, which break only between the words."""
+    lines = [opening + words[0]]
+    for word in words[1:]:
+        if len(lines[-1]) + len(word) + len(", ],") > 80:
+            lines[-1:] = [f"{lines[-1]},", f"        {word}"]
+        else:
+            lines[-1] += f", {word}"
+    return [*lines[:-1], lines[-1] + ending]
+
+
+def _note_on_the_rest(total: int, what: str) -> str:
+    return f"  # Add your other {total - _MOST_LISTED:,} {what}." if total > _MOST_LISTED else ""
+
+
+def _indented(text: str, levels: int = 1) -> str:
+    return textwrap.indent(text, "    " * levels)
 
 
 def _python(value: str | list[str]) -> str:
