@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from mdsbench.analysis.answers.findings import Finding, Topic
 from mdsbench.analysis.examples import Samples, example_for
@@ -17,36 +18,62 @@ _LEAST_COUNT = 3
 _LONGEST_QUOTE = 60
 _MOST_OVERLAP = 0.25
 
-_CODES = {Habit.TREE_RECONNECTS: "reconnects", Habit.EVALUATES_AGAIN: "repeats"}
-_CLAIMS = {
-    Habit.RECONNECTS: "It connects again {times}",
-    Habit.TREE_RECONNECTS: "It connects again {times}, since closing its last tree disconnects",
-    Habit.REOPENS: "It opens a shot again {times}",
-    Habit.REPEATS: "It fetches an answer again {times}",
-    Habit.EVALUATES_AGAIN: "It has the server evaluate a signal again {times}",
-    Habit.UNBATCHED: "It waits {times} for a round trip that a batch would spare",
-    Habit.WRONG_MODE: "It reads a node {times} as a distributed client",
-    Habit.FAILURES: "It asks for something that fails {times}",
-}
-_NOUNS = {
-    Habit.RECONNECTS: "login",
-    Habit.TREE_RECONNECTS: "login",
-    Habit.REOPENS: "open",
-    Habit.REPEATS: "read",
-    Habit.EVALUATES_AGAIN: "evaluation",
-    Habit.UNBATCHED: "round trip",
-    Habit.WRONG_MODE: "read",
-    Habit.FAILURES: "failure",
-}
-_REMEDIES = {
-    Habit.RECONNECTS: "Open one connection before the loop",
-    Habit.TREE_RECONNECTS: "Open the next tree before you close the last",
-    Habit.REOPENS: "Open each shot once, and read all of its signals then",
-    Habit.REPEATS: "Fetch each signal once, and keep it",
-    Habit.EVALUATES_AGAIN: "Evaluate it once, into a variable, and ask that for the rest",
-    Habit.UNBATCHED: "Fetch each shot's signals with one getMany",
-    Habit.WRONG_MODE: "Use a thin client, which takes one round trip for a signal",
-    Habit.FAILURES: "Leave out what is not there, or ask in a getMany, where a miss costs little",
+
+class _Wording(NamedTuple):
+    code: str
+    """The code of the finding that the habit comes under."""
+    noun: str
+    """What is counted."""
+    claim: str
+    remedy: str
+
+
+_HABITS = {
+    Habit.RECONNECTS: _Wording(
+        "reconnects", "login", "It connects again {times}", "Open one connection before the loop"
+    ),
+    Habit.TREE_RECONNECTS: _Wording(
+        "reconnects",
+        "login",
+        "It connects again {times}, since closing its last tree disconnects",
+        "Open the next tree before you close the last",
+    ),
+    Habit.REOPENS: _Wording(
+        "reopens",
+        "open",
+        "It opens a shot again {times}",
+        "Open each shot once, and read all of its signals then",
+    ),
+    Habit.REPEATS: _Wording(
+        "repeats",
+        "read",
+        "It fetches an answer again {times}",
+        "Fetch each signal once, and keep it",
+    ),
+    Habit.EVALUATES_AGAIN: _Wording(
+        "repeats",
+        "evaluation",
+        "It has the server evaluate a signal again {times}",
+        "Evaluate it once, into a variable, and ask that for the rest",
+    ),
+    Habit.UNBATCHED: _Wording(
+        "unbatched",
+        "round trip",
+        "It waits {times} for a round trip that a batch would spare",
+        "Fetch each shot's signals with one getMany",
+    ),
+    Habit.WRONG_MODE: _Wording(
+        "wrong-mode",
+        "read",
+        "It reads a node {times} as a distributed client",
+        "Use a thin client, which takes one round trip for a signal",
+    ),
+    Habit.FAILURES: _Wording(
+        "failures",
+        "failure",
+        "It asks for something that fails {times}",
+        "Leave out what is not there, or ask in a getMany, where a miss costs little",
+    ),
 }
 _REMEDIES_FOR_FAILED = {
     Kind.CONNECT: "Take that server out of the program or the tree path, or try `mdsbench doctor`",
@@ -61,6 +88,11 @@ class Fault(Finding):
     example: Sequence[str] = ()
     """Lines of Python that show the fix."""
 
+    @property
+    def fix_code(self) -> str:
+        """Its code as `finding_code_of` gives it. Keeping one connection also mends a leak."""
+        return _HABITS[Habit.RECONNECTS].code if self.code == "leaks" else self.code
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -69,6 +101,11 @@ class Evidence:
     leaked: int
     samples: Samples
     wall_s: float
+
+
+def finding_code_of(fix: str) -> str:
+    """The code of the finding that a value of `--fix` answers, such as repeats for evaluations."""
+    return _HABITS[Habit(fix)].code
 
 
 def faults_in(evidence: Evidence) -> list[Fault]:
@@ -113,7 +150,7 @@ def _code_of(habit: Habit, evidence: Evidence) -> str:
     thin_saves_s = evidence.saved.get(Habit.WRONG_MODE, 0)
     if habit is Habit.TREE_RECONNECTS and _is_worthwhile(thin_saves_s, evidence):
         return Habit.WRONG_MODE.value  # A thin client keeps its connection too.
-    return _CODES.get(habit, habit.value)
+    return _HABITS[habit].code
 
 
 def _fault(code: str, habits: list[Habit], saves_s: float, evidence: Evidence) -> Fault | None:
@@ -125,7 +162,8 @@ def _fault(code: str, habits: list[Habit], saves_s: float, evidence: Evidence) -
     if code != "leaks" and not (is_common and _is_worthwhile(saves_s, evidence)):
         return None
     saves_s = min(saves_s, evidence.wall_s)
-    claim, remedy = _CLAIMS[habit].format(times=counted(count, "time")), _REMEDIES[habit]
+    claim = _HABITS[habit].claim.format(times=counted(count, "time"))
+    remedy = _HABITS[habit].remedy
     if habit is Habit.FAILURES:
         remedy = _REMEDIES_FOR_FAILED.get(instance.request.kind, remedy)
     if habit is Habit.REPEATS and instance.request.kind is Kind.NODE:
@@ -149,7 +187,7 @@ def _evidence_of(habit: Habit, evidence: Evidence) -> str:
     count, seconds = evidence.waste.counts[habit], max(evidence.saved[habit], 0)
     first = evidence.waste.first[habit]
     return (
-        f"{counted(count, _NOUNS[habit])} at {number(1000 * seconds / count)} ms each. "
+        f"{counted(count, _HABITS[habit].noun)} at {number(1000 * seconds / count)} ms each. "
         f"The first, {duration(first.request.started)} in: {_described(habit, first)}"
     )
 

@@ -14,12 +14,14 @@ _SHORTEST_RTT_FOR_BATCHES_S = 0.0005
 
 
 class Habit(StrEnum):
+    """A way to waste time. Where `--fix` can mend one, the fix has the habit's name."""
+
     RECONNECTS = "reconnects"
     TREE_RECONNECTS = "tree reconnects"
     """A distributed client disconnects when its last tree closes."""
     REOPENS = "reopens"
     REPEATS = "repeats"
-    EVALUATES_AGAIN = "evaluates again"
+    EVALUATES_AGAIN = "evaluations"
     UNBATCHED = "unbatched"
     WRONG_MODE = "wrong-mode"
     FAILURES = "failures"

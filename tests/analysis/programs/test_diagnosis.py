@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from mdsbench.analysis.programs import shapes, waste
+from mdsbench.analysis.programs.faults import finding_code_of
 from mdsbench.analysis.programs.shapes import shape_of
 from mdsbench.model.recording import Connection, Effect, Kind, Recording, Request, Shot
+from mdsbench.model.replay import FIXES
 from mdsbench.tdi.reads import examine
 from tests.builtin.conftest import listen as listen
 from tests.builtin.conftest import serve as serve
@@ -244,6 +246,11 @@ def test_a_wait_is_split_into_its_parts():
 )
 def test_a_shape_has_no_literals(text, shape):
     assert shape_of(Request(Kind.GET, 0, 0, expression=text)) == shape
+
+
+def test_each_fix_answers_a_finding():
+    renamed = {fix: finding_code_of(fix) for fix in FIXES if finding_code_of(fix) != fix}
+    assert renamed == {"evaluations": "repeats"}
 
 
 def test_memory_stops_growing(monkeypatch):
