@@ -107,6 +107,14 @@ def test_a_result_that_cannot_go_on_is_refused(interrupted, change, cause):
         plan_to_resume(edited(interrupted, change), None, {})
 
 
+@pytest.mark.parametrize("text", ["while(1){_a=1;}", 'SetTimeContext(0,1,1,"Min")', '"f"="system"'])
+def test_the_signals_of_a_result_are_held_to_the_rules_of_a_replay(interrupted, text):
+    signals = [{"tree": "own", "expression": text, "name": ""}]
+    earlier = edited(interrupted, lambda d: d["plan"].update(signals=signals, shots=[1]))
+    with pytest.raises(MdsbenchError, match="a signal in the result's plan"):
+        plan_to_resume(earlier, None, {})
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
