@@ -31,7 +31,7 @@ def read_shot_table(source: Source, shots: Shots) -> None:
     last_title = start - 1 if header else start
     titles = [(n, line) for n, line in sample if n <= last_title]
     for n, line in titles:
-        if re.fullmatch(r"[-+]?[0-9]\S*|[^ -~]+[0-9].*", line.strip()):
+        if re.fullmatch(r"[-+]?[0-9]\S*|[^ -~]+[0-9][-0-9,; ]*", line.strip()):
             shots.add(n, line.strip())  # a mistyped shot is no title
         source.note(n, f"ignored the heading {shown(line.strip())}")
     if sum(map(bool, header)) > 1 or (header and not header[0]):
