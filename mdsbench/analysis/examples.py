@@ -125,7 +125,8 @@ class Samples:
 
 
 def _key(instance: Instance) -> tuple[str, str, bool]:
-    connection, shot = instance.connection, instance.request.shot
+    # A subtree may have no path of its own, so the example opens the tree that the program did.
+    connection, shot = instance.connection, instance.request.main_shot or instance.request.shot
     return connection.server, shot.tree if shot else "", connection.mode == "distributed"
 
 

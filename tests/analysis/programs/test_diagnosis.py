@@ -170,6 +170,14 @@ def test_an_example_sets_the_default_node_that_its_signals_need():
     assert """    connection.get('TreeSetDefault(".A")')""" in example
 
 
+def test_an_example_opens_the_tree_that_the_program_did_and_not_its_subtree():
+    program = reading_nodes(Program())
+    for request in program.connections[0].requests:
+        if request.shot:
+            request.main_shot = Shot("main", request.shot.number)
+    assert '    connection.openTree("main", shot)' in diagnosis_of(program).findings[0].example
+
+
 def test_a_program_that_read_nothing_gets_its_own_request_as_the_example_or_none():
     example = diagnosis_of(reading(Program(), status=2)).findings[0].example
     assert (example[1], example[3]) == ('signals = ["RAW"]', "for shot in [1]:")
