@@ -60,7 +60,7 @@ batch.execute()
 
 
 @dataclass
-class Sample:
+class SampledReads:
     """Some of what the program read from one tree of one server, without fail."""
 
     server: str
@@ -94,7 +94,7 @@ class Sample:
 
 class Samples:
     def __init__(self) -> None:
-        self._samples: Recent[tuple[str, str, bool], Sample] = Recent(1000)
+        self._samples: Recent[tuple[str, str, bool], SampledReads] = Recent(1000)
         self._was_referring = False
 
     def add(self, connection: Connection, request: Request) -> None:
@@ -105,10 +105,10 @@ class Samples:
             return
         key = _key(Instance(connection, request))
         if key not in self._samples:
-            self._samples[key] = Sample(*key)
+            self._samples[key] = SampledReads(*key)
         self._samples[key].add(request)
 
-    def near(self, instance: Instance) -> Sample:
+    def near(self, instance: Instance) -> SampledReads:
         """The sample to show for a request. It is of the same server if one is, then of the same
         tree, and then of the same kind of client."""
         wanted = _key(instance)
@@ -119,9 +119,9 @@ class Samples:
         # Nothing was read without fail, so the request itself has to do.
         request = instance.request
         if request.kind is not Kind.GET or request.effect is not Effect.READS:
-            return Sample(wanted[0], "", signals=[_STAND_IN])
+            return SampledReads(wanted[0], "", signals=[_STAND_IN])
         shots = [request.shot.number] if request.shot else []
-        return Sample(*wanted, shots, [_written_out(request) or _STAND_IN])
+        return SampledReads(*wanted, shots, [_written_out(request) or _STAND_IN])
 
 
 def _key(instance: Instance) -> tuple[str, str, bool]:
@@ -151,7 +151,7 @@ def _tdi_literal(argument: Argument) -> str:
     return str(argument) if is_number else ""
 
 
-def example_for(habit: Habit, sample: Sample, instance: Instance) -> list[str]:
+def example_for(habit: Habit, sample: SampledReads, instance: Instance) -> list[str]:
     if habit is Habit.EVALUATES_AGAIN:
         subject = subject_of(_written_out(instance.request)) or sample.signals[0]
         return _thin(
@@ -186,7 +186,7 @@ def example_for(habit: Habit, sample: Sample, instance: Instance) -> list[str]:
     ]
 
 
-def _thin(sample: Sample, *reading: str, imports: str = "Connection") -> list[str]:
+def _thin(sample: SampledReads, *reading: str, imports: str = "Connection") -> list[str]:
     remark = "  # Put your own here." if sample.signals == [_STAND_IN] else ""
     opening = [
         f"from MDSplus.connection import {imports}  # or mdsthin.connection",

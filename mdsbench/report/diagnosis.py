@@ -5,8 +5,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, TextIO
 
-from mdsbench.analysis.programs.diagnosis import Diagnosis
-from mdsbench.analysis.programs.faults import Fault
+from mdsbench.analysis.programs.diagnosis import ProgramDiagnosis
+from mdsbench.analysis.programs.faults import BadHabit
 from mdsbench.analysis.programs.shapes import Shape
 from mdsbench.analysis.programs.verdict import caveats_of, next_command, verdict_on
 from mdsbench.analysis.words import BLANK, counted, duration, joined, number
@@ -20,7 +20,7 @@ _MOST_SERVERS = 3
 
 
 def write_diagnosis(
-    diagnosis: Diagnosis, format: str, out: TextIO, details: bool, saved: Path
+    diagnosis: ProgramDiagnosis, format: str, out: TextIO, details: bool, saved: Path
 ) -> None:
     """The finding to mend first stands last, with its example. `details` adds the others'."""
     if format == "json":
@@ -38,7 +38,7 @@ def write_diagnosis(
 
 
 def lay_out_diagnosis(
-    diagnosis: Diagnosis, details: bool, saved: Path
+    diagnosis: ProgramDiagnosis, details: bool, saved: Path
 ) -> tuple[Layout, list[Ending]]:
     """The evidence, and an ending for each finding to give in full, in the findings' order."""
     endings = [
@@ -58,11 +58,11 @@ def lay_out_diagnosis(
     return Layout(heading, [_shapes_table(diagnosis, details)], notes), endings
 
 
-def _titled(fault: Fault) -> str:
+def _titled(fault: BadHabit) -> str:
     return f"[{fault.code}] {fault.claim} {fault.remedy}"
 
 
-def _traffic(diagnosis: Diagnosis) -> str:
+def _traffic(diagnosis: ProgramDiagnosis) -> str:
     servers = [f"{name} ({number(1000 * rtt)} ms away)" for name, rtt in diagnosis.rtts_s.items()]
     if len(servers) > _MOST_SERVERS:
         servers = [counted(len(servers), "server")]
@@ -73,7 +73,7 @@ def _traffic(diagnosis: Diagnosis) -> str:
     )
 
 
-def _times(diagnosis: Diagnosis) -> list[str]:
+def _times(diagnosis: ProgramDiagnosis) -> list[str]:
     return [
         f"{duration(diagnosis.wall_s)} in all: {duration(diagnosis.program_s)} in the program, "
         f"and {duration(diagnosis.waiting_s)} waiting for MDSplus:",
@@ -81,7 +81,7 @@ def _times(diagnosis: Diagnosis) -> list[str]:
     ]
 
 
-def _shapes_table(diagnosis: Diagnosis, details: bool) -> Table:
+def _shapes_table(diagnosis: ProgramDiagnosis, details: bool) -> Table:
     most, width = (_SHAPES_IN_DETAIL, _LONGEST) if details else (_SHAPES_ON_A_SCREEN, 30)
     shapes, total_s = diagnosis.shapes, sum(each.seconds for each in diagnosis.shapes)
     rows = [
@@ -105,7 +105,7 @@ def _shapes_table(diagnosis: Diagnosis, details: bool) -> Table:
     return Table(title, headers, "lrrrrrr", rows).trimmed()
 
 
-def _document(diagnosis: Diagnosis) -> dict[str, Any]:
+def _document(diagnosis: ProgramDiagnosis) -> dict[str, Any]:
     recording = diagnosis.recording
     return {
         "command": recording.command,

@@ -6,9 +6,9 @@ from typing import Protocol
 
 from mdsbench.analysis.examples import Samples
 from mdsbench.analysis.programs.clock import WallClock
-from mdsbench.analysis.programs.faults import Evidence, Fault, faults_in
+from mdsbench.analysis.programs.faults import BadHabit, Evidence, faults_in
 from mdsbench.analysis.programs.leaks import Leaks
-from mdsbench.analysis.programs.path import Path
+from mdsbench.analysis.programs.path import NetworkPath
 from mdsbench.analysis.programs.savings import Habit, Instance
 from mdsbench.analysis.programs.shapes import Shape, Shapes
 from mdsbench.analysis.programs.waste import Waste
@@ -33,7 +33,7 @@ class Masking(Protocol):
 
 
 @dataclass
-class Diagnosis:
+class ProgramDiagnosis:
     recording: Recording
     allowed_functions: list[str] = field(default_factory=list)
     unknown_functions: list[str] = field(default_factory=list)
@@ -51,7 +51,7 @@ class Diagnosis:
     parts_s: dict[str, float] = field(default_factory=dict)
     """The seconds of the program's run that went on each of PARTS."""
     shapes: list[Shape] = field(default_factory=list)
-    findings: list[Fault] = field(default_factory=list)
+    findings: list[BadHabit] = field(default_factory=list)
 
     @property
     def wall_s(self) -> float:
@@ -67,17 +67,19 @@ class Diagnosis:
         return self.wall_s - self.waiting_s
 
 
-def diagnose(recording: Recording, masking: Masking, traffic: Traffic | None = None) -> Diagnosis:
+def diagnose(
+    recording: Recording, masking: Masking, traffic: Traffic | None = None
+) -> ProgramDiagnosis:
     """`traffic` stands in for the requests of a recording that was not loaded whole.
 
     Requests are compared as they were sent, but the diagnosis quotes only masked ones.
     """
-    diagnosis = Diagnosis(recording, sorted(masking.allowed))
+    diagnosis = ProgramDiagnosis(recording, sorted(masking.allowed))
     clock, waste, leaks, shapes, samples = WallClock(), Waste(), Leaks(), Shapes(), Samples()
-    paths: Recent[str, Path] = Recent(_MOST_SERVERS)
+    paths: Recent[str, NetworkPath] = Recent(_MOST_SERVERS)
     for connection, request in recording.traffic() if traffic is None else traffic:
         if (path := paths.get(connection.server)) is None:
-            path = paths[connection.server] = Path()
+            path = paths[connection.server] = NetworkPath()
         path.learn(connection, request)
         accounts = clock.accounts_for(request)
         for habit, seconds in waste.add(connection, request, path).items():
@@ -101,7 +103,7 @@ def diagnose(recording: Recording, masking: Masking, traffic: Traffic | None = N
     return diagnosis
 
 
-def _count(request: Request, diagnosis: Diagnosis) -> None:
+def _count(request: Request, diagnosis: ProgramDiagnosis) -> None:
     diagnosis.connections += request.kind is Kind.CONNECT
     diagnosis.round_trips += request.round_trips
     diagnosis.bytes_received += request.received_bytes
@@ -111,7 +113,7 @@ def _count(request: Request, diagnosis: Diagnosis) -> None:
         diagnosis.modes[mode] += len(request.items) or 1
 
 
-def _split_wait(request: Request, path: Path, accounts: dict[str, float]) -> None:
+def _split_wait(request: Request, path: NetworkPath, accounts: dict[str, float]) -> None:
     if request.kind is Kind.CONNECT:
         accounts["connect"] += request.waiting_s
     elif request.kind in _OPENING:

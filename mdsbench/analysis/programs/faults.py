@@ -82,7 +82,7 @@ _REMEDIES_FOR_FAILED = {
 
 
 @dataclass(frozen=True)
-class Fault(Finding):
+class BadHabit(Finding):
     saves_s: float = 0.0
     """The seconds of the program's run that the fix would save."""
     example: Sequence[str] = ()
@@ -108,7 +108,7 @@ def finding_code_of(fix: str) -> str:
     return _HABITS[Habit(fix)].code
 
 
-def faults_in(evidence: Evidence) -> list[Fault]:
+def faults_in(evidence: Evidence) -> list[BadHabit]:
     """The faults that are worth mending, in the order to mend them."""
     by_code: dict[str, list[tuple[Habit, float]]] = {}
     for habit, seconds in sorted(evidence.saved.items(), key=lambda pair: -pair[1]):
@@ -121,7 +121,7 @@ def faults_in(evidence: Evidence) -> list[Fault]:
     return _in_order(sorted(filter(None, faults), key=lambda fault: -fault.saves_s), evidence)
 
 
-def _in_order(faults: list[Fault], evidence: Evidence) -> list[Fault]:
+def _in_order(faults: list[BadHabit], evidence: Evidence) -> list[BadHabit]:
     """What a thin client saves is counted once the distributed client's other habits are mended.
     Where those are large, its figure would not hold if it were mended first, so it follows them."""
     firsts = evidence.waste.first
@@ -153,7 +153,7 @@ def _code_of(habit: Habit, evidence: Evidence) -> str:
     return _HABITS[habit].code
 
 
-def _fault(code: str, habits: list[Habit], saves_s: float, evidence: Evidence) -> Fault | None:
+def _fault(code: str, habits: list[Habit], saves_s: float, evidence: Evidence) -> BadHabit | None:
     """`habits` are those that come under the code, with the costliest first."""
     habit = Habit.WRONG_MODE if Habit.WRONG_MODE in habits else habits[0]
     count, instance = evidence.waste.counts[habit], evidence.waste.first[habit]
@@ -172,7 +172,7 @@ def _fault(code: str, habits: list[Habit], saves_s: float, evidence: Evidence) -
         claim = f"It leaves {counted(evidence.leaked, 'connection')} open and unused, each "
         claim += "holding on to the server, and makes new ones"
         remedy = "Keep to one connection, or tree, and close it when you are done"
-    return Fault(
+    return BadHabit(
         Topic.PROBLEM,
         code,
         f"{claim}. That costs {duration(saves_s)} of its {duration(evidence.wall_s)}.",

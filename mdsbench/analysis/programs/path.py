@@ -11,7 +11,7 @@ _FIRST_WINDOW_BYTES = 14_600  # Ten segments, as RFC 6928 has it.
 
 
 @dataclass(slots=True)
-class Path:
+class NetworkPath:
     rtt_s: float = math.inf
     """The shortest round trip so far."""
     _large_bytes: int = 0

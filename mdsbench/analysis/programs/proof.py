@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.figures.steps import job_s
 from mdsbench.analysis.judge.verdicts import Comparison, Outcome, judge_turns
-from mdsbench.analysis.programs.faults import Fault
+from mdsbench.analysis.programs.faults import BadHabit
 from mdsbench.analysis.questions.advice import WORTH_IT, unheld
 from mdsbench.analysis.summary import Summary
 from mdsbench.model.axes import Case
@@ -53,7 +53,7 @@ class Proof:
     """What each fix saved, with the largest saving first."""
     was_held: bool
     """Whether clients waited for their turns to connect while others read."""
-    predicted: list[Fault]
+    predicted: list[BadHabit]
     """What the recording alone says."""
 
     @property
@@ -81,7 +81,7 @@ class Proof:
 
 
 def prove(
-    result: Result, facts: Replayed, scales: Mapping[Case, float], predicted: list[Fault]
+    result: Result, facts: Replayed, scales: Mapping[Case, float], predicted: list[BadHabit]
 ) -> Proof:
     """`scales` turn each case's part of the recording into the whole."""
     tried, was_held = unheld(result)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from mdsbench.analysis.programs.path import Path
+from mdsbench.analysis.programs.path import NetworkPath
 from mdsbench.model.recent import Recent
 from mdsbench.model.recording import Connection, Kind, Request, Shot
 
@@ -54,7 +54,7 @@ class Caller:
 
 
 @dataclass(slots=True)
-class Session:
+class ConnectionState:
     """The state of one connection."""
 
     is_needless: bool = False
@@ -72,13 +72,13 @@ class Session:
 
 
 @dataclass(slots=True)
-class Step:
+class RequestCost:
     """One request, and what each habit's fix would save on it."""
 
     instance: Instance
     caller: Caller
-    session: Session
-    path: Path
+    session: ConnectionState
+    path: NetworkPath
     seconds: float
     """The part of its cost that no habit has been blamed for yet."""
     saved: dict[Habit, float] = field(default_factory=dict)

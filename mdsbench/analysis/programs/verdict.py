@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from mdsbench.analysis.programs.diagnosis import Diagnosis
+from mdsbench.analysis.programs.diagnosis import ProgramDiagnosis
 from mdsbench.analysis.programs.faults import LEAST_S, LEAST_SHARE
 from mdsbench.analysis.words import counted
 
@@ -29,7 +29,7 @@ _LIMITS = {
 }
 
 
-def verdict_on(diagnosis: Diagnosis) -> tuple[str, list[str]]:
+def verdict_on(diagnosis: ProgramDiagnosis) -> tuple[str, list[str]]:
     """The answer for a program with no finding, and the reasons that go under it."""
     if not diagnosis.shapes:
         if not diagnosis.recording.watched_processes and not diagnosis.recording.gaps:
@@ -44,7 +44,7 @@ def verdict_on(diagnosis: Diagnosis) -> tuple[str, list[str]]:
     ), []
 
 
-def caveats_of(diagnosis: Diagnosis) -> list[str]:
+def caveats_of(diagnosis: ProgramDiagnosis) -> list[str]:
     recording = diagnosis.recording
     caveats = list(recording.gaps)
     if status := recording.exit_status:
@@ -63,7 +63,7 @@ def caveats_of(diagnosis: Diagnosis) -> list[str]:
     return caveats
 
 
-def next_command(diagnosis: Diagnosis, saved: Path) -> tuple[str, str]:
+def next_command(diagnosis: ProgramDiagnosis, saved: Path) -> tuple[str, str]:
     """The words that lead in to a command, and the command. Both are empty if none would help."""
     if not (diagnosis.findings and diagnosis.modes):
         return "", ""

@@ -5,8 +5,8 @@ A second is put down to one habit only, so the savings of several findings add u
 
 from collections import Counter
 
-from mdsbench.analysis.programs.path import Path
-from mdsbench.analysis.programs.savings import Caller, Habit, Instance, Session, Step
+from mdsbench.analysis.programs.path import NetworkPath
+from mdsbench.analysis.programs.savings import Caller, ConnectionState, Habit, Instance, RequestCost
 from mdsbench.model.recent import Recent
 from mdsbench.model.recording import Argument, Connection, Effect, Kind, Request
 from mdsbench.tdi.requests import subject_of
@@ -20,21 +20,23 @@ class Waste:
         self.counts: Counter[Habit] = Counter()
         self.first: dict[Habit, Instance] = {}
         self._callers: Recent[tuple[int, str], Caller] = Recent(_FOLLOWED)
-        self._sessions: Recent[int, Session] = Recent(_FOLLOWED)
+        self._sessions: Recent[int, ConnectionState] = Recent(_FOLLOWED)
         self._closed: Recent[str, int] = Recent(_FOLLOWED)
         # These three are keyed by hashes, so that long expressions take no room.
         self._opened: Recent[int, None] = Recent(_REMEMBERED)
         self._answers: Recent[int, int] = Recent(_REMEMBERED)
         self._evaluations: Recent[int, float] = Recent(_REMEMBERED)
 
-    def add(self, connection: Connection, request: Request, path: Path) -> dict[Habit, float]:
+    def add(
+        self, connection: Connection, request: Request, path: NetworkPath
+    ) -> dict[Habit, float]:
         """Returns the seconds that a fix of each habit would save on this request."""
         who = request.thread, connection.server
         caller = self._callers[who] = self._callers.get(who) or Caller()
-        session = self._sessions.get(connection.number) or Session()
+        session = self._sessions.get(connection.number) or ConnectionState()
         self._sessions[connection.number] = session
         seconds = request.seconds + caller.library_s(request)
-        step = Step(Instance(connection, request), caller, session, path, seconds)
+        step = RequestCost(Instance(connection, request), caller, session, path, seconds)
         if request.kind is Kind.CONNECT and not request.failed:
             self._connect(step)
         else:
@@ -44,7 +46,7 @@ class Waste:
             self.first.setdefault(habit, step.instance)
         return step.saved
 
-    def _connect(self, step: Step) -> None:
+    def _connect(self, step: RequestCost) -> None:
         """A connection is needless if the thread had one, or another thread has closed one."""
         server, session = step.instance.connection.server, step.session
         spare = self._closed.get(server, 0)
@@ -55,7 +57,7 @@ class Waste:
             session.connect_s = step.seconds
             session.start_s = max(step.path.server_s(step.instance.request) - step.path.rtt_s, 0)
 
-    def _request(self, step: Step) -> None:
+    def _request(self, step: RequestCost) -> None:
         (connection, request), session = step.instance, step.session
         shot_key = hash((request.thread, connection.server, request.shot))
         is_reopen = request.kind is Kind.OPEN and shot_key in self._opened and not request.failed
@@ -77,7 +79,7 @@ class Waste:
             self._read(step, shot_key)
         session.previous = request
 
-    def _read(self, step: Step, shot_key: int) -> None:
+    def _read(self, step: RequestCost, shot_key: int) -> None:
         request, session = step.instance.request, step.session
         arguments = _key_of(request.arguments)
         items = tuple((each.expression, _key_of(each.arguments)) for each in request.items)
@@ -100,7 +102,7 @@ class Waste:
             self._evaluate(step, place)
         step.read(is_repeat=earlier is not None)
 
-    def _evaluate(self, step: Step, place: object) -> None:
+    def _evaluate(self, step: RequestCost, place: object) -> None:
         """X, dim_of(X) and units_of(X) each have the server evaluate X."""
         request = step.instance.request
         key = hash((place, subject_of(request.expression)))

@@ -13,7 +13,7 @@ from mdsbench.analysis.answers.findings import Finding, Topic, findings_of
 from mdsbench.analysis.answers.joint import Part, differences_between, joint_answer
 from mdsbench.analysis.history.answer import answer_of
 from mdsbench.analysis.history.history import History
-from mdsbench.analysis.programs.diagnosis import Diagnosis
+from mdsbench.analysis.programs.diagnosis import ProgramDiagnosis
 from mdsbench.errors import printable
 from mdsbench.model.versions import engine_versions
 from mdsbench.report.diagnosis import lay_out_diagnosis
@@ -73,7 +73,7 @@ def render_history(history: History) -> str:
     )
 
 
-def render_programs(diagnoses: Mapping[Path, Diagnosis]) -> str:
+def render_programs(diagnoses: Mapping[Path, ProgramDiagnosis]) -> str:
     programs = []
     for saved, diagnosis in diagnoses.items():
         layout, endings = lay_out_diagnosis(diagnosis, True, saved)

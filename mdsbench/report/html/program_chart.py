@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from mdsbench.analysis.programs.diagnosis import Diagnosis
+from mdsbench.analysis.programs.diagnosis import ProgramDiagnosis
 from mdsbench.report.diagnosis import brief
 from mdsbench.report.html import drawing
 from mdsbench.report.html.drawing import MARGIN, WIDTH, Canvas, Chart
@@ -11,13 +11,13 @@ _TOP, _ROW, _BAR, _FOOT = 4, 29, 10, 42
 _NOTE = "The blue parts are waits for MDSplus. Opening includes closing."
 
 
-def chart(diagnosis: Diagnosis) -> Chart | None:
+def chart(diagnosis: ProgramDiagnosis) -> Chart | None:
     if not diagnosis.waiting_s:
         return None
     return Chart("Where the time went", partial(_draw, diagnosis), _NOTE)
 
 
-def _draw(diagnosis: Diagnosis) -> Canvas:
+def _draw(diagnosis: ProgramDiagnosis) -> Canvas:
     parts = diagnosis.parts_s | {"program": diagnosis.program_s}
     height = _ROW * len(parts) + 6
     canvas = Canvas(_TOP + height + _FOOT)
