@@ -37,7 +37,7 @@ from pathlib import Path
 from mdsbench.builtin import expression_service, serve_connection
 
 expression_service.RELEASE = Path(os.environ["MDSPLUS_DIR"], "release").read_text()
-serve_connection(socket.socket(fileno=0), Path(os.environ["mdsbench_path"]))
+serve_connection(socket.socket(fileno=0), os.environ.get("own_path") or Path(os.environ["mdsbench_path"]))
 """
 
 

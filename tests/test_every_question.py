@@ -16,7 +16,7 @@ from mdsbench.workloads.writes import folders
 from tests.answers import question_of, rendered
 from tests.engines.test_interoperability import listen
 from tests.installations import install
-from tests.support import cli, flags
+from tests.support import cli, flags, measure
 from tests.writes.conftest import stand_in  # noqa: F401
 
 PROGRAM = """
@@ -38,7 +38,7 @@ link = "1gbit"
 name = "far"
 link = "1gbit@5ms"
 """
-WRITERS = {"writers": 1, "clients": "0,1", "write_samples": 500, "write_every": "20ms"}
+WRITERS = {"writers": 1, "clients": "0,1", "write_samples": 500}
 LEFT_ALONE = ("compression", "wire_compression", "malloc", "profile", "congestion")
 QUESTIONS = {
     "contest": {"mode": "thin,getmany"},
@@ -46,7 +46,7 @@ QUESTIONS = {
     "distance": {"mode": None},
     "upgrade": {},
     "writing": WRITERS,
-    "deadline": WRITERS | {"deadline": "30s"},
+    "deadline": WRITERS | {"write_every": "20ms", "deadline": "30s"},
     "advice": {"mode": "thin,getmany", "rounds": 3}
     | {axis: f"{AXES[axis].default}," for axis in LEFT_ALONE},
     "proof": {"mode": "thin,", "fix": "reconnects", "rounds": 3},
@@ -88,7 +88,7 @@ def work_from(source, is_in_the_lab, host, trees):
 
 
 @pytest.mark.parametrize(("question", "source"), CASES)
-def test_steady_data_gets_an_answer_and_no_alarm(question, source, host, trees, request):
+def test_steady_data_gets_an_answer_and_no_alarm(question, source, trees, request):
     options = {"mode": "thin", "rounds": 2} | QUESTIONS[question]
     is_in_the_lab = source in ("fixtures", "archive") or question == "distance"
     if is_in_the_lab:
@@ -100,7 +100,8 @@ def test_steady_data_gets_an_answer_and_no_alarm(question, source, host, trees, 
     if question == "upgrade":
         clients = [install("old", "7.96.17"), install("new", "7.145.6")]
         options |= {"client_mdsplus": ",".join(clients), "engine": None}
-    options |= work_from(source, is_in_the_lab, host, trees)
+        measure(workload="nodes", mode="thin")  # Those stand-ins cannot write the fixtures.
+    options |= work_from(source, is_in_the_lab, request.getfixturevalue("host"), trees)
     verb = "advise" if question in ("advice", "proof") else "run"
     plan = ["distance.toml"] if question == "distance" else []
     words = [each.removesuffix("=True") for each in flags(**options)]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mdsbench.analysis.answers.table import Table
-from mdsbench.analysis.programs.diagnosis import Diagnosis
+from mdsbench.analysis.programs.diagnosis import ProgramDiagnosis
 from mdsbench.analysis.programs.shapes import Shape
 from mdsbench.analysis.questions.program import answer_of, caveats_of
 from mdsbench.analysis.words import BLANK, brief, counted, duration, joined, number, shortened
@@ -18,7 +18,7 @@ _LONGEST = 200
 _MOST_SERVERS = 3
 
 
-def program_report(diagnosis: Diagnosis, saved: Path, details: bool = False) -> Report:
+def program_report(diagnosis: ProgramDiagnosis, saved: Path, details: bool = False) -> Report:
     """With `details`, every habit has its evidence and its example, and not only the first."""
     recording = diagnosis.recording
     # The manual explains each habit under its code.
@@ -47,7 +47,7 @@ def program_report(diagnosis: Diagnosis, saved: Path, details: bool = False) -> 
     )
 
 
-def _traffic(diagnosis: Diagnosis) -> str:
+def _traffic(diagnosis: ProgramDiagnosis) -> str:
     servers = [f"{name} ({number(1000 * rtt)} ms away)" for name, rtt in diagnosis.rtts_s.items()]
     if len(servers) > _MOST_SERVERS:
         servers = [counted(len(servers), "server")]
@@ -58,7 +58,7 @@ def _traffic(diagnosis: Diagnosis) -> str:
     )
 
 
-def _times(diagnosis: Diagnosis) -> list[str]:
+def _times(diagnosis: ProgramDiagnosis) -> list[str]:
     return [
         f"{duration(diagnosis.wall_s)} in all: {duration(diagnosis.program_s)} in the program, "
         f"and {duration(diagnosis.waiting_s)} waiting for MDSplus:",
@@ -66,7 +66,7 @@ def _times(diagnosis: Diagnosis) -> list[str]:
     ]
 
 
-def _shapes_table(diagnosis: Diagnosis, details: bool) -> Table:
+def _shapes_table(diagnosis: ProgramDiagnosis, details: bool) -> Table:
     most, width = (_SHAPES_IN_DETAIL, _LONGEST) if details else (_SHAPES_ON_A_SCREEN, 30)
     shapes, total_s = diagnosis.shapes, sum(each.seconds for each in diagnosis.shapes)
     rows = [
@@ -90,7 +90,7 @@ def _shapes_table(diagnosis: Diagnosis, details: bool) -> Table:
     return Table(title, headers, "lrrrrrr", rows).trimmed()
 
 
-def _document(diagnosis: Diagnosis) -> dict[str, Any]:
+def _document(diagnosis: ProgramDiagnosis) -> dict[str, Any]:
     recording = diagnosis.recording
     return {
         "command": recording.command,

@@ -120,7 +120,7 @@ class Prover:
         self._try_what_helped_together(recorded)
         program = self._replay.program
         found = diagnose(program.recording, program.secrecy).findings
-        examples = {each.code: list(each.example) for each in found}
+        examples = {each.fix_code: list(each.example) for each in found}
         self._result.plan = replace(self._result.plan, examples=examples)
         self._result.finished = True
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from mdsbench.analysis.examples import script_lines
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.judge.confirmation import changes
-from mdsbench.analysis.script import script_lines
 from mdsbench.model.axes import MALLOC, WINDOW_VARIABLE, Case
 from mdsbench.model.fixtures import TREE
 from mdsbench.model.result import Result

@@ -7,7 +7,7 @@ from pathlib import Path
 from mdsbench.analysis.answers.commands import Commands
 from mdsbench.analysis.answers.findings import Answer, Finding, NextStep, Topic
 from mdsbench.analysis.answers.problems import caveat
-from mdsbench.analysis.programs.diagnosis import Diagnosis
+from mdsbench.analysis.programs.diagnosis import ProgramDiagnosis
 from mdsbench.analysis.programs.faults import LEAST_S, LEAST_SHARE
 from mdsbench.analysis.words import counted
 
@@ -33,7 +33,7 @@ _LIMITS = {
 }
 
 
-def answer_of(diagnosis: Diagnosis, saved: Path) -> Answer:
+def answer_of(diagnosis: ProgramDiagnosis, saved: Path) -> Answer:
     """The habit to mend first is the answer, and the others are among its caveats."""
     found: list[Finding] = [*diagnosis.findings]
     first, *others = found or [_without_a_habit(diagnosis)]
@@ -45,7 +45,7 @@ def answer_of(diagnosis: Diagnosis, saved: Path) -> Answer:
     )
 
 
-def caveats_of(diagnosis: Diagnosis) -> Iterator[Finding]:
+def caveats_of(diagnosis: ProgramDiagnosis) -> Iterator[Finding]:
     recording = diagnosis.recording
     yield from (caveat("not-recorded", each) for each in recording.gaps)
     if status := recording.exit_status:
@@ -65,7 +65,7 @@ def caveats_of(diagnosis: Diagnosis) -> Iterator[Finding]:
         )
 
 
-def _without_a_habit(diagnosis: Diagnosis) -> Finding:
+def _without_a_habit(diagnosis: ProgramDiagnosis) -> Finding:
     if not diagnosis.shapes:
         if not diagnosis.recording.watched_processes and not diagnosis.recording.gaps:
             return Finding(Topic.PROBLEM, "no-traffic", "No mdsip traffic was seen.", [_NOT_LOADED])
@@ -81,7 +81,7 @@ def _without_a_habit(diagnosis: Diagnosis) -> Finding:
     return Finding(Topic.LIMIT, "no-habit", claim)
 
 
-def _next_step(diagnosis: Diagnosis, saved: Path) -> NextStep | None:
+def _next_step(diagnosis: ProgramDiagnosis, saved: Path) -> NextStep | None:
     if not (diagnosis.findings and diagnosis.modes):
         return None
     flags = {"replay": saved, "allow_functions": diagnosis.allowed_functions}

@@ -23,6 +23,7 @@ from mdsbench.analysis.judge.verdicts import (
     judge_turns,
     paired_rates,
 )
+from mdsbench.analysis.programs.faults import finding_code_of
 from mdsbench.analysis.questions.advice import CHANGE, KEEP, NO_ADVICE, WhatToChange
 from mdsbench.analysis.words import BLANK, counted, duration, joined, number, sentence
 from mdsbench.model.axes import Case
@@ -30,7 +31,6 @@ from mdsbench.model.questions import PROOF
 from mdsbench.model.replay import Replayed, fix_in_words, fixes_in
 
 _VERDICTS = {Outcome.FASTER: "faster", Outcome.SLOWER: "slower", Outcome.ONE_ROUND: "one round"}
-_FINDING_OF_A_FIX = {"evaluations": "repeats"}
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Saving:
     def codes(self) -> list[str]:
         """Those of the findings about the program that it answers."""
         recorded, fixed = self.comparison.base.case, self.row.case
-        codes = [_FINDING_OF_A_FIX.get(fix, fix) for fix in fixes_in(fixed.fix)]
+        codes = list(map(finding_code_of, fixes_in(fixed.fix)))
         codes += ["wrong-mode"] * (fixed.traits.reads_files != recorded.traits.reads_files)
         return list(dict.fromkeys(codes + ["unbatched"] * fixed.traits.batches))
 
@@ -249,7 +249,6 @@ class WhichFix(WhatToChange):
     def _example(self, winner: Saving) -> list[str]:
         """The diagnosis's code for the last change that won. Each such keeps its connection."""
         examples = self.summary.result.plan.examples
-        examples = {"reconnects": examples.get("leaks", [])} | examples
         shown = next((code for code in reversed(winner.codes) if examples.get(code)), None)
         return [f"# An example of the fix for {shown}:", *examples[shown]] if shown else []
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from mdsbench.analysis.programs.diagnosis import Diagnosis
+from mdsbench.analysis.programs.diagnosis import ProgramDiagnosis
 from mdsbench.analysis.words import brief
 from mdsbench.report.html import drawing
 from mdsbench.report.html.drawing import MARGIN, WIDTH, Canvas, Chart
@@ -18,14 +18,14 @@ _TOP, _ROW, _BAR, _FOOT = 4, 29, 10, 42
 _NOTE = "The blue parts are waits for MDSplus. Opening includes closing."
 
 
-def page_parts(diagnosis: Diagnosis, origin: str) -> PageParts:
+def page_parts(diagnosis: ProgramDiagnosis, origin: str) -> PageParts:
     chart = Chart("Where the time went", partial(_draw, diagnosis), _NOTE)
     return PageParts(
         chart if diagnosis.waiting_s else None, origin=origin, how_to_read=_HOW_TO_READ
     )
 
 
-def _draw(diagnosis: Diagnosis) -> Canvas:
+def _draw(diagnosis: ProgramDiagnosis) -> Canvas:
     parts = diagnosis.parts_s | {"program": diagnosis.program_s}
     height = _ROW * len(parts) + 6
     canvas = Canvas(_TOP + height + _FOOT)

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 from mdsbench.analysis.programs import shapes, waste
+from mdsbench.analysis.programs.faults import finding_code_of
 from mdsbench.analysis.programs.shapes import shape_of
-from mdsbench.inputs.tdi_reads import examine
 from mdsbench.model.recording import Connection, Effect, Kind, Recording, Request, Shot
+from mdsbench.model.replay import FIXES
+from mdsbench.tdi.reads import examine
 from tests.builtin.conftest import listen as listen
 from tests.builtin.conftest import serve as serve
 from tests.builtin.small import GOLDEN
@@ -168,6 +170,14 @@ def test_an_example_sets_the_default_node_that_its_signals_need():
     assert """    connection.get('TreeSetDefault(".A")')""" in example
 
 
+def test_an_example_opens_the_tree_that_the_program_did_and_not_its_subtree():
+    program = reading_nodes(Program())
+    for request in program.connections[0].requests:
+        if request.shot:
+            request.main_shot = Shot("main", request.shot.number)
+    assert '    connection.openTree("main", shot)' in diagnosis_of(program).findings[0].example
+
+
 def test_a_program_that_read_nothing_gets_its_own_request_as_the_example_or_none():
     example = diagnosis_of(reading(Program(), status=2)).findings[0].example
     assert (example[1], example[3]) == ('signals = ["RAW"]', "for shot in [1]:")
@@ -246,10 +256,15 @@ def test_a_shape_has_no_literals(text, shape):
     assert shape_of(Request(Kind.GET, 0, 0, expression=text)) == shape
 
 
+def test_each_fix_answers_a_finding():
+    renamed = {fix: finding_code_of(fix) for fix in FIXES if finding_code_of(fix) != fix}
+    assert renamed == {"evaluations": "repeats"}
+
+
 def test_memory_stops_growing(monkeypatch):
     monkeypatch.setattr(waste, "_REMEMBERED", 100)
     monkeypatch.setattr(shapes, "_MOST_SHAPES", 100)
-    monkeypatch.setattr(shapes, "_without_literals", str)
+    monkeypatch.setattr(shapes, "without_literals", str)
     blocks = []
 
     def traffic():
