@@ -512,8 +512,3 @@ AXES: dict[str, Axis] = {
     for field in dataclasses.fields(Case)
     if "axis" in field.metadata
 }
-
-FIRST_AXES = list(AXES)[: list(AXES).index("relay") + 1]
-"""The axes of mdsbench 0.1.0. Programs may count on the positions of their CSV columns."""
-LATER_AXES = list(AXES)[len(FIRST_AXES) :]
-"""The axes that were added since. Their columns stand after all those of 0.1.0."""

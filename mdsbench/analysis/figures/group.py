@@ -13,8 +13,6 @@ from mdsbench.model.tally import Entry, Shots, Tally, merged
 from mdsbench.model.writes import KEEPER_CONNECTIONS
 
 MB = 1e6
-FIRST_LATER_COLUMN = "connections"
-"""The figures from this one on were added after 0.1.0, so they stand at the end of the CSV."""
 
 
 @dataclass

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from mdsbench.analysis.figures.group import FIRST_LATER_COLUMN, Figures, figures_of
+from mdsbench.analysis.figures.group import Figures, figures_of
 from mdsbench.analysis.figures.hosts import HostFigures, figures_by_host, server_load
 from mdsbench.analysis.figures.limits.bottleneck import Diagnosis, diagnose
 from mdsbench.analysis.figures.limits.more_cpus import predicted_columns
@@ -12,7 +12,7 @@ from mdsbench.analysis.figures.remarks.remark import Kind, Remark
 from mdsbench.analysis.figures.replay import replay_figures
 from mdsbench.analysis.figures.steps import StepFigures, step_figures
 from mdsbench.analysis.figures.writing import FOR_EITHER_GROUP, WriteFigures, Writing, writing_of
-from mdsbench.model.axes import FIRST_AXES, LATER_AXES, Case
+from mdsbench.model.axes import AXES, Case
 from mdsbench.model.result import CaseResult, Result
 from mdsbench.model.versions import client_version, server_version
 
@@ -72,33 +72,28 @@ def row_of(result: Result, record: CaseResult, own_data: str | None) -> Row:
         diagnosis = diagnose(result, record, figures)
         remarks, hosts = remarks_on(result, record, figures, diagnosis), figures_by_host(record)
     texts = [each.text for each in remarks if each.detail] if figures.status == "ok" else []
-    measured = list(asdict(of_readers).items())
-    later = [name for name, _ in measured].index(FIRST_LATER_COLUMN)
     client = client_version(record)
-    # Programs may count on a column's position, so new columns go at the end.
     columns = {
         "experiment": record.case.experiment,
         "engine": result.engine,
         "engine_version": (record.case.client_mdsplus and client) or result.engine_version,
         "testbed": result.testbed,
-        **{axis: getattr(record.case, axis) for axis in FIRST_AXES},
+        **{axis: getattr(record.case, axis) for axis in AXES},
         "own_data": own_data,
-        **dict(measured[:later]),
+        **asdict(of_readers),
         "bottleneck": diagnosis.bottleneck,
         "evidence": diagnosis.evidence,
         "ceiling_share": figures.ceiling_share,
         "remarks": "; ".join(texts),
-        "case_key": record.case.key(),
-        "bad_shots": " ".join(map(str, sorted(result.bad_shots))),
+        **asdict(writing.columns if writing else WriteFigures()),
+        **asdict(replay_figures(result, record)),
         **asdict(steps),
         **asdict(server_load(record)),
-        **dict(measured[later:]),
-        **{axis: getattr(record.case, axis) for axis in LATER_AXES},
         **predicted_columns(record, of_readers, diagnosis),
+        "bad_shots": " ".join(map(str, sorted(result.bad_shots))),
         "client_version": client,
         "server_version": server_version(result, record),
-        **asdict(replay_figures(result, record)),
-        **asdict(writing.columns if writing else WriteFigures()),
+        "case_key": record.case.key(),
     }
     columns |= record.case.implied_values()
     return Row(record, figures, steps, remarks, hosts, diagnosis, columns, writing)
