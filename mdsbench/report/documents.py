@@ -14,7 +14,7 @@ from mdsbench.analysis.judge.verdicts import Change
 from mdsbench.analysis.questions.advice import Advice, changes
 from mdsbench.analysis.questions.upgrade import standings
 from mdsbench.analysis.summary import Summary
-from mdsbench.model.axes import FIRST_AXES, LATER_AXES
+from mdsbench.model.axes import AXES
 from mdsbench.model.result import Result
 from mdsbench.report.adoption import adoption_lines
 from mdsbench.report.advice import recommendation
@@ -112,7 +112,7 @@ def changes_columns(found: Changes) -> list[Document]:
 def _change(found: Changes, change: Change) -> Document:
     ratio, columns = change.ratio, change.new.columns
     return {
-        **{name: columns[name] for name in ("experiment", "engine", "engine_version", *FIRST_AXES)},
+        **{name: columns[name] for name in ("experiment", "engine", "engine_version", *AXES)},
         "old_mb_s_total": change.old.mb_s,
         "new_mb_s_total": change.new.figures.mb_s_total,
         "ratio": ratio and ratio.value,
@@ -123,7 +123,6 @@ def _change(found: Changes, change: Change) -> Document:
         "outcome": change.outcome.code,
         "bound": change.bound,
         "grew": "; ".join(f"{name}: {old} to {new}" for name, old, new in found.grew(change)),
-        **{axis: columns[axis] for axis in LATER_AXES},
     }
 
 
