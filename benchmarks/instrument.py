@@ -14,7 +14,7 @@ from bare_loop import read_for
 from common import main, measure
 
 import mdsbench
-from mdsbench.analysis.stats import paired_ratio
+from mdsbench.analysis.stats import estimate
 from mdsbench.engines.choice import choose_engine
 from mdsbench.hosts.host import Host, local_host
 from mdsbench.model.fixtures import Recipe
@@ -38,7 +38,7 @@ def serve(host: Host, name: str) -> str:
 
 
 def show(label: str, ours: list[float], theirs: list[float]) -> None:
-    ratio = paired_ratio(ours, theirs)
+    ratio = estimate([a / b for a, b in zip(ours, theirs, strict=True)])
     print(f"  {label}: {ratio.value:.3f} ({ratio.low:.3f} to {ratio.high:.3f})", flush=True)
 
 

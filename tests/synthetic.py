@@ -7,13 +7,13 @@ import numpy as np
 import mdsbench
 from mdsbench.model.counters import Facts, Load, Traffic
 from mdsbench.model.result import (
+    FORMAT,
     Ceiling,
     HostRound,
     Result,
     Round,
     ServerRound,
     Software,
-    format_for,
 )
 from mdsbench.model.tally import Entry, Tally
 from mdsbench.workloads.registry import planned
@@ -55,7 +55,7 @@ def result_with(rates, plan=None, **options):
     ]
     rounds = replace(loaded.settings, rounds=len(cases[0].rounds))
     return Result(
-        format=format_for(loaded),
+        format=FORMAT,
         mdsbench=mdsbench.__version__,
         started="2026-01-01T00:00:00+00:00",
         plan=replace(loaded, settings=rounds, settles=False),

@@ -45,11 +45,6 @@ def estimate(samples: Sequence[float], share: float = 1) -> Estimate:
     )
 
 
-def paired_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> Estimate:
-    """Rounds of the same pass are paired, so that a slow minute cancels out."""
-    return estimate([a / b for a, b in zip(numerators, denominators, strict=False)])
-
-
 def of_rounds(rate: Rate) -> Variance | None:
     return None if rate.variance is None else Variance(rate.variance, rate.rounds - 1)
 

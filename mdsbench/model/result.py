@@ -12,11 +12,6 @@ FORMAT = 2
 """Goes up when an older result would be misread. A new field with a default is no such change."""
 
 
-def format_for(plan: Plan) -> int:
-    """mdsbench 0.1.0 would show readers beside writers as if alone, and a replay as own data."""
-    return 2 if plan.has_writers or plan.replay else 1
-
-
 @dataclass(frozen=True)
 class Software:
     """What a host's clients ran on."""

@@ -63,8 +63,6 @@ def run(
     A budget counts from `began` on the monotonic clock, or else from this call.
     """
     observer = Observer() if observer is None else observer
-    # An observer that was written for 0.1.0 need not be a subclass, and may lack this method.
-    on_shots = getattr(observer, "shots_read", Observer().shots_read)
     with open_runner(plan, Path(output) if output else None, observer, earlier, began) as runner:
         result, rationing, set_up_s = runner.result, Rationing(runner), runner.budget.spent_s
         cases = [each for each in result.cases if not each.skipped]
@@ -79,7 +77,7 @@ def run(
             done = rounds_kept(result)
             observer.progress(result, done, done + len(due), str(turns[0]))
             runner.expect(turns)
-            if not runner.play(turns[0], on_shots, rationing.allowance(turns)):
+            if not runner.play(turns[0], observer.shots_read, rationing.allowance(turns)):
                 rationing.was_cut(turns[0])
             if reason := runner.stop_reason:
                 result.notices.append(reason[0].upper() + reason[1:])

@@ -11,7 +11,7 @@ from mdsbench.model import __version__
 from mdsbench.model.axes import Case
 from mdsbench.model.budget import OutOfTimeError
 from mdsbench.model.questions import question_of
-from mdsbench.model.result import CaseResult, Cut, Result, format_for
+from mdsbench.model.result import FORMAT, CaseResult, Cut, Result
 from mdsbench.runner.before_round import run_before_round
 from mdsbench.runner.placement import Pools, why_too_big, why_uncapped
 from mdsbench.runner.player import OnShots, Player
@@ -50,7 +50,7 @@ class Runner:
             record.skipped = self._why_skipped(record)
         testbed.prepare([each.case for each in cases if not each.skipped])
         self.result = Result(
-            format=format_for(plan),
+            format=FORMAT,
             mdsbench=__version__,
             started=datetime.now(UTC).isoformat(timespec="seconds"),
             # Only now is it known whether a site's servers run different versions.

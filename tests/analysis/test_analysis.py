@@ -6,7 +6,7 @@ import scipy.stats
 
 from mdsbench import summarize
 from mdsbench.analysis.figures.hosts import figures_by_host
-from mdsbench.analysis.stats import estimate, holm, paired_ratio
+from mdsbench.analysis.stats import estimate, holm
 from mdsbench.hosts.machine import counters
 from mdsbench.inputs.profiles import load_profile
 from mdsbench.model.counters import Load
@@ -31,7 +31,7 @@ def by_mode(thin, distributed, **options):
 def test_the_ratio_is_a_paired_t_test_on_logs():
     a, b = [110, 125, 98, 140, 120], [100, 110, 95, 120, 115]
     reference = scipy.stats.ttest_rel(np.log(a), np.log(b))
-    ratio = paired_ratio(a, b)
+    ratio = estimate(np.divide(a, b))
     assert ratio.p == pytest.approx(reference.pvalue)
     assert [ratio.low, ratio.high] == pytest.approx(np.exp(reference.confidence_interval()))
     assert estimate([5]).low is None
