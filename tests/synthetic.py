@@ -15,6 +15,7 @@ from mdsbench.model.result import (
     ServerRound,
     Software,
 )
+from mdsbench.model.roles import Role
 from mdsbench.model.tally import Entry, Tally
 from mdsbench.workloads.registry import planned
 
@@ -32,7 +33,7 @@ def round_at(mb_s, clients=1, cpu_busy=0.3, wire_bytes=SIZE):
     tally.latency.add(np.full(reads, clients * SIZE / 1e6 / mb_s))
     tally.traffic = Traffic(bytes_received=reads * wire_bytes, segments_sent=reads, min_rtt_s=1e-5)
     return Round(
-        [HostRound("client", clients, reads * SIZE / 1e6 / mb_s, tally)],
+        {Role.READERS: [HostRound("client", clients, reads * SIZE / 1e6 / mb_s, tally)]},
         ServerRound(0.2, Traffic()),
         load={"server": Load(cpu_busy), "client": Load(cpu_busy)},
         sysctls={"server": dict(SYSCTLS), "client": dict(SYSCTLS)},
@@ -96,8 +97,8 @@ def passes(open_s=0.1, read_s=0.6, idle_s=0.0, **options):
         clients = record.case.clients
         for one, rate in zip(record.rounds, STEADY, strict=True):
             tally, scale = one.hosts[0].tally, clients * 100 / rate
-            tally.add_step("open", open_s * scale, count=10, segments=10)
-            tally.add_step("read", read_s * scale, count=10, segments=10)
+            tally.add_step("open", open_s * scale, count=10, round_trips=10)
+            tally.add_step("read", read_s * scale, count=10, round_trips=10)
             tally.ledger.signals[0] = Entry(10, read_s * scale, 10 * SIZE, 10)
             tally.round_trips, tally.connections = 20, clients
     return result

@@ -100,12 +100,12 @@ class SignalChecker:
         for signal, text, answer in zip(request.signals, request.expressions, answers, strict=True):
             entry = tally.ledger.signals.setdefault(signal, Entry())
             gap = gap_in(text, answer)
-            tally.add_step("missing" if gap else "read", seconds, segments=round_trips)
+            tally.add_step("missing" if gap else "read", seconds, round_trips=round_trips)
             if gap is None:
                 sizes.append(_enter(entry, request.shot, answer))
                 entry.seconds += seconds
                 if len(answers) == 1:
-                    entry.segments += round_trips
+                    entry.round_trips += round_trips
             else:
                 sizes.append(0)
                 _enter_gap(entry, request.shot, gap, tally)

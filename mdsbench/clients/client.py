@@ -101,7 +101,7 @@ class WindowClient(Client):
         except (GaveUpError, CalledOffError):
             raise
         except Exception as error:
-            reason = f"a client could not start: {failures.describe(error)}"
+            reason = f"a {self._job.role.nouns.client} could not start: {failures.describe(error)}"
             raise GaveUpError(failures.kind_of(error), reason) from None
 
     def _read_all(self, start: float) -> Tally:

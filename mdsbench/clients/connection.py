@@ -137,7 +137,9 @@ class Connection:
                 raise
             finally:
                 seconds = self._timer.end_step() - began
-                self._tally.add_step(name, seconds, segments=self.round_trips.value - round_trips)
+                self._tally.add_step(
+                    name, seconds, round_trips=self.round_trips.value - round_trips
+                )
 
     def _connect(self) -> Session:
         if self._mode.reads_files:  # Such a client connects when it opens a tree.

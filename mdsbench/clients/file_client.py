@@ -64,7 +64,7 @@ class FileClient(ReplayClient):
         seconds, trips = ended - began, round_trips.value - before
         read = (n for n, each in zip(sizes, work.operations, strict=True) if each.opcode in _READS)
         size = 0 if work.failed else sum(filter(None, read))
-        self._tally.add_step("read" if size else "missing", seconds, segments=trips)
+        self._tally.add_step("read" if size else "missing", seconds, round_trips=trips)
         self._check(work, sizes)
         if size:
             entry = self._ledger.signals.setdefault(work.signal, Entry())

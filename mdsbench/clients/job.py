@@ -7,6 +7,7 @@ from mdsbench.clients.checks import Checker
 from mdsbench.clients.pacing import Pacing
 from mdsbench.clients.requests import ClientIndex, Requests
 from mdsbench.engines.base import Target
+from mdsbench.model.roles import Role
 
 
 @dataclass(frozen=True)
@@ -56,3 +57,4 @@ class Job:
     """How long a pass had run before a failure or an interruption broke it off."""
     least_s: float = 0
     """Each client reads its shots again until the pass has run this long."""
+    role: Role = Role.READERS

@@ -181,7 +181,7 @@ class ClientPool:
                 message = connection.recv()
             except (EOFError, OSError):
                 ending = processes.describe_exit(self._end(connection))
-                message = Failure(CRASH, f"a client {ending}")
+                message = Failure(CRASH, f"a {self._job.role.nouns.client} {ending}")
             if isinstance(message, Report):
                 self._keep(message)
             elif isinstance(message, Failure):
@@ -194,9 +194,10 @@ class ClientPool:
     def _check_steps(self) -> None:
         latest = time.monotonic() - self._job.timeout
         if hung := [slot for slot, began in enumerate(self._shared.step_began) if began < latest]:
+            nouns = self._job.role.nouns
             reason = (
-                f"a client or its server hung: no answer in {self._job.timeout:.3g} s. "
-                "If reads really take that long, raise --timeout"
+                f"a {nouns.client} or its server hung: no answer in {self._job.timeout:.3g} s. "
+                f"If {nouns.request}s really take that long, raise --timeout"
             )
             self._fail(Failure(TIMEOUT, reason), hung)
 

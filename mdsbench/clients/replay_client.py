@@ -119,7 +119,7 @@ class ReplayClient(PassClient):
             if outcome.error and not read.failed and not is_explained(outcome.error):
                 self._give_up_if_lost(outcome.error, read.expression.text[:60])
             entry = self._enter(read, outcome)
-            self._tally.add_step("read" if outcome.size else "missing", seconds, segments=trips)
+            self._tally.add_step("read" if outcome.size else "missing", seconds, round_trips=trips)
             if outcome.size:
                 self._count(entry, outcome.size, began, ended, seconds, trips * (len(reads) == 1))
             trips = 0  # The rest of a batch came with its first read.
@@ -129,7 +129,7 @@ class ReplayClient(PassClient):
         self, entry: Entry, size: int, began: float, ended: float, seconds: float, trips: int
     ) -> None:
         entry.seconds += seconds
-        entry.segments += trips
+        entry.round_trips += trips
         # A read is late only for --rate. The program's pauses and opens are no latency.
         self._recorder.count(self._due if self._is_paced else began, ended, size)
         self._reads += 1

@@ -3,19 +3,19 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, is_dataclass, replace
+from dataclasses import dataclass, is_dataclass
 from pathlib import Path
 
 import msgspec
 
 from mdsbench.errors import MdsbenchError, printable
 from mdsbench.files import read_bytes
+from mdsbench.inputs.older_results import fill_in, in_current_layout
 from mdsbench.inputs.secrets.commands import without_commands
 from mdsbench.inputs.secrets.results import StoredSecrets
 from mdsbench.model.axes import AXES
-from mdsbench.model.plan import Plan
-from mdsbench.model.questions import ADVICE, DISTANCE, PROOF, STUDY, UPGRADE, question_of
-from mdsbench.model.result import FORMAT, PTDATA_STAND_IN, CaseResult, Result, Round, Work
+from mdsbench.model.result import FORMAT, CaseResult, Result, Round
+from mdsbench.model.roles import Role
 from mdsbench.model.sysctls import RECEIVE_BUFFERS, SEND_BUFFERS
 
 LARGEST_BYTES = 1_000_000_000
@@ -42,7 +42,7 @@ def load_result(path: str | os.PathLike[str]) -> Result:
                 f"{path} is in format {heading.format}, from mdsbench {heading.mdsbench}; "
                 f"this one reads up to format {FORMAT}. Upgrade mdsbench"
             )
-        result = msgspec.json.decode(content, type=Result)
+        result = msgspec.json.decode(in_current_layout(content, heading.format), type=Result)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise MdsbenchError(
             f"{path} is not a whole mdsbench result ({error}). "
@@ -59,12 +59,7 @@ def load_result(path: str | os.PathLike[str]) -> Result:
             f"{path} holds figures that do not add up: {printable(fault)}. "
             "If it was edited, use the original; if not, please report this"
         )
-    for record in result.cases:
-        if not record.work.kind:
-            record.work = _work_in_0_1(record)
-    if not result.plan.question:
-        stated = replace(result.plan, question=_question_by_name(result.plan))
-        result.plan = replace(stated, question=question_of(stated, result.server_versions))
+    fill_in(result)
     StoredSecrets(result.plan).remove_from(result)
     result.plan = without_commands(result.plan)
     return result
@@ -116,23 +111,26 @@ def _faults_of_case(record: CaseResult, result: Result) -> Iterator[str]:
     if not (record.case.clients or record.case.writers):
         yield "0 clients with no writer is out of range"
     for each in filter(None, [record.first_pass, *record.rounds]):
-        yield from _faults_of_round(replace(each, hosts=each.hosts + each.writers), result)
+        yield from _faults_of_round(each, result)
     for each in record.rounds:
+        if Role.READERS in each.groups and not record.case.clients:
+            yield "a round has readers, and its case has none"
         if record.case.clients and not each.failure:
-            yield from _gaps_in_good_round(each, record)
+            yield from _gaps_in_good_round(each.of_group(Role.READERS), record)
         if (each.writers or not record.case.clients) and not each.failure:
-            yield from _gaps_in_good_round(replace(each, hosts=each.writers), record)
+            yield from _gaps_in_good_round(each.of_group(Role.WRITERS), record)
             if not all(0 <= h.tally.late <= h.tally.latency.count for h in each.writers):
                 yield "more writes were late than were made"
 
 
 def _faults_of_round(measured: Round, result: Result) -> Iterator[str]:
-    if not (measured.hosts or measured.failure):
+    hosts = measured.hosts_of_all_groups
+    if not (hosts or measured.failure):
         yield "a round has neither hosts nor a failure"
-    for name in [*measured.load, *(each.host for each in measured.hosts)]:
+    for name in [*measured.load, *(each.host for each in hosts)]:
         if name not in result.hosts:
             yield f"a round names the host {name!r}, which is not among the hosts"
-    for host in measured.hosts:
+    for host in hosts:
         tally = host.tally
         if host.window_s <= 0 and not measured.failure:
             yield "a round's window has no length"
@@ -165,35 +163,3 @@ def _gaps_in_good_round(measured: Round, record: CaseResult) -> Iterator[str]:
         yield "a round lacks the load of a host"
     if any(each.tally.wall_s <= 0 for each in measured.hosts):
         yield "a host's clients took no time"
-
-
-def _question_by_name(plan: Plan) -> str:
-    """Earlier results tell their question only by the name of their plan or command."""
-    first = plan.experiments[0].name if plan.experiments else ""
-    questions = {
-        ("study", "baseline"): STUDY,
-        ("distance", "campus"): DISTANCE,
-        ("upgrade", "large reads"): UPGRADE,
-        ("upgrade", "your work"): UPGRADE,
-        ("advice", "custom"): ADVICE,
-        ("advice", "as recorded"): PROOF,
-    }
-    return questions.get((plan.name, first), "")
-
-
-def _work_in_0_1(record: CaseResult) -> Work:
-    """0.1.0 stored no facts of its workloads. These are the ones that it shipped."""
-    case = record.case
-    if case.workload == "signals":
-        return Work("own data", is_pass=True, may_fetch_more=True)
-    work = Work("fixtures", read_bytes=record.data_bytes or 4 * case.samples)
-    is_batched = case.mode == "getmany"
-    if is_batched:
-        work = replace(work, batch_size=case.batch or 1)
-    if is_batched and case.workload in ("nodes", "shots"):
-        work = replace(work, batch_size=min(case.batch or 100, 100))
-    if case.workload in ("small", "nodes", "shots"):
-        return replace(work, read_bytes=400, unaffected_by=("samples", "compression"))
-    if case.workload == "ptdata":
-        return replace(work, unaffected_by=("compression",), stand_in=PTDATA_STAND_IN)
-    return replace(work, may_fetch_more=case.workload == "math")

@@ -1,14 +1,15 @@
 """A result holds raw measurements and says how they were made. Figures are derived from it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from mdsbench.model.axes import Case
 from mdsbench.model.counters import Facts, Load, Packets, Traffic, Usage
 from mdsbench.model.path import SitePath
 from mdsbench.model.plan import Plan
+from mdsbench.model.roles import Nouns, Role
 from mdsbench.model.tally import Tally, merged
 
-FORMAT = 2
+FORMAT = 3
 """Goes up when an older result would be misread. A new field with a default is no such change."""
 
 
@@ -77,8 +78,8 @@ class Sample:
 
 @dataclass
 class Round:
-    hosts: list[HostRound]
-    """The readers, who are all that the rates and the tally below are about."""
+    groups: dict[Role, list[HostRound]] = field(default_factory=dict)
+    """What each group's clients counted on each host. A round that never began has no group."""
     server: ServerRound | None = None
     samples: list[Sample] = field(default_factory=list)
     load: dict[str, Load] = field(default_factory=dict)
@@ -92,10 +93,34 @@ class Round:
     """The shots that an interrupted pass has still to read."""
     turn: int | None = None
     """Rounds of two cases with the same number took turns. By default it is the round's place."""
-    writers: list[HostRound] = field(default_factory=list)
     checked_writes: int = 0
     stored_bytes: int = 0
     """How many writes were read back and found right, and the disk space that they took."""
+
+    @property
+    def lead(self) -> Role:
+        """The group that `hosts`, the rates and the tally are about: any readers, else writers."""
+        return Role.WRITERS if self.groups.keys() == {Role.WRITERS} else Role.READERS
+
+    @property
+    def hosts(self) -> list[HostRound]:
+        return self.groups.get(self.lead, [])
+
+    @property
+    def writers(self) -> list[HostRound]:
+        return self.groups.get(Role.WRITERS, [])
+
+    @property
+    def hosts_of_all_groups(self) -> list[HostRound]:
+        return [host for hosts in self.groups.values() for host in hosts]
+
+    def with_hosts(self, hosts: list[HostRound]) -> "Round":
+        """A copy in which the leading group has these hosts."""
+        return replace(self, groups=self.groups | {self.lead: hosts})
+
+    def of_group(self, role: Role) -> "Round":
+        """A copy with no other group."""
+        return replace(self, groups={role: self.groups[role]} if role in self.groups else {})
 
     @property
     def bytes_per_s(self) -> float:
@@ -182,7 +207,7 @@ class CaseResult:
     """What ran on each client host."""
     work: Work = field(default_factory=Work)
     server_versions: list[str] | None = None
-    """What each server that the case read from said of its release. Older results have None."""
+    """What each server that the case read from said of its release. None means unasked."""
     failed_gate: bool = False
     """The pytest gate found it too slow, so it must not become part of a baseline."""
     cut: Cut | None = None
@@ -195,6 +220,15 @@ class CaseResult:
         if axis in self.work.unaffected_by:
             return f"{axis} {getattr(self.case, axis)} (no effect)"
         return self.case.label(axis)
+
+    @property
+    def lead(self) -> Role:
+        """The group that the rates of its rounds are about."""
+        return self.rounds[0].lead if self.rounds else Role.READERS
+
+    @property
+    def nouns(self) -> Nouns:
+        return self.lead.nouns
 
     @property
     def reconnects(self) -> bool:

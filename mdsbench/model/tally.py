@@ -49,8 +49,7 @@ class Entry:
     reads: int = 0
     seconds: float = 0
     data_bytes: int = 0
-    segments: int = 0
-    """Round trips. mdsbench 0.1.0 counted the segments that it sent in their place."""
+    round_trips: int = 0
     fingerprint: int = 0
     """The sum of a hash of each shot with its value, so the order of reading makes no odds."""
     gaps: dict[str, Shots] = field(default_factory=dict)
@@ -79,7 +78,7 @@ class Entry:
         self.reads += other.reads
         self.seconds += other.seconds
         self.data_bytes += other.data_bytes
-        self.segments += other.segments
+        self.round_trips += other.round_trips
         self.fingerprint += other.fingerprint
         for reason, shots in other.gaps.items():
             self.gaps.setdefault(reason, Shots()).merge(shots)
@@ -108,8 +107,7 @@ class Ledger:
 class Step:
     count: int = 0
     seconds: float = 0
-    segments: int = 0
-    """Round trips. mdsbench 0.1.0 counted the segments that it sent in their place."""
+    round_trips: int = 0
 
 
 @dataclass
@@ -185,11 +183,11 @@ class Tally:
         vars(self).update(vars(Tally()))
         return taken
 
-    def add_step(self, name: str, seconds: float, count: int = 1, segments: int = 0) -> None:
+    def add_step(self, name: str, seconds: float, count: int = 1, round_trips: int = 0) -> None:
         step = self.steps.setdefault(name, Step())
         step.count += count
         step.seconds += seconds
-        step.segments += segments
+        step.round_trips += round_trips
 
     def add_error(self, kind: str, example: str, count: int = 1) -> None:
         self.errors.setdefault(kind, Errors(0, example)).count += count
@@ -207,7 +205,7 @@ def merged(tallies: Iterable[Tally]) -> Tally:
         total.reads_by_client += each.reads_by_client
         total.failure = total.failure or each.failure
         for name, step in each.steps.items():
-            total.add_step(name, step.seconds, step.count, step.segments)
+            total.add_step(name, step.seconds, step.count, step.round_trips)
         for kind, errors in each.errors.items():
             total.add_error(kind, errors.example, errors.count)
     # A sum that lacks some client's sockets would be a wrong figure, so there is none.

@@ -15,12 +15,7 @@ def engine_versions(result: Result) -> str:
     return " and ".join(dict.fromkeys(filter(None, named))) or result.engine_version
 
 
-def server_version(result: Result, record: CaseResult) -> str | None:
+def server_version(record: CaseResult) -> str | None:
     """What the server said. It is None if the case used no server, or none was asked."""
-    if record.server_versions is not None:
-        told = record.server_versions
-    else:  # An older result knows only about --server, which a tree path need not lead to.
-        server, paths = record.case.server, record.tree_paths
-        was_read = record.case.traits.uses_server and all(f"{server}::" in each for each in paths)
-        told = [result.server_versions.get(server, "")] if server and was_read else []
+    told = record.server_versions or []
     return ", ".join(sorted({release_in(each) or each for each in told})) or None

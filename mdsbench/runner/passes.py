@@ -13,6 +13,7 @@ from typing import Protocol
 from mdsbench.clients.failures import MOST_ERRORS, MOST_ERRORS_IN_A_ROW
 from mdsbench.clients.report import Failure
 from mdsbench.model.result import Round
+from mdsbench.model.roles import Role
 from mdsbench.model.tally import CHANGED, Tally, merged
 from mdsbench.runner.round import Outcome
 
@@ -46,7 +47,7 @@ class Pass:
     def __init__(self, stretches: Stretches, shots: list[int], earlier: Round | None) -> None:
         """`earlier` is what an interrupted run had done of this pass."""
         self._stretches, self._shots = stretches, shots
-        self.measured = earlier or Round([], shots_left=list(shots))
+        self.measured = earlier or Round(shots_left=list(shots))
         """The stretches so far, as one round."""
         self._values: set[tuple[int, int]] = set()
         self._failures: Counter[int] = Counter()
@@ -153,7 +154,7 @@ class Pass:
         else:  # Its reads are in the tally already, so the pass begins again.
             hosts = [replace(host, window_s=0, tally=Tally()) for host in self.measured.hosts]
             self.measured = Round(
-                hosts, started=self.measured.started, shots_left=list(self._shots)
+                {Role.READERS: hosts}, started=self.measured.started, shots_left=list(self._shots)
             )
 
     def _drop(self, shots: set[int]) -> None:
@@ -169,7 +170,7 @@ class Pass:
 def _joined(first: Round, second: Round) -> Round:
     """Two stretches as one round. The server's side is known only of an unbroken pass."""
     if second.failure:  # Writes that were not read back count for nothing.
-        second = replace(second, writers=[])
+        second = second.of_group(Role.READERS)
     if not first.hosts:
         return replace(second, shots_left=first.shots_left)
     if not second.hosts:
@@ -181,8 +182,7 @@ def _joined(first: Round, second: Round) -> Round:
         hosts.append(replace(old, window_s=old.window_s + new.window_s, tally=tally))
     longer = max(first, second, key=lambda each: (bool(each.load), each.hosts[0].window_s))
     return replace(
-        second,
-        hosts=hosts,
+        second.with_hosts(hosts),
         server=None,
         samples=first.samples + second.samples,
         load=longer.load,

@@ -93,7 +93,7 @@ class Player:
         self._has_read_shots |= bool(outcome.report.finished)
         if outcome.measured.failure and not outcome.interruption:
             try:
-                self._stop_for_an_outage(Round([], failure=outcome.measured.failure))
+                self._stop_for_an_outage(Round(failure=outcome.measured.failure))
             except (StoppedError, KeyboardInterrupt) as error:
                 outcome.interruption = error  # The pass keeps the shots that it has finished.
         return outcome
@@ -115,7 +115,7 @@ class Player:
 
     def leave_out(self, shot: int, reason: str) -> None:
         """Rates are compared over the same shots, so every pass that has read it is void."""
-        self._stop_for_an_outage(Round([], failure=reason))
+        self._stop_for_an_outage(Round(failure=reason))
         self._mark_as_bad(shot, reason, "it failed twice: ")
 
     def _mark_as_bad(self, shot: int, reason: str, lead_in: str = "") -> None:
@@ -183,7 +183,7 @@ class Player:
                 if client_hosts:
                     unread = self._leave_out_read_only(case, shots, arrangement, client_hosts[0])
                     if unread and not (shots := self._good(shots)):
-                        return Outcome(Round([]), Report(finished=unread))
+                        return Outcome(Round(), Report(finished=unread))
                     job = job_for(
                         record, shots, self._settings, arrangement, client_hosts, self._stopwatch
                     )
@@ -204,11 +204,11 @@ class Player:
             if not (outcome.measured.failure or outcome.interruption):
                 outcome.measured.sysctls = self._read_back(set(outcome.measured.load))
         except (OutOfTimeError, CutError):
-            return Outcome(Round([]), interruption=CutError())
+            return Outcome(Round(), interruption=CutError())
         except ChangedError:
             raise
         except (MdsbenchError, OSError) as error:
-            return Outcome(Round([], failure=str(error)))
+            return Outcome(Round(failure=str(error)))
         outcome.report.finished.update(unread)  # A pass has nothing more to do with those.
         return outcome
 

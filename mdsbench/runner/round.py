@@ -22,6 +22,7 @@ from mdsbench.hosts.machine import Counters
 from mdsbench.model.budget import Budget
 from mdsbench.model.counters import Traffic, minus, plus
 from mdsbench.model.result import Round, Sample, ServerRound
+from mdsbench.model.roles import Role
 from mdsbench.model.tally import DISCONNECTED, REFUSED, Tally
 from mdsbench.runner.groups import Group
 from mdsbench.runner.stopwatch import Allowance, CutError, StoppedError, Stopwatch
@@ -56,7 +57,7 @@ class RoundRunner:
         self._job, self._window_s = self._lead.job, self._lead.job.task.stop.window_s
         hosts = [host.pool.host for group in self._groups for host in group.hosts]
         self._hosts = list(dict.fromkeys([*filter(None, [testbed.server]), *hosts]))
-        self._round = Round([], started=datetime.now().astimezone().isoformat(timespec="seconds"))
+        self._round = Round(started=datetime.now().astimezone().isoformat(timespec="seconds"))
         self._start = self._sample_due = math.inf
         self._hosts_before: dict[str, Counters] = {}
         self._server_before: ServerState | None = None
@@ -76,11 +77,9 @@ class RoundRunner:
         finally:
             reports = {group: group.dismiss(grace_s) for group in self._groups}
         report = combined(reports[self._lead])
-        if self._lead is not self._writers:
-            measured.hosts = self._lead.host_rounds(reports[self._lead])
+        measured.groups = {each.job.role: each.host_rounds(own) for each, own in reports.items()}
+        if measured.lead is Role.READERS:
             self._set_times(report.tally)
-        if self._writers:
-            measured.writers = self._writers.host_rounds(reports[self._writers])
         if report.finished and not measured.load:  # The shots of a broken pass still count.
             with suppress(MdsbenchError):
                 self._record_load()
@@ -210,10 +209,8 @@ class RoundRunner:
         for other in self._groups:
             if other is not group and other.is_launched:
                 answers[other] = other.wait_for(Stage.CLOSED, _GLANCE_SECONDS)
-        for whose, own in answers.items():
+        for own in answers.values():
             if failure := next((each.failure for each in own if each.failure), None):
-                if whose is self._writers:
-                    failure = failure.replace("a client", "a writer", 1)
                 self._clients_failure = failure
                 raise MdsbenchError(failure)
         progress = [each for own in answers.values() for each in own]

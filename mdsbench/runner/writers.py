@@ -18,6 +18,7 @@ from mdsbench.engines.base import Engine
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.axes import Case
 from mdsbench.model.budget import OutOfTimeError
+from mdsbench.model.roles import Role
 from mdsbench.model.tally import NO_ROOM, WRONG
 from mdsbench.model.writes import SCRATCH_SHOT, SCRATCH_TREE
 from mdsbench.runner.groups import Group, HostClients
@@ -105,7 +106,9 @@ class Writers:
         largest = amounts.disk_bytes(replace(case, writers=1), 1)
         timeout = max(readers_timeout, step_timeout(case.as_writers, largest, settings))
         interval_s = self._arrangement.connect_interval_s
-        return Job(case.as_writers.mode, target, task, pacing, timeout, interval_s)
+        return Job(
+            case.as_writers.mode, target, task, pacing, timeout, interval_s, role=Role.WRITERS
+        )
 
     def _check(self, made: shot.Shot, outcome: Outcome) -> None:
         measured, counts = outcome.measured, outcome.report.stored

@@ -230,7 +230,7 @@ def test_an_old_result_that_holds_secrets_shows_none(site, capsys):
     plan["signals"][1] |= {"expression": assignment, "name": planter.plant(f"{assignment} with @")}
     plan["signals"][2] |= {"expression": "dblogin($)", "name": planter.plant("dblogin($) with @")}
     old["notices"] = [f"lost host a: bash: line 3: `{setup[4:]}'"]
-    tally = case["rounds"][0]["hosts"][0]["tally"]
+    tally = case["rounds"][0]["groups"]["readers"][0]["tally"]
     tally["errors"] = {"new error": {"count": 1, "example": planter.plant("dblogin($): no @")}}
     tally["ledger"]["signals"]["2"]["gaps"] = {planter.plant("no @"): {"count": 1, "listed": [1]}}
     Path("out.json").write_text(json.dumps(old))

@@ -75,7 +75,8 @@ def test_starting_is_counted_in_round_trips_direct_or_through_a_relay(engine):
     assert "The cost of starting" in done.stdout
     for record in mdsbench.load_result("o.json").cases:
         trips = {
-            name: step.segments / step.count for name, step in record.rounds[0].tally.steps.items()
+            name: step.round_trips / step.count
+            for name, step in record.rounds[0].tally.steps.items()
         }
         thin = record.case.mode == "thin"
         if record.case.habit == "reconnect":

@@ -8,6 +8,7 @@ import pytest
 
 import mdsbench
 from mdsbench.model.result import CaseResult, HostRound, Round
+from mdsbench.model.roles import Role
 from mdsbench.model.tally import Tally
 from mdsbench.runner.run import Observer
 from mdsbench.testbeds.base import PlannedRound
@@ -149,7 +150,7 @@ class Simulated:
             limits.round_progressed(so_far.bytes)
             if limits.stop_reason:
                 return
-        measured = Round([HostRound("here", 1, cost.seconds, Tally())])
+        measured = Round({Role.READERS: [HostRound("here", 1, cost.seconds, Tally())]})
         limits.round_ended(CaseResult(self.case, [measured]), measured)
         self.left -= 1
 

@@ -16,6 +16,7 @@ from mdsbench.clients.failures import GaveUpError
 from mdsbench.clients.requests import ClientIndex
 from mdsbench.model.fixtures import Recipe
 from mdsbench.model.result import Ceiling
+from mdsbench.model.roles import Role
 from mdsbench.model.tally import Tally
 from mdsbench.report.formats import write_summary
 from mdsbench.report.html.page import render
@@ -84,7 +85,7 @@ def ladder(late, writes=100, link_mb_s=100, **options):
             tally.latency.add(np.array([0.2] * count + [0.01] * (writes - count)))
             tally.late, tally.round_trips = count, tally.all_reads
             tally.add_step("connect", 0.01 + count / 10)
-            one.writers, one.hosts = [host], one.hosts if record.case.clients else []
+            one.groups = (one.groups if record.case.clients else {}) | {Role.WRITERS: [host]}
     return result
 
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-import mdsbench
 from mdsbench.analysis.answers.answer import answer_to
 from mdsbench.analysis.answers.findings import findings_of
 from tests.support import cli, flags, measure, rows_of, words
@@ -120,20 +119,11 @@ def test_the_builtin_engine_skips_writers_with_the_reason():
     assert "read-only" in writers.figures.reason
 
 
-def test_only_a_result_with_writers_has_the_format_that_0_1_refuses(stand_in):
+def test_a_saved_round_has_a_group_for_each_role(stand_in):
     options = flags(**QUICK, writers=1, clients="0,1,2", write_every="20ms")
     done = cli("run", *options, "--output=w.json", "--details")
     assert done.returncode == 0, done.stderr
     assert "Writing 8 KB segments" in words(done.stdout)
-    assert json.loads(Path("w.json").read_text())["format"] == 2
+    [*_, beside] = json.loads(Path("w.json").read_text())["cases"]
+    assert list(beside["rounds"][0]["groups"]) == ["readers", "writers"]
     assert rows_of(cli("show", "w.json", "--format=csv").stdout)[0]["writes"]
-    plan = mdsbench.load_plan(
-        engine="builtin",
-        workload="small",
-        testbed="loopback",
-        quick=True,
-        mode="thin",
-        samples=50_000,
-        duration=0.05,
-    )
-    assert mdsbench.run(plan).format == 1

@@ -106,7 +106,7 @@ def remarks(record: CaseResult) -> Iterator[Remark]:
     for detail in _drift_across(record.rounds):
         yield Remark("drift", detail, Kind.DRIFT, remedy=_ACROSS_ROUNDS)
     for samples in map(samples_under_load, long_rounds):
-        yield from _leaks("the clients", [each.clients for each in samples])
+        yield from _leaks(f"the {record.nouns.client}s", [each.clients for each in samples])
         yield from _leaks("the server", [each.server for each in samples if each.server])
 
 

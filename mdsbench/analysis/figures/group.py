@@ -1,4 +1,4 @@
-"""A case's figures. Each field is a CSV column; None is a blank, for what was not measured."""
+"""A group's figures. Each field is a CSV column; None is a blank, for what was not measured."""
 
 from dataclasses import dataclass
 from statistics import fmean
@@ -16,14 +16,40 @@ MB = 1e6
 
 
 @dataclass
-class Figures:
+class CommonFigures:
+    """The figures that mean the same whether the clients read or write."""
+
     status: str
     """It is ok, failed or skipped."""
     reason: str | None = None
+    started: str | None = None
+    """When the case's first round began, in ISO 8601."""
     rounds: int = 0
-    reads: int = 0
     errors: int = 0
     errors_by_kind: str = ""
+    connections: int | None = None
+    """All that the case's clients opened, in its rounds and its first pass."""
+    start_skew_ms: float | None = None
+    """The most that any client began after the common start."""
+    cpu_busy: float | None = None
+    """The share of CPU time in use on the busiest machine."""
+    server_memory_mb: float | None = None
+    """Memory is the peak, with each shared page counted once."""
+    rtt_ms: float | None = None
+    """The shortest round trip that the clients' sockets saw."""
+    link_ceiling_mb_s: float | None = None
+    client_retransmissions: int | None = None
+    packets_sent: int | None = None
+    packets_lost: int | None = None
+    packets_overflowed: int | None = None
+    """What the lab's wire was given, lost at random, and dropped from a full queue."""
+
+
+@dataclass
+class Figures(CommonFigures):
+    """One group's figures. In those of writers, each read stands for a write."""
+
+    reads: int = 0
     mb_s_per_client: float | None = None
     mb_s_total: float | None = None
     ci_low: float | None = None
@@ -37,8 +63,6 @@ class Figures:
     client_cpu_ms_per_read: float | None = None
     server_cpu_ms_per_read: float | None = None
     page_faults_per_read: float | None = None
-    start_skew_ms: float | None = None
-    """The most that any client began after the common start."""
     connect_ms: float | None = None
     open_ms: float | None = None
     warm_up_ms: float | None = None
@@ -50,15 +74,10 @@ class Figures:
     client_system_s: float | None = None
     """These three are means over the rounds. CPU time is that of all clients together."""
     client_memory_mb: float | None = None
-    server_memory_mb: float | None = None
-    """Memory is the peak, with each shared page counted once."""
     first_pass_mb_s: float | None = None
     missing_shots: int | None = None
     missing_reads: int | None = None
     """These two count, in one pass, the trees that would not open and the reads with no value."""
-    rtt_ms: float | None = None
-    """The shortest round trip that the clients' sockets saw."""
-    link_ceiling_mb_s: float | None = None
     client_receive_buffer: int | None = None
     server_send_buffer: int | None = None
     """Each buffer is the largest that any socket had at the end of a round, in bytes."""
@@ -66,23 +85,12 @@ class Figures:
     window_limited_ms_per_read: float | None = None
     buffer_limited_ms_per_read: float | None = None
     """How long the server waited on the client's receive window, and on its own buffer."""
-    cpu_busy: float | None = None
-    """The share of CPU time in use on the busiest machine."""
-    connections: int | None = None
-    """All that the case's clients opened, in its rounds and its first pass."""
-    started: str | None = None
-    """When the case's first round began, in ISO 8601."""
     unfinished_shots_read: int | None = None
     unfinished_shots_left: int | None = None
     unfinished_mb_s: float | None = None
     """These three describe a pass that was interrupted. No other figure includes it."""
-    packets_sent: int | None = None
-    packets_lost: int | None = None
-    packets_overflowed: int | None = None
-    """What the lab's wire was given, lost at random, and dropped from a full queue."""
     out_of_order_share: float | None = None
     """The share of the segments that reached the clients ahead of an earlier one."""
-    client_retransmissions: int | None = None
     congestion_in_effect: str | None = None
     """The congestion control that the server's sockets were seen to use."""
 
@@ -113,7 +121,7 @@ def figures_of(result: Result, record: CaseResult) -> Figures:
     figures.started = next((each.started for each in played if each.started), None)
     if not record.failure:
         counted = [
-            sum(host.tally.connections for host in each.hosts + each.writers) for each in played
+            sum(host.tally.connections for host in each.hosts_of_all_groups) for each in played
         ]
         keeping = KEEPER_CONNECTIONS * sum(bool(each.checked_writes) for each in played)
         figures.connections = sum(counted) + keeping if counted and all(counted) else None

@@ -13,6 +13,7 @@ from mdsbench.analysis.words import counted, percent
 from mdsbench.model.counters import Traffic
 from mdsbench.model.loss import BBR, LEAST_TIMEOUT_S, SEGMENT_BYTES, reno_window
 from mdsbench.model.result import CaseResult
+from mdsbench.model.roles import Role
 from mdsbench.model.sysctls import CONGESTION_CONTROL
 
 _FEW_LOSSES = 5
@@ -54,7 +55,9 @@ def signs_of_loss(record: CaseResult, figures: Figures) -> str:
     elif figures.out_of_order_share:
         signs.append(f"{percent(figures.out_of_order_share)} of the packets arrived out of order")
     if traffic.retransmissions:
-        signs.append(f"the clients resent {counted(traffic.retransmissions, 'packet')}")
+        signs.append(
+            f"the {record.nouns.client}s resent {counted(traffic.retransmissions, 'packet')}"
+        )
     return " and ".join(signs)
 
 
@@ -79,8 +82,8 @@ def _loss(record: CaseResult, figures: Figures) -> Iterator[Remark]:
     elif (each := lost / figures.rounds / case.lead.clients) < _FEW_LOSSES:
         yield Remark(
             "few losses",
-            f"a client lost only about {counted(math.ceil(each), 'packet')} in a round, "
-            "so a longer transfer may be slower",
+            f"a {record.nouns.client} lost only about {counted(math.ceil(each), 'packet')} in a "
+            "round, so a longer transfer may be slower",
         )
 
 
@@ -88,8 +91,8 @@ def _congestion_not_in_effect(record: CaseResult, figures: Figures) -> str | Non
     """What counts is the sender's: the server's for reads, and the clients' own for writes."""
     asked, traffic = record.case.congestion, total_tally(record).traffic
     if not record.case.traits.uses_server:
-        return "these clients use no network"
-    if not record.case.clients:
+        return f"these {record.nouns.client}s use no network"
+    if record.lead is Role.WRITERS:
         seen = " ".join(traffic.congestion) if traffic else None
     else:  # Sockets that come and go may have escaped us, but they take the host's setting.
         on_the_server = record.rounds[0].sysctls.get(record.server_host or "", {})

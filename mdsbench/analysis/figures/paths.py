@@ -5,6 +5,7 @@ from mdsbench.model.link import PAYLOAD_SHARE
 from mdsbench.model.path import SitePath
 from mdsbench.model.profile import DEFAULT
 from mdsbench.model.result import CaseResult, Result
+from mdsbench.model.roles import Role
 
 BEYOND_ERROR = 1.15
 """A case that moves this many times a measured limit shows that the limit did not hold for it."""
@@ -18,6 +19,8 @@ def path_of(result: Result, record: CaseResult) -> SitePath | None:
 
 def window_of(result: Result, record: CaseResult) -> float | None:
     """The TCP window that held the survey back. A profile comes later, and may have changed it."""
+    if record.lead is Role.WRITERS:  # The survey measured the other direction.
+        return None
     path = path_of(result, record)
     return path.window_bytes if path and record.case.profile == DEFAULT else None
 
@@ -26,7 +29,7 @@ def site_capacity(result: Result, record: CaseResult, wire_bytes_per_s: float) -
     """The bytes a second that the case's path can carry, or None if only a lower bound is known."""
     card = _card_bytes_per_s(result, record)
     if not result.paths:
-        return card  # Results from before paths were measured have nothing better.
+        return card  # No path was measured, so nothing better is known.
     path = path_of(result, record)
     measured = (path.bytes_per_s if path else None) or 0
     if path and not path.is_lower_bound and wire_bytes_per_s < BEYOND_ERROR * measured:

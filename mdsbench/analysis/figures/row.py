@@ -1,9 +1,9 @@
 """All that is derived from one case: its figures, its limit, its remarks and its CSV columns."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
-from mdsbench.analysis.figures.group import Figures, figures_of
+from mdsbench.analysis.figures.group import CommonFigures, Figures, figures_of
 from mdsbench.analysis.figures.hosts import HostFigures, figures_by_host, server_load
 from mdsbench.analysis.figures.limits.bottleneck import Diagnosis, diagnose
 from mdsbench.analysis.figures.limits.more_cpus import predicted_columns
@@ -11,16 +11,30 @@ from mdsbench.analysis.figures.remarks.case import remarks_on
 from mdsbench.analysis.figures.remarks.remark import Kind, Remark
 from mdsbench.analysis.figures.replay import replay_figures
 from mdsbench.analysis.figures.steps import StepFigures, step_figures
-from mdsbench.analysis.figures.writing import FOR_EITHER_GROUP, WriteFigures, Writing, writing_of
+from mdsbench.analysis.figures.writing import WriteFigures, write_figures, writers_part
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.result import CaseResult, Result
+from mdsbench.model.roles import Role
 from mdsbench.model.versions import client_version, server_version
+
+
+@dataclass(frozen=True)
+class GroupFigures:
+    """What is derived from one group of a case: its readers, or its writers."""
+
+    record: CaseResult
+    """The case as this group took part in it. Its rounds hold the group's rates and tallies."""
+    figures: Figures
+    diagnosis: Diagnosis
+    remarks: list[Remark]
 
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    """Where writers are alone, all but the columns holds them in the place of readers. So they are
-    judged and compared as readers are."""
+    """A case is judged by its leading group, which is its readers, or else its writers.
+
+    The record, figures, remarks and diagnosis are those of that group.
+    """
 
     record: CaseResult
     figures: Figures
@@ -30,11 +44,12 @@ class Row:
     diagnosis: Diagnosis
     columns: dict[str, Any]
     """The case's row of the CSV."""
-    writing: Writing | None = None
+    groups: dict[Role, GroupFigures]
+    writes: WriteFigures
 
     @property
-    def writes(self) -> WriteFigures:
-        return self.writing.columns if self.writing else WriteFigures()
+    def writing(self) -> GroupFigures | None:
+        return self.groups.get(Role.WRITERS)
 
     @property
     def case(self) -> Case:
@@ -59,18 +74,15 @@ class Row:
 
 
 def row_of(result: Result, record: CaseResult, own_data: str | None) -> Row:
-    writing = writing_of(result, record) if record.case.writers else None
-    if writing and not record.case.clients:
-        record = replace(writing.record, case=record.case)
-        figures, steps, diagnosis = writing.figures, StepFigures(), writing.diagnosis(result)
-        remarks, hosts = writing.remarks(result, diagnosis), []
-        kept = {name: getattr(figures, name) for name in FOR_EITHER_GROUP}
-        of_readers = Figures(**kept)
-    else:
-        figures = of_readers = figures_of(result, record)
-        steps = step_figures(record, figures)
-        diagnosis = diagnose(result, record, figures)
-        remarks, hosts = remarks_on(result, record, figures, diagnosis), figures_by_host(record)
+    groups = {role: _group_figures(result, part) for role, part in _parts_of(record).items()}
+    reading, writing = groups.get(Role.READERS), groups.get(Role.WRITERS)
+    lead = reading or groups[Role.WRITERS]
+    record = replace(lead.record, case=record.case) if lead is writing else record
+    figures, diagnosis, remarks = lead.figures, lead.diagnosis, lead.remarks
+    writes = write_figures(writing.record, writing.figures) if writing else WriteFigures()
+    of_readers = figures if reading else _without_reads(figures)
+    steps = step_figures(record, figures) if reading else StepFigures()
+    hosts = figures_by_host(record) if reading else []
     texts = [each.text for each in remarks if each.detail] if figures.status == "ok" else []
     client = client_version(record)
     columns = {
@@ -85,15 +97,31 @@ def row_of(result: Result, record: CaseResult, own_data: str | None) -> Row:
         "evidence": diagnosis.evidence,
         "ceiling_share": figures.ceiling_share,
         "remarks": "; ".join(texts),
-        **asdict(writing.columns if writing else WriteFigures()),
+        **asdict(writes),
         **asdict(replay_figures(result, record)),
         **asdict(steps),
         **asdict(server_load(record)),
         **predicted_columns(record, of_readers, diagnosis),
         "bad_shots": " ".join(map(str, sorted(result.bad_shots))),
         "client_version": client,
-        "server_version": server_version(result, record),
+        "server_version": server_version(record),
         "case_key": record.case.key(),
     }
     columns |= record.case.implied_values()
-    return Row(record, figures, steps, remarks, hosts, diagnosis, columns, writing)
+    return Row(record, figures, steps, remarks, hosts, diagnosis, columns, groups, writes)
+
+
+def _parts_of(record: CaseResult) -> dict[Role, CaseResult]:
+    parts = {Role.READERS: record} if record.case.clients else {}
+    return parts | ({Role.WRITERS: writers_part(record)} if record.case.writers else {})
+
+
+def _group_figures(result: Result, part: CaseResult) -> GroupFigures:
+    figures = figures_of(result, part)
+    diagnosis = diagnose(result, part, figures)
+    return GroupFigures(part, figures, diagnosis, remarks_on(result, part, figures, diagnosis))
+
+
+def _without_reads(figures: Figures) -> Figures:
+    """Where writers are alone, the columns about reads are blank."""
+    return Figures(**{each.name: getattr(figures, each.name) for each in fields(CommonFigures)})

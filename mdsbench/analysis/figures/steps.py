@@ -83,10 +83,7 @@ def length_s(one: Round) -> float:
 
 def _seconds_by_step(tally: Tally) -> dict[str, float]:
     """The seconds that all clients together spent in each step of a pass."""
-    spent = {name: tally.steps.get(name, Step()).seconds for name in PASS_STEPS}
-    if "read" not in tally.steps:  # mdsbench 0.1.0 timed its reads only in the ledger.
-        spent["read"] = sum(entry.seconds for entry in tally.ledger.signals.values())
-    return spent
+    return {name: tally.steps.get(name, Step()).seconds for name in PASS_STEPS}
 
 
 def figures_by_signal(record: CaseResult) -> dict[int, SignalFigures]:
@@ -96,7 +93,7 @@ def figures_by_signal(record: CaseResult) -> dict[int, SignalFigures]:
         index: SignalFigures(
             None if is_batched else 1000 * entry.seconds / entry.reads,
             entry.data_bytes / entry.reads / MB,
-            entry.segments / entry.reads or None,
+            entry.round_trips / entry.reads or None,
         )
         for index, entry in total_tally(record).ledger.signals.items()
         if entry.reads
@@ -104,4 +101,4 @@ def figures_by_signal(record: CaseResult) -> dict[int, SignalFigures]:
 
 
 def _round_trips(step: Step | None) -> float | None:
-    return step.segments / step.count if step and step.segments else None
+    return step.round_trips / step.count if step and step.round_trips else None

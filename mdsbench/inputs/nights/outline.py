@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from mdsbench.errors import MdsbenchError
 from mdsbench.inputs.nights.fields import Amount
+from mdsbench.inputs.older_results import in_current_layout
 from mdsbench.inputs.results import Heading
 from mdsbench.inputs.secrets.results import StoredSecrets
 from mdsbench.model.axes import AXES, Case
@@ -19,6 +20,7 @@ from mdsbench.model.night import Measurement, Night, Rate, WritesMade
 from mdsbench.model.options import moment
 from mdsbench.model.plan import Plan
 from mdsbench.model.result import FORMAT
+from mdsbench.model.roles import Role
 
 _TOO_NEW = "it is from a later mdsbench. Upgrade this one"
 
@@ -53,9 +55,12 @@ class _HostRound(Struct):
 
 
 class _Round(Struct):
-    hosts: list[_HostRound]
+    groups: dict[Role, list[_HostRound]] = {}
     failure: str | None = None
-    writers: list[_HostRound] = []
+
+    @property
+    def hosts(self) -> list[_HostRound]:
+        return self.groups.get(Role.READERS) or self.groups.get(Role.WRITERS, [])
 
 
 class _CaseResult(Struct):
@@ -66,7 +71,6 @@ class _CaseResult(Struct):
 
 
 class _Result(Struct):
-    format: int
     started: str
     plan: Plan
     engine: str
@@ -77,14 +81,12 @@ class _Result(Struct):
 
 
 def night_of_result(file: Path, content: bytes) -> Night:
-    try:
-        result = msgspec.json.decode(content, type=_Result)
-    except msgspec.ValidationError:
-        if msgspec.json.decode(content, type=Heading).format > FORMAT:
-            raise MdsbenchError(_TOO_NEW) from None
-        raise
+    stored_format = msgspec.json.decode(content, type=Heading).format
+    if stored_format > FORMAT:
+        raise MdsbenchError(_TOO_NEW)
+    result = msgspec.json.decode(in_current_layout(content, stored_format), type=_Result)
     plan = result.plan
-    if result.format > FORMAT or any(each.axes.keys() - AXES.keys() for each in plan.experiments):
+    if any(each.axes.keys() - AXES.keys() for each in plan.experiments):
         raise MdsbenchError(_TOO_NEW)
     shared = {
         "engine": result.engine,
@@ -110,12 +112,14 @@ def _measurement(plan: Plan, record: _CaseResult, shared: dict[str, Any]) -> Mea
     gaps = [each.gaps for ledger in ledgers for each in ledger.signals.values()]
     columns["missing_shots"] = _total([each.missing_shots for each in ledgers])
     columns["missing_reads"] = _total(gaps)
-    rate = Rate.of([_mb_s(each.hosts or each.writers) for each in record.rounds])
+    rate = Rate.of([_mb_s(each.hosts) for each in record.rounds])
     return Measurement(test, record.case, rate, columns, "", record.failed_gate, _writes(record))
 
 
 def _writes(record: _CaseResult) -> WritesMade | None:
-    if not (rounds := [each.writers for each in record.rounds if each.writers]):
+    if not (
+        rounds := [hosts for each in record.rounds if (hosts := each.groups.get(Role.WRITERS))]
+    ):
         return None
     tallies = [host.tally for hosts in rounds for host in hosts]
     count = sum(sum(each.latency.counts.values()) for each in tallies if each.latency)

@@ -51,7 +51,7 @@ class StoredSecrets:
             record.skipped = record.skipped and self.masked(record.skipped)
             for each in filter(None, [record.first_pass, record.unfinished, *record.rounds]):
                 each.failure = each.failure and self.masked(each.failure)
-                for host in each.hosts + each.writers:
+                for host in each.hosts_of_all_groups:
                     self._mask_tally(host.tally)
 
     def masked(self, text: str) -> str:

@@ -12,6 +12,7 @@ from dataclasses import replace
 from mdsbench.model.axes import Case
 from mdsbench.model.plan import Plan
 from mdsbench.model.result import CaseResult, Round
+from mdsbench.model.roles import Role
 from mdsbench.testbeds.base import PlannedRound
 from mdsbench.testbeds.site.costs import Cost, largest
 from mdsbench.testbeds.site.forecast import USABLE_SHARE, Forecast, span, volume
@@ -78,7 +79,7 @@ class Limits:
         self._make_room(Cost(0, size))
 
     def round_ended(self, record: CaseResult, measured: Round) -> None:
-        case, tally = record.case, measured.tally
+        case, tally = record.case, measured.of_group(Role.READERS).tally
         received = tally.traffic.bytes_received if tally.traffic else None
         if received is None:
             received = tally.all_bytes if case.traits.uses_server else 0

@@ -125,7 +125,7 @@ class Site(Testbed):
         if reason := super().outage(record, measured) or self._why_no_login(record.case):
             return reason
         # The case has worked before, so a server that stalled or came back is not its fault.
-        kinds = {kind for host in measured.hosts + measured.writers for kind in host.tally.errors}
+        kinds = {kind for host in measured.hosts_of_all_groups for kind in host.tally.errors}
         if record.rounds and kinds & {REFUSED, DISCONNECTED, TIMEOUT} and WRONG not in kinds:
             return "the server stopped answering for a time"
         return None

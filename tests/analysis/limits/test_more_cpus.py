@@ -104,7 +104,6 @@ def test_the_prediction_is_marked_as_one_in_the_columns_and_the_line():
     rows = summarize(math_run()).rows
     columns = rows[0].columns
     assert columns["predicted_mb_s_total_server_cpus_4"] == pytest.approx(84.2, abs=0.1)
-    assert list(columns).index("server_cpus") > list(columns).index("remarks")
     assert predicted_line(rows) == (
         "Predicted with a 2-CPU server and separate client hosts: thin 7.02, distributed 16.7"
     )

@@ -78,7 +78,7 @@ def test_a_replay_makes_the_programs_reads_and_sends_nothing_else(server, engine
         assert counts == [3, 0, 0]
     # The builtin server fails what it does not know, so anything more would be in this count.
     assert total_tally(recorded.record).steps["missing"].count == 3
-    logins = [total_tally(row.record).steps["connect"].segments for row in (recorded, fixed)]
+    logins = [total_tally(row.record).steps["connect"].round_trips for row in (recorded, fixed)]
     assert logins == [21, 1]  # No safeguard is timed.
 
 

@@ -11,7 +11,7 @@ from mdsbench.analysis.figures.limits.cpus import (
     busy_cpus,
     is_held_by_the_gil,
 )
-from mdsbench.analysis.figures.limits.time_spent import TimeSpent, time_spent
+from mdsbench.analysis.figures.limits.time_spent import TimeSpent, flow_of, time_spent
 from mdsbench.analysis.figures.loss import signs_of_loss
 from mdsbench.analysis.figures.paths import path_of, window_of
 from mdsbench.model.result import CaseResult, Result
@@ -23,7 +23,7 @@ FULL_LINK = 0.85
 _DOMINANT_SHARE, _DOMINANT_LEAD = 0.5, 1.5
 """A part is the limit if it takes this share of a read, and this many times the next part."""
 _NOTICEABLE = 0.02
-_UDT_HIDES_IT = "nothing counts UDT's bytes and round trips, so a read's time cannot be split"
+_UDT_HIDES_IT = "nothing counts UDT's bytes and round trips, so a {}'s time cannot be split"
 
 
 class Limit(Enum):
@@ -80,14 +80,17 @@ class Diagnosis:
 def diagnose(result: Result, record: CaseResult, figures: Figures) -> Diagnosis:
     if figures.status != "ok":
         return Diagnosis()
-    share = figures.ceiling_share or 0
+    share, nouns = figures.ceiling_share or 0, record.nouns
     cpus = None if share >= _BRIMFUL_LINK else busy_cpus(result, record, figures)
     flags, gil = _flags_that_held_back(result, record, figures), is_held_by_the_gil(record)
     if record.case.rate or flags:
-        evidence = f"the clients were paced by {' and '.join(flags) or '--rate'}"
+        evidence = f"the {nouns.client}s were paced by {' and '.join(flags) or nouns.pace_flag}"
         return Diagnosis(Limit.UNCLEAR, f"{evidence}, which set the speed", {}, flags, cpus, gil)
     if record.case.uses_udt:
-        limit, evidence = _busy_hosts(record, cpus) or (Limit.UNCLEAR, _UDT_HIDES_IT)
+        limit, evidence = _busy_hosts(record, cpus) or (
+            Limit.UNCLEAR,
+            _UDT_HIDES_IT.format(nouns.request),
+        )
         return Diagnosis(limit, evidence, {}, flags, cpus, gil, limit is not Limit.UNCLEAR)
     spent = time_spent(result, record, figures, link_is_full=share >= FULL_LINK)
     full = _busy_hosts(record, cpus) or _full_link(figures) or _busy_process(record, figures)
@@ -129,20 +132,22 @@ def _flags_that_held_back(result: Result, record: CaseResult, figures: Figures) 
 def _busy_hosts(record: CaseResult, cpus: BusyCpus | None) -> _Found | None:
     if not cpus or not cpus.slowed_the_case:
         return None
+    nouns = record.nouns
     if cpus.side is Side.SERVER:
         limit, whose = Limit.SERVER_CPU, "the server's"
     elif cpus.side is Side.SHARED and record.case.traits.uses_server:
         limit, whose = Limit.SHARED_CPU, "the shared"
     elif len(cpus.hosts) == len(record.software):
-        limit, whose = Limit.CLIENT_CPU, "the clients'"
+        limit, whose = Limit.CLIENT_CPU, f"the {nouns.client}s'"
     else:
         return None  # The other client hosts had CPU to spare.
     evidence = f"{whose} CPUs were {cpus.busy:.0%} busy"
     if cpus.ours is None:
         return limit, evidence
     if cpus.by_other_work:
-        return Limit.UNCLEAR, f"{evidence}, but only {cpus.ours / cpus.count:.0%} with these reads"
-    return limit, f"{evidence}, at {cpus.ms_per_read:.3g} ms a read"
+        share = cpus.ours / cpus.count
+        return Limit.UNCLEAR, f"{evidence}, but only {share:.0%} with these {nouns.request}s"
+    return limit, f"{evidence}, at {cpus.ms_per_read:.3g} ms a {nouns.request}"
 
 
 def _full_link(figures: Figures) -> _Found | None:
@@ -154,7 +159,7 @@ def _full_link(figures: Figures) -> _Found | None:
 
 
 def _busy_process(record: CaseResult, figures: Figures) -> _Found | None:
-    """Work that cannot spread over several CPUs is at its limit when it fills one."""
+    """The CPU limit of a process that can use only one CPU, if it kept that one busy."""
     if is_held_by_the_gil(record):
         return Limit.CLIENT_CPU, "a process of client threads kept its one CPU busy"
     server = figures.cpus_for(figures.server_cpu_ms_per_read or 0)
@@ -168,26 +173,29 @@ def _dominant_part(
     result: Result, record: CaseResult, figures: Figures, spent: TimeSpent
 ) -> _Found:
     (first, first_ms), (second, second_ms) = sorted(spent.parts.items(), key=lambda p: -p[1])[:2]
-    share = f"{first_ms / spent.total_ms:.0%} of each read"
+    nouns = record.nouns
+    share = f"{first_ms / spent.total_ms:.0%} of each {nouns.request}"
     if first == "other":
         hint = _hint_at_the_rest(result, record, figures, spent)
         return Limit.UNCLEAR, f"{share} is unexplained{hint}"
     if first_ms < _DOMINANT_SHARE * spent.total_ms or first_ms < _DOMINANT_LEAD * second_ms:
         names = {limit.value: name for limit, name in LIMITS.items()} | {"other": "unknown causes"}
+        names[Limit.CLIENT_CPU.value] = f"the {nouns.client}s' CPU"
         then = f"{second_ms / spent.total_ms:.0%} to {names[second]}"
         return Limit.UNCLEAR, f"{share} goes to {names[first]}, and {then}"
     limit = Limit(first)
     if limit is Limit.ROUND_TRIPS:
         return limit, _round_trips_evidence(record, figures, spent, share)
     if limit is Limit.TCP_WINDOW:
-        return limit, _window_evidence(window_of(result, record), figures, share)
+        return limit, _window_evidence(result, record, figures, share)
     if limit is Limit.LOSS:
         return limit, f"{signs_of_loss(record, figures)}, which can explain {share}"
+    client_ms = figures.client_cpu_ms_per_read or 0
     what = {
         Limit.NETWORK: f"sending {figures.wire_mb_per_read or 0:.3g} MB at the link's rate",
         Limit.DISK: f"waiting for {figures.disk_mb_per_read or 0:.3g} MB from the disk",
         Limit.SERVER_CPU: f"the server's {figures.server_cpu_ms_per_read or 0:.3g} ms of CPU",
-        Limit.CLIENT_CPU: f"the client's {figures.client_cpu_ms_per_read or 0:.3g} ms of CPU",
+        Limit.CLIENT_CPU: f"the {nouns.client}'s {client_ms:.3g} ms of CPU",
     }
     return limit, f"{what[limit]} is {share}"
 
@@ -221,13 +229,14 @@ def _round_trips_evidence(
     return evidence
 
 
-def _window_evidence(window_bytes: float | None, figures: Figures, share: str) -> str:
-    if window_bytes and figures.rtt_ms and not figures.server_send_buffer:
-        window = f"{min(window_bytes, figures.client_receive_buffer or window_bytes) / MB:.2g} MB"
+def _window_evidence(result: Result, record: CaseResult, figures: Figures, share: str) -> str:
+    window_bytes, flow = window_of(result, record), flow_of(record)
+    if window_bytes and figures.rtt_ms and not flow.send_buffer:
+        window = f"{min(window_bytes, flow.receive_buffer or window_bytes) / MB:.2g} MB"
         return f"waiting on a TCP window of {window}, at {figures.rtt_ms:.3g} ms, is {share}"
-    if not (figures.rtt_ms and figures.client_receive_buffer):
-        return f"the server's waiting on TCP buffers is {share}"
-    buffers = f"{figures.client_receive_buffer / MB:.2g} MB to receive"
-    if figures.server_send_buffer:
-        buffers += f" and {figures.server_send_buffer / MB:.2g} MB to send"
+    if not (figures.rtt_ms and flow.receive_buffer):
+        return f"the {record.nouns.sender}'s waiting on TCP buffers is {share}"
+    buffers = f"{flow.receive_buffer / MB:.2g} MB to receive"
+    if flow.send_buffer:
+        buffers += f" and {flow.send_buffer / MB:.2g} MB to send"
     return f"waiting on buffers of {buffers}, at {figures.rtt_ms:.3g} ms, is {share}"

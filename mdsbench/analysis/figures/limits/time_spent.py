@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from statistics import fmean
 
-from mdsbench.analysis.figures.group import MB, Figures, total_tally
+from mdsbench.analysis.figures.group import MB, Figures, server_traffic, total_tally
 from mdsbench.analysis.figures.loss import loss_ms
 from mdsbench.analysis.figures.paths import BEYOND_ERROR, window_of
+from mdsbench.model.counters import Traffic
 from mdsbench.model.result import CaseResult, Result
+from mdsbench.model.roles import Role
 
 PARTS = (
     *("round-trips", "network", "tcp-window", "loss"),
@@ -28,6 +30,24 @@ class TimeSpent:
     total_ms: float
     round_trips: float
     parts: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Flow:
+    """TCP in the direction of the data: from the server for reads, and to it for writes."""
+
+    send_buffer: int | None
+    receive_buffer: int | None
+    waited_ms: float
+    """How long the sender waited on either buffer, for each read or write."""
+
+
+def flow_of(record: CaseResult) -> Flow:
+    tally = total_tally(record)
+    clients, server = tally.traffic or Traffic(), server_traffic(record) or Traffic()
+    sender, receiver = (clients, server) if record.lead is Role.WRITERS else (server, clients)
+    waited_s = (sender.window_limited_s or 0) + (sender.buffer_limited_s or 0)
+    return Flow(sender.send_buffer, receiver.receive_buffer, 1000 * waited_s / tally.all_reads)
 
 
 def round_trips_of(record: CaseResult, figures: Figures) -> float:
@@ -74,7 +94,7 @@ def time_spent(
         client_cpu=figures.client_cpu_ms_per_read or 0,
     )
     by_the_probe = _probed_window_ms(window_of(result, record), figures, total) - parts["network"]
-    take(tcp_window=max(by_the_probe, _window_ms(figures, total, record.work.batch_size)))
+    take(tcp_window=max(by_the_probe, _window_ms(record, figures, total)))
     take(disk=_disk_ms(record, figures))
     take(loss=loss_ms(record, figures, total - sum(parts.values())))
     take(other=total)
@@ -89,15 +109,16 @@ def _probed_window_ms(window_bytes: float | None, figures: Figures, total_ms: fl
     return waiting_ms if waiting_ms < BEYOND_ERROR * total_ms else 0
 
 
-def _window_ms(figures: Figures, total_ms: float, batch: int) -> float:
+def _window_ms(record: CaseResult, figures: Figures, total_ms: float) -> float:
+    flow, batch = flow_of(record), record.work.batch_size
     # The kernel misses some of these waits, and a site's server may not be seen at all.
-    buffers = list(filter(None, (figures.client_receive_buffer, figures.server_send_buffer)))
+    buffers = list(filter(None, (flow.receive_buffer, flow.send_buffer)))
     if buffers and figures.rtt_ms and figures.wire_mb_per_read:
         per_round_trip = figures.wire_mb_per_read * MB * figures.rtt_ms / total_ms
         overflows = figures.wire_mb_per_read * MB * batch > min(buffers)
         if overflows and per_round_trip >= LEAST_SHARE_OF_A_BUFFER * min(buffers):
             return total_ms
-    return (figures.window_limited_ms_per_read or 0) + (figures.buffer_limited_ms_per_read or 0)
+    return flow.waited_ms
 
 
 def _disk_ms(record: CaseResult, figures: Figures) -> float:

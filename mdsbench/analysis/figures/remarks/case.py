@@ -9,6 +9,7 @@ from mdsbench.analysis.figures.remarks import hosts, passes, tcp, udt, unreadabl
 from mdsbench.analysis.figures.remarks.remark import Kind, Remark
 from mdsbench.analysis.words import counted
 from mdsbench.model.result import CaseResult, Result
+from mdsbench.model.roles import Role
 from mdsbench.model.tally import CHANGED, CRASH, DISCONNECTED, TIMEOUT
 
 _LEAST_REAL_SAVING = 0.99
@@ -52,7 +53,9 @@ def _workload(record: CaseResult) -> Iterator[Remark]:
 
 def _errors(record: CaseResult) -> Iterator[Remark]:
     for kind, errors in total_tally(record).errors.items():
-        detail = f"{counted(errors.count, 'read')} failed ({kind}), as in {errors.example}"
+        detail = (
+            f"{counted(errors.count, record.nouns.request)} failed ({kind}), as in {errors.example}"
+        )
         if kind == CHANGED:
             remedy = "Check that the shot is not being written, and that no signal varies by itself"
             detail = f"values changed within a pass, as in {errors.example}"
@@ -69,7 +72,9 @@ def _stored_compression(record: CaseResult, figures: Figures) -> Iterator[Remark
         return
     if record.case.compression == "on" and ratio and 1 / ratio > _LEAST_REAL_SAVING:
         detail = "stored compression is not tested: this data did not shrink"
-        yield Remark("not compressed", detail, untested="compression")
+        # Rows and small writes never shrink, which is worth no more than a note.
+        short = "" if record.lead is Role.WRITERS else "not compressed"
+        yield Remark(short, detail, untested="compression")
 
 
 def _wire_compression(record: CaseResult, figures: Figures) -> Iterator[Remark]:

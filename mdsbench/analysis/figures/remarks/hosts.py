@@ -12,6 +12,7 @@ from mdsbench.analysis.figures.remarks.remark import Kind, Remark
 from mdsbench.analysis.figures.steps import length_s
 from mdsbench.analysis.words import counted, number
 from mdsbench.model.result import CaseResult, Result, Round
+from mdsbench.model.roles import Nouns, Role
 from mdsbench.model.settings import ON_REAL_HOSTS
 from mdsbench.model.tally import NO_DESCRIPTORS
 
@@ -43,13 +44,14 @@ def remarks(
     result: Result, record: CaseResult, figures: Figures, diagnosis: Diagnosis
 ) -> Iterator[Remark]:
     for flag in diagnosis.held_back_by:
-        yield Remark(f"held back by {flag}", f"{flag} held the clients back", Kind.PACED)
+        detail = f"{flag} held the {record.nouns.client}s back"
+        yield Remark(f"held back by {flag}", detail, Kind.PACED)
     if diagnosis.held_by_the_gil:
         detail = "the threads of one client process took all the CPU that Python's lock allows"
         yield Remark("limited by the clients' GIL", detail, Kind.GENERATOR)
     yield from _clients(record, figures)
     if diagnosis.busy_cpus:
-        yield from _busy_cpus(diagnosis.busy_cpus, result.testbed == "lab")
+        yield from _busy_cpus(diagnosis.busy_cpus, record.nouns, result.testbed == "lab")
     if record.case.server_cpus and not is_pinned(record):
         detail = "--server-cpus is not tested: the server was not seen on CPUs of its own"
         yield Remark("not pinned", detail, untested="server_cpus")
@@ -61,7 +63,8 @@ def remarks(
     yield from _blanks(record)
 
 
-def _busy_cpus(cpus: BusyCpus, in_the_lab: bool) -> Iterator[Remark]:
+def _busy_cpus(cpus: BusyCpus, nouns: Nouns, in_the_lab: bool) -> Iterator[Remark]:
+    clients = f"{nouns.client}s"
     other_work = "other work kept this machine's CPUs busy. Run it again when they are idle"
     if cpus.side is Side.SERVER and not (cpus.are_pinned and cpus.by_other_work):
         return  # The server's limit is what a run looks for.
@@ -71,19 +74,19 @@ def _busy_cpus(cpus: BusyCpus, in_the_lab: bool) -> Iterator[Remark]:
         yield Remark("limited by this machine", other_work, Kind.OTHER_WORK)
     elif cpus.are_pinned:
         detail = (
-            f"the clients used up the {counted(int(cpus.count), 'CPU')} that --server-cpus left "
+            f"the {clients} used up the {counted(int(cpus.count), 'CPU')} that --server-cpus left "
             "them, so the server may do more"
         )
-        yield Remark("clients out of CPU", detail)
+        yield Remark(f"{clients} out of CPU", detail)
     elif cpus.side is Side.CLIENTS:
-        cause = "other work" if cpus.by_other_work else "these reads"
+        cause = "other work" if cpus.by_other_work else f"these {nouns.request}s"
         detail = f"{cause} used up the CPUs of {', '.join(cpus.hosts)}, so the server may do more"
         kind = Kind.BUSY_CLIENTS if cpus.by_other_work else Kind.NOTE
-        yield Remark("clients out of CPU", detail, kind)
+        yield Remark(f"{clients} out of CPU", detail, kind)
     elif cpus.by_other_work:
         yield Remark("limited by this machine", other_work, Kind.OTHER_WORK)
     else:
-        detail = "this machine's CPUs, which server and clients share, were used up"
+        detail = f"this machine's CPUs, which server and {clients} share, were used up"
         if in_the_lab:
             detail += "; --server-cpus gives the server its own"
         yield Remark("limited by this machine", detail, Kind.MACHINE)
@@ -92,10 +95,11 @@ def _busy_cpus(cpus: BusyCpus, in_the_lab: bool) -> Iterator[Remark]:
 def _clients(record: CaseResult, figures: Figures) -> Iterator[Remark]:
     tally, case = total_tally(record), record.case
     if NO_DESCRIPTORS in tally.errors:
-        detail = (
-            "the clients ran out of descriptors, which is no fault of the server. See ulimit -n"
-        )
-        yield Remark("clients out of descriptors", detail, Kind.GENERATOR)
+        who = f"{record.nouns.client}s"
+        detail = f"the {who} ran out of descriptors, which is no fault of the server. See ulimit -n"
+        yield Remark(f"{who} out of descriptors", detail, Kind.GENERATOR)
+    if record.lead is Role.WRITERS:  # Writers that fall behind show it in their late writes.
+        return
     if record.work.is_pass:  # A request that finds nothing is no read, so only idle time can tell.
         kept_up = is_noticeable(tally.paced_s, record)
     else:
@@ -115,12 +119,13 @@ def _starved_client(record: CaseResult, diagnosis: Diagnosis) -> Iterator[Remark
     # In a brief pass, one slow login is enough to halve a client's pace.
     rounds = [r for r in record.rounds if not record.work.is_pass or length_s(r) >= _LEAST_PASS_S]
     if found := list(filter(None, map(_starvation, rounds))):
-        detail = f"in {len(found)} of {len(record.rounds)} rounds a client was starved: {found[0]}"
+        who = f"a {record.nouns.client}"
+        detail = f"in {len(found)} of {len(record.rounds)} rounds {who} was starved: {found[0]}"
         cpus = diagnosis.busy_cpus
         lack_cpu = cpus and cpus.slowed_the_case and cpus.side is not Side.SERVER
         compete = lack_cpu or diagnosis.held_by_the_gil
         remedy = _FOR_CLIENTS_THAT_COMPETE if compete else _FOR_A_STARVED_CLIENT
-        yield Remark("a client starved", detail, Kind.STARVED, remedy=remedy)
+        yield Remark(f"{who} starved", detail, Kind.STARVED, remedy=remedy)
 
 
 def _starvation(one: Round) -> str | None:
@@ -130,14 +135,14 @@ def _starvation(one: Round) -> str | None:
     # Small counts differ by chance, by about their square root.
     if least < _STARVED * usual and usual - least > 4 * math.sqrt(usual):
         slow, fast = (number(each / length_s(one)) for each in (least, usual))
-        return f"it made {slow} reads/s, and the others {fast}"
+        return f"it made {slow} {one.lead.nouns.request}s/s, and the others {fast}"
     return None
 
 
 def _client_hosts(record: CaseResult) -> Iterator[Remark]:
     for each in figures_by_host(record):
         if each.slow:
-            detail = f"{each.host} read far slower than the other hosts"
+            detail = f"{each.host} {record.nouns.did} far slower than the other hosts"
             yield Remark(f"{each.host} is slow", detail, Kind.SLOW_HOST)
     versions = {host: software.engine_version for host, software in record.software.items()}
     if len(set(versions.values())) > 1:
@@ -149,7 +154,7 @@ def _server(result: Result, record: CaseResult) -> Iterator[Remark]:
     if not record.case.traits.uses_server:
         return
     if record.case.malloc != "default":
-        yield Remark("", "malloc was set for the clients only")
+        yield Remark("", f"malloc was set for the {record.nouns.client}s only")
     if elsewhere := [
         path for path in record.tree_paths if "::" in path and f"{record.case.server}::" not in path
     ]:
@@ -178,7 +183,7 @@ def _blanks(record: CaseResult) -> Iterator[Remark]:
             yield Remark("", f"not measured, as {whose} kernel is too old to count them: {lost}")
     samples = [sample for each in record.rounds for sample in each.samples]
     for whose, usages in (
-        ("the clients'", [each.clients for each in samples]),
+        (f"the {record.nouns.client}s'", [each.clients for each in samples]),
         ("the server's", [each.server for each in samples if each.server]),
     ):
         if usages and (lost := _unknown(usages, _PROCESSES)):

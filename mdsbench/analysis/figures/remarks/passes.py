@@ -30,9 +30,6 @@ def remarks(result: Result, record: CaseResult) -> Iterator[Remark]:
                 f"no shot of tree {tree} opened. Check its name, and that {tree}_path leads to it",
                 Kind.MISSING,
             )
-    # Since 0.1.0, clients share the shots if there are too few.
-    if result.mdsbench == "0.1.0" and record.case.clients > shots:
-        yield Remark("idle clients", "there are more clients than shots, so some read nothing")
 
 
 def read_otherwise(result: Result, first: CaseResult, second: CaseResult) -> str:

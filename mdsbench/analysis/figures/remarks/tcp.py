@@ -42,7 +42,8 @@ def _window(result: Result, record: CaseResult, figures: Figures) -> Iterator[Re
     asked, seen = record.case.tcp_window, figures.client_receive_buffer
     if not asked:
         if inherited := _window_variable(record):
-            detail = f"the environment's {WINDOW_VARIABLE}={inherited} fixed the clients' buffers"
+            whose = f"the {record.nouns.client}s'"
+            detail = f"the environment's {WINDOW_VARIABLE}={inherited} fixed {whose} buffers"
             yield Remark("", detail, untested="tcp_window")
         return
     # The kernel caps the request at rmem_max, and then doubles it.
@@ -52,7 +53,8 @@ def _window(result: Result, record: CaseResult, figures: Figures) -> Iterator[Re
     if seen and seen in [2 * cap for cap in caps]:
         yield Remark("window capped", f"net.core.rmem_max capped the TCP window at {seen // 2:,}")
     else:
-        detail = f"{WINDOW_VARIABLE} is not tested: it was not seen on the clients' sockets"
+        whose = f"the {record.nouns.client}s'"
+        detail = f"{WINDOW_VARIABLE} is not tested: it was not seen on {whose} sockets"
         yield Remark("window not tested", detail, untested="tcp_window")
 
 
@@ -83,7 +85,8 @@ def _not_in_effect(result: Result, record: CaseResult) -> str | None:
     if not is_capped:
         overridden.update(_CAPS)
     if _window_variable(record) and changed <= overridden:
-        return f"{WINDOW_VARIABLE} fixes the clients' buffers, whatever the sysctls say"
+        whose = f"the {record.nouns.client}s'"
+        return f"{WINDOW_VARIABLE} fixes {whose} buffers, whatever the sysctls say"
     return None
 
 

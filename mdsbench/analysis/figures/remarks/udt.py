@@ -20,8 +20,8 @@ def remarks(result: Result, record: CaseResult, figures: Figures) -> Iterator[Re
         yield Remark("", NOT_COUNTED)
     else:
         detail = (
-            "UDT is not tested by itself: the clients also read over TCP, through a tree path or "
-            "a function, and the wire's figures count only that"
+            f"UDT is not tested by itself: the {record.nouns.client}s also used TCP, through a "
+            "tree path or a function, and the wire's figures count only that"
         )
         yield Remark("also TCP", detail, untested="transport")
     if result.testbed == "lab" and case.server_model == "process":
