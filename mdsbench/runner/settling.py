@@ -91,4 +91,4 @@ def _measured(result: Result) -> list[CaseResult]:
 
 
 def _reading_s(one: Round) -> float:
-    return max(host.tally.wall_s for host in one.hosts + one.writers)
+    return max(host.tally.wall_s for host in one.hosts_of_all_groups)

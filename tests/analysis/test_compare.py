@@ -197,7 +197,7 @@ def test_a_baseline_from_before_a_column_existed_is_comparable():
 def test_a_regression_in_opening_is_named_with_its_round_trips_and_connections():
     new = passes(open_s=0.9)
     for tally in tallies(new.cases[0]):
-        tally.connections, tally.round_trips, tally.steps["open"].segments = 9, 100, 90
+        tally.connections, tally.round_trips, tally.steps["open"].round_trips = 9, 100, 90
     assert grown(passes(), new) == {
         "opening, ms a read": ("10", "90"),
         "round trips a read": ("2", "10"),

@@ -11,6 +11,7 @@ from mdsbench.analysis.answers.findings import findings_of
 from mdsbench.analysis.answers.joint import parts_of
 from mdsbench.analysis.judge.changes import compare
 from mdsbench.analysis.summary import summarize
+from mdsbench.inputs.older_results import fill_in
 from mdsbench.model.result import Round, Software
 from mdsbench.model.tally import WRONG
 from mdsbench.report.formats import write_summary
@@ -128,7 +129,7 @@ def test_what_fails_for_every_pair_is_blamed_on_none():
     result = upgrade()
     for record in result.cases:
         if record.case.experiment == "opening":
-            record.rounds = [Round([], failure="the disk is gone")]
+            record.rounds = [Round(failure="the disk is gone")]
     assert findings_of(summarize(result))[0].code == "failed"
 
 
@@ -154,10 +155,14 @@ def test_an_end_goes_by_its_release_unless_that_does_not_tell_it_apart(options, 
     assert sentences(upgrade(plan=None, workload="raw", **options))[0].startswith(opening)
 
 
-def two_ports(**options):
+def two_ports(tree_paths=(), **options):
     result = passes(server="mds1:8000,mds1:8001", **options)
     result.server_versions = {"mds1:8000": "stable-7-96-17", "mds1:8001": "alpha-7-145-6"}
-    return replace(result, testbed="site")
+    for record in result.cases:
+        record.tree_paths = list(tree_paths)
+    older = replace(result, testbed="site", format=2)
+    fill_in(older)
+    return older
 
 
 def test_two_ports_of_an_older_result_are_two_versions():
@@ -167,9 +172,7 @@ def test_two_ports_of_an_older_result_are_two_versions():
 
 
 def test_a_tree_path_that_leads_both_ports_to_one_server_tests_nothing():
-    result = two_ports(mode="distributed")
-    for record in result.cases:
-        record.tree_paths = ["mds1:8000::/data"]
+    result = two_ports(["mds1:8000::/data"], mode="distributed")
     assert [row.columns["server_version"] for row in summarize(result).rows] == ["7.96.17", None]
     assert sentences(result)[0].startswith("There is no verdict")
 

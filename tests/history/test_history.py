@@ -11,6 +11,7 @@ import pytest
 from mdsbench import load_result, summarize
 from mdsbench.analysis.judge.verdicts import mismatches
 from mdsbench.inputs.nights.archive import load_archive
+from mdsbench.model.roles import Role
 from tests.history.nights import history, noisy, save, save_all, saved_run
 from tests.released.support import call
 from tests.support import rows_of, words
@@ -188,7 +189,7 @@ def test_writers_alone_are_followed_by_their_own_rate():
     result = run_at(1, mode="thin")
     (record,) = result.cases
     record.case = replace(record.case, clients=0, writers=1)
-    record.rounds = [replace(each, hosts=[], writers=each.hosts) for each in record.rounds]
+    record.rounds = [replace(each, groups={Role.WRITERS: each.hosts}) for each in record.rounds]
     save(result, 1)
     assert history()["series"][0]["level"] == pytest.approx(100, rel=0.01)
 

@@ -90,7 +90,7 @@ def site():
     result = result_with(rates, workload="raw", mode="thin", clients=2, server=servers)
     for record in result.cases:
         for one in record.rounds:
-            one.hosts = [round_at(100).hosts[0], replace(round_at(20).hosts[0], host=ODD)]
+            one.hosts[:] = [round_at(100).hosts[0], replace(round_at(20).hosts[0], host=ODD)]
     return replace(result, testbed="site")
 
 

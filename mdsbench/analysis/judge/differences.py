@@ -155,7 +155,7 @@ def _of_the_run(result: Result) -> Iterator[tuple[str, object]]:
             if axis.may_differ_between_runs:
                 yield axis.name, getattr(record.case, axis.name)
         if record.case.server_mdsplus and record.server_versions:
-            yield "server version", server_version(result, record)
+            yield "server version", server_version(record)
         for path in record.tree_paths:
             yield "tree path", path
     if plan.replay:

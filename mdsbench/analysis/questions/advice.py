@@ -74,5 +74,5 @@ def _at_work(record: CaseResult) -> CaseResult:
         tally = replace(host.tally, held_s=0, unloaded_s=idle_s, reads_by_client=[])
         return replace(host, window_s=tally.working_s / host.clients, tally=tally)
 
-    rounds = [replace(each, hosts=list(map(host_at_work, each.hosts))) for each in record.rounds]
+    rounds = [each.with_hosts(list(map(host_at_work, each.hosts))) for each in record.rounds]
     return replace(record, rounds=rounds)
