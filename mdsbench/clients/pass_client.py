@@ -17,6 +17,7 @@ from mdsbench.clients.failures import GaveUpError
 from mdsbench.clients.report import Report
 from mdsbench.clients.requests import ClientIndex, Request
 from mdsbench.clients.shared_state import PassTimer
+from mdsbench.clients.slowdowns import ShotTimes
 from mdsbench.model.tally import Ledger, Tally
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class PassClient(Client):
         self._reported_round_trips = self._connection.round_trips.value
         self._reads = 0
         self._working_s = 0.0
+        self._shot_times = ShotTimes()
 
     def _prepare(self) -> None:
         self._retrying(partial(self._reader.visit, next(self._hand())))
@@ -58,6 +60,7 @@ class PassClient(Client):
             return Tally()  # The shot in hand is unfinished, and the tally cannot give it back.
         self._report()
         last = Tally(wall_s=self._timer.rested_at - self._began)
+        last.slowdowns = self._shot_times.slowdowns()
         if self._reads:
             last.reads_by_client = [self._reads / self._working_s]
         return last
@@ -75,6 +78,7 @@ class PassClient(Client):
         shots = itertools.groupby(self._hand(), lambda each: (each.shot, each.is_repeat))
         for (shot, is_repeat), requests in shots:
             ledger = self._read_shot(requests)
+            self._time_the_shot(shot, ledger)
             fingerprint = sum(entry.fingerprint for entry in ledger.signals.values())
             self._unreported.values.add((shot, fingerprint))
             if not (is_repeat or is_again):
@@ -94,6 +98,12 @@ class PassClient(Client):
             self._due = self._wait_until_due()
         ledger, self._tally.ledger = self._tally.ledger, Ledger()
         return ledger
+
+    def _time_the_shot(self, shot: int, ledger: Ledger) -> None:
+        entries = ledger.signals
+        if seconds := sum(each.seconds for each in entries.values()):
+            work = tuple((n, each.data_bytes, each.round_trips) for n, each in entries.items())
+            self._shot_times.add(shot, work, seconds)
 
     def _wait_until_due(self) -> float:
         """Waiting after each read, not before the next, makes a pass pay for its last one too."""

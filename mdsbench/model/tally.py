@@ -149,6 +149,8 @@ class Tally:
     """All that the clients opened in the round, also before the start. 0 where not counted."""
     reads_by_client: list[float] = field(default_factory=list)
     """Each client's part of `window_reads`, as it would be had it read until the round's end."""
+    slowdowns: list[float] = field(default_factory=list)
+    """Each is the time of a shot's reads late in a pass, over that of like reads early in it."""
 
     steps: dict[str, Step] = field(default_factory=dict)
     """The steps are connect, open, warm-up, and missing, which asks for what is not there. A pass
@@ -203,6 +205,7 @@ def merged(tallies: Iterable[Tally]) -> Tally:
         total.timeline.merge(each.timeline)
         total.ledger.merge(each.ledger)
         total.reads_by_client += each.reads_by_client
+        total.slowdowns += each.slowdowns
         total.failure = total.failure or each.failure
         for name, step in each.steps.items():
             total.add_step(name, step.seconds, step.count, step.round_trips)

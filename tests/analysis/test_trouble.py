@@ -1,20 +1,21 @@
-"""Real runs through a proxy that misbehaves, and what their reports say of it."""
+"""Signs of trouble, in tallies made to order and in runs through a proxy that misbehaves."""
 
 import itertools
 import json
-import threading
 import time
-from collections import Counter
 
 import pytest
 
 from mdsbench import summarize
 from mdsbench.analysis.answers.findings import findings_of
+from mdsbench.analysis.figures.remarks.remark import Kind
 from mdsbench.analysis.judge.changes import compare
+from mdsbench.clients.slowdowns import ShotTimes
 from mdsbench.engines.builtin import BuiltinEngine
 from tests.engines.test_interoperability import listen
 from tests.runner.test_bad_data import Proxy, opens, options, run
 from tests.support import cli
+from tests.synthetic import passes, run_at, tallies
 from tests.workloads.test_own_data import write_shots
 
 
@@ -30,26 +31,66 @@ def codes(server, fate, **others):
     return {each.code for each in findings_of(summary)}
 
 
-def test_a_connection_whose_answers_get_ever_slower_drifts(server):
-    calls = Counter()
-
-    def ever_slower(request):
-        calls[threading.current_thread()] += 1
-        time.sleep(0.001 * calls[threading.current_thread()])
-
-    assert "drift" in codes(server, ever_slower, rounds=1, duration=4)
+def alarms(result):
+    return [each for each in summarize(result).rows[0].remarks if each.kind is not Kind.NOTE]
 
 
-def test_one_slow_connection_among_four_is_starved(server):
-    slow = set()
+def with_shots(readings):
+    """Passes in which a client read these shots, each given with its work and its seconds."""
+    result, times = passes(), ShotTimes()
+    for reading in readings:
+        times.add(*reading)
+    for tally in tallies(result.cases[0]):
+        tally.slowdowns, tally.wall_s = times.slowdowns(), 10
+    return result
 
-    def slow_from_shot_11(request):
-        if opens(request, 11):
-            slow.add(threading.current_thread())
-        if threading.current_thread() in slow:
-            time.sleep(0.2)
 
-    assert "starved" in codes(server, slow_from_shot_11, rounds=1, clients=4, duration=1)
+@pytest.mark.parametrize(
+    ("readings", "drifts"),
+    [
+        pytest.param([(n % 3, n % 3, 1 + n / 50) for n in range(30)], True, id="read again"),
+        pytest.param([(1, 1, 1 + n / 5000) for n in range(5000)], True, id="read very often"),
+        pytest.param([(n, "same", 1 + n / 50) for n in range(30)], True, id="like shots"),
+        pytest.param([(n, n, 1 + n) for n in range(30)], False, id="ever larger shots"),
+        pytest.param([(n % 9, "same", 1 + n % 9) for n in range(22)], False, id="costlier shots"),
+        pytest.param([(n, "same", 1 + n) for n in range(3)], False, id="too few to tell"),
+    ],
+)
+def test_drift_in_a_pass_is_like_work_that_takes_ever_longer(readings, drifts):
+    assert [each.kind for each in alarms(with_shots(readings))] == [Kind.DRIFT] * drifts
+
+
+def test_a_pass_compares_whole_shots_so_costly_signals_at_its_end_are_no_drift(server):
+    def slow_last_signal(request):
+        time.sleep(0.1 if b"COUNT" in request else 0)
+
+    with Proxy(server, slow_last_signal).running() as address:
+        result = run(address, shots="10-12", rounds=4)
+    # Three shots that are each read once give one comparison at most.
+    assert all(len(tally.slowdowns) <= 1 for tally in tallies(result.cases[0]))
+    assert not summarize(result).rows[0].remarks_of(Kind.DRIFT)
+
+
+def test_a_pass_that_reads_its_shots_again_stores_their_slowdowns(server):
+    assert run(server, shots="10", rounds=1, duration=1).cases[0].rounds[0].tally.slowdowns
+
+
+@pytest.mark.parametrize("is_the_machine", [False, True])
+def test_rounds_that_slow_are_put_down_to_the_machine_if_its_cpu_slowed(is_the_machine):
+    rates = [100, 90, 80, 70, 60]
+    result = run_at(1, rates=rates, mode="thin")
+    for tally, rate in zip(tallies(result.cases[0]), rates, strict=True):
+        tally.user_s = 10 / rate if is_the_machine else 0.1
+    [drift] = alarms(result)
+    assert (drift.kind, "own CPU time" in drift.detail) == (Kind.DRIFT, is_the_machine)
+
+
+@pytest.mark.parametrize(("reads", "starves"), [([400, 410, 390, 20], True), ([9, 8, 9, 2], False)])
+def test_one_slow_client_among_four_is_starved_unless_chance_explains_it(reads, starves):
+    result = passes(clients=4)
+    for tally in tallies(result.cases[0]):
+        tally.reads_by_client = reads
+    assert [each.kind for each in alarms(result)] == [Kind.STARVED] * starves
 
 
 def test_a_connection_that_drops_once_is_reported_and_fails_nothing(server):
@@ -57,13 +98,9 @@ def test_a_connection_that_drops_once_is_reported_and_fails_nothing(server):
     assert "dropped" in codes(server, lambda request: opens(request, 14) and next(visits) == 1)
 
 
-def test_compare_names_opening_when_opens_get_slower(server):
-    def slow_opens(request):
-        time.sleep(0.1 if opens(request, *range(10, 20)) else 0)
-
-    with Proxy(server, slow_opens).running() as address:
-        found = compare(*(summarize(run(each, rounds=3)) for each in (server, address)), 0.05)
-    assert found.regressed or found.doubt
+def test_compare_names_opening_when_opens_get_slower():
+    found = compare(summarize(passes()), summarize(passes(open_s=0.6)), 0.05)
+    assert found.regressed
     assert "opening, ms a read" in [cost.name for cost in found.grew(found.changes[0])]
 
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from mdsbench.analysis.figures.group import MB
 from mdsbench.analysis.figures.remarks.remark import Kind, Remark
-from mdsbench.analysis.stats import estimate, trend_p
+from mdsbench.analysis.stats import Estimate, estimate, trend_p
 from mdsbench.model.counters import Usage, over
 from mdsbench.model.latency import Bucket
 from mdsbench.model.result import CaseResult, Round, Sample
@@ -19,6 +19,7 @@ T = TypeVar("T")
 _PERIODS = 6
 _LEAST_POINTS = 9
 _DRIFT = 0.10
+_LONG_PASS_S = 2
 _STANDARD_ERRORS = 4
 """Neighbouring buckets are alike, so the usual two standard errors would raise false alarms."""
 _BEYOND_CHANCE = 0.01
@@ -34,6 +35,10 @@ _WITHIN_A_ROUND = (
     "--habit reuse,reconnect shows whether a fresh connection cures it"
 )
 _ACROSS_ROUNDS = "Look for other load that rose meanwhile, or a server that slows with use"
+_A_SLOWER_MACHINE = (
+    "The machine that ran the clients got slower, which says nothing of the server. Look there for "
+    "other work, a busy virtual machine's host, or a CPU that was throttled"
+)
 
 
 @dataclass(frozen=True)
@@ -95,16 +100,13 @@ def remarks(record: CaseResult) -> Iterator[Remark]:
     long_rounds = [one for one in record.rounds if is_long(one)]
     within: Iterator[str]
     if record.work.is_pass:
-        # With --rate, latency grows whenever the clients are behind, and that has its own remark.
-        # A recorded program's later reads need not be like its earlier ones.
-        is_uneven = record.case.rate or record.work.is_recorded
-        within = iter(()) if is_uneven else _drift_in_passes(record.rounds)
+        # Writers join a pass that is under way, so its first reads have less to compete with.
+        within = iter(()) if record.case.writers else _drift_in_passes(record.rounds)
     else:
         within = (detail for one in long_rounds for detail in _drift_in_a_window(one))
     for detail in within:
         yield Remark("drift", detail, Kind.DRIFT, remedy=_WITHIN_A_ROUND)
-    for detail in _drift_across(record.rounds):
-        yield Remark("drift", detail, Kind.DRIFT, remedy=_ACROSS_ROUNDS)
+    yield from _drift_across(record)
     for samples in map(samples_under_load, long_rounds):
         yield from _leaks(f"the {record.nouns.client}s", [each.clients for each in samples])
         yield from _leaks("the server", [each.server for each in samples if each.server])
@@ -119,34 +121,41 @@ def _drift_in_a_window(one: Round) -> Iterator[str]:
 
 
 def _drift_in_passes(passes: Sequence[Round]) -> Iterator[str]:
-    """One pass can show drift by itself if it is long, and short ones can if they all agree.
-
-    Shots differ in size, and clients finish at different times. So the rate says little, and a
-    slowdown counts only if the time for a read and the time for a byte have both risen.
-    """
-    rises, slowdowns = [], []
-    for one in passes:
-        timeline = one.tally.timeline.buckets
-        buckets = [b for _, b in sorted(timeline.items()) if b.data_bytes and b.latency_total_s]
-        if len(buckets) < 2:
-            continue
-        third = max(1, len(buckets) // 3)
-        first, last = _joined(buckets[:third]), _joined(buckets[-third:])
-        work = max(last.reads / first.reads, last.data_bytes / first.data_bytes)
-        slowdowns.append(last.latency_total_s / first.latency_total_s / work)
-        if _change([each.latency_total_s / each.reads for each in buckets]) > 0:
-            rises.append(slowdowns[-1] - 1)
-    if len(slowdowns) > 2 and (common := estimate(slowdowns)).p is not None:
-        rises.append(common.value - 1 if common.p < _BEYOND_CHANCE else 0)
-    if max(rises, default=0) > _DRIFT:
-        yield f"reads took {max(rises):.0%} longer at the end of a pass than at its start"
+    """Long passes show drift if each does so by itself, and short ones if three or more agree."""
+    compared = [each for each in (one.tally for one in passes) if len(each.slowdowns) > 2]
+    if not compared:
+        return
+    each_pass = [estimate(tally.slowdowns) for tally in compared]
+    common = estimate([each.value for each in each_pass])
+    are_long = all(tally.wall_s > _LONG_PASS_S for tally in compared)
+    is_in_each = are_long and all(map(_is_a_rise, each_pass))
+    if is_in_each or (len(compared) > 2 and _is_a_rise(common)):
+        yield f"like reads took {common.value - 1:.0%} longer at the end of a pass than at its start"
 
 
-def _drift_across(rounds: Sequence[Round]) -> Iterator[str]:
-    rates = [each.bytes_per_s for each in rounds]
+def _is_a_rise(ratio: Estimate) -> bool:
+    return ratio.value > 1 + _DRIFT and ratio.p is not None and ratio.p < _BEYOND_CHANCE
+
+
+def _drift_across(record: CaseResult) -> Iterator[Remark]:
+    rates = [each.bytes_per_s for each in record.rounds]
     fall = 1 - rates[-1] / rates[0]
-    if len(rates) > 3 and fall > _DRIFT and trend_p([1 / each for each in rates]) < _BEYOND_CHANCE:
-        yield f"throughput fell steadily, by {fall:.0%} from the first round to the last"
+    if len(rates) < 4 or fall <= _DRIFT or trend_p([1 / r for r in rates]) >= _BEYOND_CHANCE:
+        return
+    detail = f"throughput fell steadily, by {fall:.0%} from the first round to the last"
+    first, last = (_cpu_s_per_read(record.rounds[n]) for n in (0, -1))
+    # A client that only waits longer for its server needs no more CPU time for the same reads.
+    if first and last / first > math.sqrt(rates[0] / rates[-1]):
+        client, request = record.nouns.client, record.nouns.request
+        detail += f", and a {client}'s own CPU time for a {request} rose by {last / first - 1:.0%}"
+        yield Remark("drift", detail, Kind.DRIFT, remedy=_A_SLOWER_MACHINE)
+    else:
+        yield Remark("drift", detail, Kind.DRIFT, remedy=_ACROSS_ROUNDS)
+
+
+def _cpu_s_per_read(one: Round) -> float:
+    tally = one.tally
+    return (tally.user_s + tally.system_s) / tally.all_reads
 
 
 def _joined(buckets: Sequence[Bucket]) -> Bucket:
