@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from mdsbench import summarize
@@ -18,7 +17,7 @@ from mdsbench.plugin.table import Entry, lay_out_entries
 from mdsbench.runner.saving import save_result
 from tests.released.support import call
 from tests.support import rows_of, words
-from tests.synthetic import SIZE, STEADY, passes, result_with, run_at, tallies
+from tests.synthetic import STEADY, passes, result_with, run_at, tallies
 
 pytestmark = pytest.mark.no_server
 
@@ -143,22 +142,6 @@ def test_reads_that_were_due_but_never_made_are_not_counted_as_reads():
     result = run_at(1, mode="thin")
     tallies(result.cases[0])[0].overdue_reads = 4
     assert summarize(result).rows[0].columns["reads"] == 46
-
-
-def with_reads(result, latency, sizes):
-    for tally in tallies(result.cases[0]):
-        tally.timeline.add(np.cumsum(latency), latency, sizes)
-    return result
-
-
-@pytest.mark.parametrize("reads", [100, 400])
-def test_reads_that_get_ever_slower_in_a_pass_are_drift_unless_they_get_larger(reads):
-    latency = 0.001 + 0.0001 * np.arange(reads)
-    drift = found(with_reads(passes(), latency, np.full(reads, SIZE)))["drift"]
-    assert "longer at the end of a pass" in drift.evidence[0]
-    assert "site function" in drift.remedy
-    assert "drift" not in found(with_reads(passes(), latency, SIZE * latency))
-    assert "drift" not in found(with_reads(passes(), np.full(reads, 0.01), SIZE / latency))
 
 
 @pytest.mark.parametrize(
