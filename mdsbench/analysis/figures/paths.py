@@ -9,6 +9,8 @@ from mdsbench.model.roles import Role
 
 BEYOND_ERROR = 1.15
 """A case that moves this many times a measured limit shows that the limit did not hold for it."""
+FULL_LINK = 0.85
+"""A link this full is the limit unless CPUs were used up."""
 _NEAR_THE_CARD = 0.85
 
 

@@ -11,15 +11,14 @@ from mdsbench.analysis.figures.limits.cpus import (
     busy_cpus,
     is_held_by_the_gil,
 )
+from mdsbench.analysis.figures.limits.other_users import how_others_fill_the_link
 from mdsbench.analysis.figures.limits.time_spent import TimeSpent, flow_of, time_spent
 from mdsbench.analysis.figures.loss import signs_of_loss
-from mdsbench.analysis.figures.paths import path_of, window_of
+from mdsbench.analysis.figures.paths import FULL_LINK, path_of, window_of
 from mdsbench.model.result import CaseResult, Result
 
 _BRIMFUL_LINK = 0.95
 """A link this full is the limit however busy the CPUs are, since more CPU would gain nothing."""
-FULL_LINK = 0.85
-"""A link this full is the limit unless CPUs were used up."""
 _DOMINANT_SHARE, _DOMINANT_LEAD = 0.5, 1.5
 """A part is the limit if it takes this share of a read, and this many times the next part."""
 _NOTICEABLE = 0.02
@@ -71,6 +70,8 @@ class Diagnosis:
     held_by_the_gil: bool = False
     is_full: bool = False
     """The limit is something that the clients share and that was full, so they queued for it."""
+    by_other_users: bool = False
+    """The limit is a link that the site's other users filled."""
 
     @property
     def bottleneck(self) -> str | None:
@@ -93,6 +94,9 @@ def diagnose(result: Result, record: CaseResult, figures: Figures) -> Diagnosis:
         )
         return Diagnosis(limit, evidence, {}, flags, cpus, gil, limit is not Limit.UNCLEAR)
     spent = time_spent(result, record, figures, link_is_full=share >= FULL_LINK)
+    if filled := _filled_by_others(result, record, figures, spent, cpus):
+        parts = spent.parts | {"network": spent.parts["network"] + spent.parts["other"], "other": 0}
+        return Diagnosis(Limit.NETWORK, filled, parts, flags, None, gil, share >= FULL_LINK, True)
     full = _busy_hosts(record, cpus) or _full_link(figures) or _busy_process(record, figures)
     limit, evidence = full or _dominant_part(result, record, figures, spent)
     traffic = total_tally(record).traffic
@@ -148,6 +152,18 @@ def _busy_hosts(record: CaseResult, cpus: BusyCpus | None) -> _Found | None:
         share = cpus.ours / cpus.count
         return Limit.UNCLEAR, f"{evidence}, but only {share:.0%} with these {nouns.request}s"
     return limit, f"{evidence}, at {cpus.ms_per_read:.3g} ms a {nouns.request}"
+
+
+def _filled_by_others(
+    result: Result, record: CaseResult, figures: Figures, spent: TimeSpent, cpus: BusyCpus | None
+) -> str | None:
+    """Their traffic is the limit only if a read spent most of its time waiting for the link."""
+    waiting_ms = sum(spent.parts[name] for name in ("network", "tcp-window", "loss", "other"))
+    if waiting_ms < _DOMINANT_SHARE * spent.total_ms or (
+        cpus and cpus.ours and not cpus.by_other_work
+    ):
+        return None
+    return how_others_fill_the_link(result, record, figures)
 
 
 def _full_link(figures: Figures) -> _Found | None:

@@ -1,0 +1,46 @@
+"""Whether the traffic of a site's other users filled the link that a case needed."""
+
+from statistics import fmean
+
+from mdsbench.analysis.figures.group import MB, Figures
+from mdsbench.analysis.figures.paths import BEYOND_ERROR, FULL_LINK, path_of
+from mdsbench.model.link import PAYLOAD_SHARE
+from mdsbench.model.result import CaseResult, Result
+from mdsbench.model.roles import Role
+
+_LEAST_SHARE = 0.2
+"""Less of the server's traffic than this may be the headers of our own packets, or our ssh."""
+_QUEUED, _LEAST_QUEUE_S = 2, 0.002
+"""A round trip has waited in a queue if it is this many times the shortest, and so much more."""
+
+
+def how_others_fill_the_link(result: Result, record: CaseResult, figures: Figures) -> str | None:
+    """The evidence, if the server's host moved all that the link carries, and much for others."""
+    if result.testbed != "site" or not (record.server_host and figures.wire_mb_per_read):
+        return None
+    loads = [each.load[record.server_host] for each in record.rounds]
+    is_writing = record.lead is Role.WRITERS
+    total = fmean(e.received_bytes_per_s if is_writing else e.sent_bytes_per_s for e in loads) / MB
+    ours = figures.wire_mb_per_read * (figures.reads_per_s or 0)
+    if total - ours <= _LEAST_SHARE * total or not _is_full(result, record, figures, total):
+        return None
+    return (
+        f"other users' traffic fills the link: it is {total - ours:.3g} of the {total:.3g} MB/s "
+        f"that the server {'received' if is_writing else 'sent'}"
+    )
+
+
+def _is_full(result: Result, record: CaseResult, figures: Figures, total_mb_s: float) -> bool:
+    card = result.hosts[record.server_host or ""].fastest_card_bits_per_s
+    if card and FULL_LINK <= total_mb_s * MB / (card / 8 * PAYLOAD_SHARE) < BEYOND_ERROR:
+        return True
+    ceiling = figures.link_ceiling_mb_s
+    if ceiling and total_mb_s < BEYOND_ERROR * ceiling:
+        return total_mb_s >= FULL_LINK * ceiling
+    # Either the survey got only its share of a busy link, or the others take another path. On a
+    # busy link, its round trips waited behind their packets while it sent nothing itself.
+    path = path_of(result, record)
+    if not (path and path.round_trip_s and figures.rtt_ms):
+        return False
+    shortest_s = figures.rtt_ms / 1000
+    return path.round_trip_s > max(_QUEUED * shortest_s, shortest_s + _LEAST_QUEUE_S)
