@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mdsbench.analysis.figures.limits.bottleneck import FULL_LINK
 from mdsbench.analysis.figures.limits.cpus import Side
+from mdsbench.analysis.figures.paths import FULL_LINK
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.words import count, counted, number
 from mdsbench.model.axes import Case
