@@ -14,7 +14,15 @@ from mdsbench.clients.failures import GaveUpError, describe
 from mdsbench.clients.requests import Request
 from mdsbench.engines.thin import AnswerError
 from mdsbench.model.archive import BUILTIN_CANNOT
-from mdsbench.model.tally import EMPTY, PTDATA_FAILED, WRONG, Entry, Tally
+from mdsbench.model.tally import (
+    EMPTY,
+    NO_SUCH_NODE,
+    ORDINARY_GAPS,
+    PTDATA_FAILED,
+    WRONG,
+    Entry,
+    Tally,
+)
 
 Answer = Sequence[Any]
 """An expression's value and then its extras. Any of them may be an exception."""
@@ -24,8 +32,7 @@ Cost = tuple[float, int]
 # Old releases put the facility before each name, as in %TREE-W-TreeNNF.
 _TREE_ERROR = re.compile(r"%TREE-\w-(?:Tree)?(\w+)")
 _NO_SUCH_SHOT = ("FOPENR", "FILE_NOT_FOUND", "TREENF", "NOPATH")
-_NO_DATA = {"NODATA": EMPTY, "NNF": "no such node"}
-_ORDINARY_GAPS = (*_NO_DATA.values(), PTDATA_FAILED)
+_NO_DATA = {"NODATA": EMPTY, "NNF": NO_SUCH_NODE}
 _FAULT_IN_THE_EXPRESSION = "%TDI-"
 
 
@@ -40,7 +47,9 @@ def as_array(value: object) -> NDArray[Any]:
 
 
 def digest(array: NDArray[Any]) -> str:
-    return f"{array.dtype.char}{array.shape}{xxhash.xxh3_64_hexdigest(array.data)}"
+    # The memory of an array of objects, such as a TDI list, holds only their addresses.
+    content = repr(array.tolist()).encode() if array.dtype.hasobject else array.data
+    return f"{array.dtype.char}{array.shape}{xxhash.xxh3_64_hexdigest(content)}"
 
 
 class Checker(Protocol):
@@ -156,7 +165,7 @@ def _enter_gap(entry: Entry, shot: int, gap: str, tally: Tally) -> None:
     entry.add_gap(gap, shot)
     if _FAULT_IN_THE_EXPRESSION in gap:
         tally.add_error("bad expression", gap)
-    elif gap not in _ORDINARY_GAPS and not gap.startswith(BUILTIN_CANNOT):
+    elif gap not in ORDINARY_GAPS and not gap.startswith(BUILTIN_CANNOT):
         tally.add_error("error", gap)
 
 

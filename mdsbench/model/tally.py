@@ -19,7 +19,10 @@ NO_ROOM = "no room to write"
 
 # Reasons for a gap that code acts on.
 EMPTY = "empty"
+NO_SUCH_NODE = "no such node"
 PTDATA_FAILED = "ptdata2 failed"
+ORDINARY_GAPS = (EMPTY, NO_SUCH_NODE, PTDATA_FAILED)
+"""These mean that a shot lacks the data. Any other reason is an error."""
 
 
 _MOST_SHOTS_LISTED = 1000

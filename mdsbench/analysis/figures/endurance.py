@@ -130,7 +130,8 @@ def _drift_in_passes(passes: Sequence[Round]) -> Iterator[str]:
     are_long = all(tally.wall_s > _LONG_PASS_S for tally in compared)
     is_in_each = are_long and all(map(_is_a_rise, each_pass))
     if is_in_each or (len(compared) > 2 and _is_a_rise(common)):
-        yield f"like reads took {common.value - 1:.0%} longer at the end of a pass than at its start"
+        rise = common.value - 1
+        yield f"like reads took {rise:.0%} longer at the end of a pass than at its start"
 
 
 def _is_a_rise(ratio: Estimate) -> bool:

@@ -66,8 +66,9 @@ class Row:
 
     @property
     def fault(self) -> str | None:
-        """Why the case failed, or how its values differ from those of the other cases."""
-        return self.record.failure or next((r.text for r in self.remarks_of(Kind.DISAGREE)), None)
+        """Why the case failed, or how what it read differs from what the other cases read."""
+        wrong = (r.text for r in self.remarks if r.is_other_work or r.kind is Kind.DISAGREE)
+        return self.record.failure or next(wrong, None)
 
     def remarks_of(self, kinds: Kind) -> list[Remark]:
         return [remark for remark in self.remarks if remark.kind in kinds]

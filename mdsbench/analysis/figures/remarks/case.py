@@ -27,6 +27,7 @@ def remarks_on(
         return [Remark("", f"{figures.status}: {figures.reason}")]
     return [
         *_workload(record),
+        *passes.remarks(result, record),
         *_errors(record),
         *hosts.remarks(result, record, figures, diagnosis),
         *_stored_compression(record, figures),
@@ -34,7 +35,6 @@ def remarks_on(
         *_cache(record, figures),
         *_malloc(record),
         *endurance.remarks(record),
-        *passes.remarks(result, record),
         *unreadable.remarks(result, record),
         *replay.remarks(result, record),
         *(udt if record.case.uses_udt else tcp).remarks(result, record, figures),

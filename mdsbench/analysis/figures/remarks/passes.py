@@ -1,18 +1,33 @@
 """Remarks on passes over a user's own signals, whose values can be checked only by each other."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from mdsbench.analysis.figures.remarks.remark import Kind, Remark
-from mdsbench.analysis.words import a_few
+from mdsbench.analysis.words import a_few, counted
 from mdsbench.model.result import CaseResult, Result, Round
+from mdsbench.model.tally import ORDINARY_GAPS, Entry, Ledger, Shots
 
 _MOST_NAMED = 5
+
+_Failures = dict[int, dict[str, Shots]]
+"""The shots in which each signal failed, by its position in the plan and then by the error."""
 
 
 def remarks(result: Result, record: CaseResult) -> Iterator[Remark]:
     if not record.work.is_pass:
         return
-    if names := _disagreements(result, record):
+    alike = _asked_for_the_same(result, record)
+    if failed := _failed_only_here(result, record, alike):
+        where = "inside a getMany" if record.case.traits.batches else "in this case"
+        yield Remark(
+            "reads failed",
+            f"{counted(len(failed), 'signal')} failed only {where}: {a_few(failed, _MOST_NAMED)}",
+            Kind.ERRORS,
+            remedy="Its rate is for the other signals, so it cannot be compared",
+            is_other_work=True,
+        )
+    if names := _disagreements(result, record, alike):
         yield Remark(
             "values disagree",
             f"the modes or passes disagree on {a_few(names, _MOST_NAMED)}",
@@ -46,26 +61,90 @@ def read_otherwise(result: Result, first: CaseResult, second: CaseResult) -> str
     return a_few(names, _MOST_NAMED)
 
 
-def _disagreements(result: Result, record: CaseResult) -> list[str]:
-    """The signals whose values or gaps were not the same in every pass that asked for the same."""
+def _asked_for_the_same(result: Result, record: CaseResult) -> list[CaseResult]:
+    """The cases whose readers went through the same requests, this one among them."""
     alike = [
         each
         for each in result.cases
-        if each.rounds and not each.failure
+        if each.rounds and not each.failure and each.case.clients and each.work.is_pass
         if (each.case.include, each.case.requests) == (record.case.include, record.case.requests)
     ]
     if facts := result.plan.replay:  # Replayed file operations give stored bytes, and no values.
         of_files = facts.plays_files(record.case.traits)
         alike = [each for each in alike if facts.plays_files(each.case.traits) == of_files]
-    rounds = [one for each in alike for one in each.rounds]
-    if record.work.is_recorded:  # A mode or a fix that breaks the program spoils only its own case.
-        rounds = [alike[0].rounds[0], *record.rounds]
-    passes = [_fingerprints(one, with_counts=not record.work.is_recorded) for one in rounds]
+    return alike
+
+
+def _failed_only_here(result: Result, record: CaseResult, alike: list[CaseResult]) -> list[str]:
+    """Each signal that another case read better than this one ever did, with its error."""
+    failures = [_failures(record, one, alike) for one in record.rounds]
+    elsewhere = [_failures(each, one, alike) for each in alike for one in each.rounds]
     return [
-        signal.name
-        for index, signal in enumerate(result.plan.signals)
-        if len({each.get(index, (0, 0)) for each in passes}) > 1
+        f"{result.plan.signals[index].name} ({next(iter(reasons))})"
+        for index, reasons in sorted(failures[0].items())
+        if min(_count(each, index) for each in failures) > min(_count(e, index) for e in elsewhere)
     ]
+
+
+def _disagreements(result: Result, record: CaseResult, alike: list[CaseResult]) -> list[str]:
+    """The signals whose values or gaps were not the same in every pass that asked for the same.
+
+    An error is no value, so a signal is compared only among passes in which it failed alike.
+    """
+    passes = [(each, one) for each in alike for one in each.rounds]
+    if record.work.is_recorded:  # A mode or a fix that breaks the program spoils only its own case.
+        passes = [passes[0], *((record, one) for one in record.rounds)]
+    seen = [
+        (each, _failures(each, one, alike), _fingerprints(one, not record.work.is_recorded))
+        for each, one in passes
+    ]
+    names = []
+    for index, signal in enumerate(result.plan.signals):
+        by_failure = defaultdict(set)
+        for _, failures, values in seen:
+            by_failure[_failed_shots(failures, index)].add(values.get(index, (0, 0)))
+        own = (_failed_shots(failures, index) for each, failures, _ in seen if each is record)
+        if any(len(by_failure[shots]) > 1 for shots in own):
+            names.append(signal.name)
+    return names
+
+
+def _failures(record: CaseResult, one_pass: Round, alike: list[CaseResult]) -> _Failures:
+    """The gaps that are errors, as opposed to data that the shot does not have.
+
+    A getMany reads the same trees as single gets from its server. So whatever it says of a signal
+    that they did read, that is an error.
+    """
+    single = next((each for each in alike if _is_unbatched_twin(each, record)), None)
+    known = _entries(single.rounds[0]) if single else {}
+    found: _Failures = {}
+    for index, entry in _entries(one_pass).items():
+        has_lost_reads = entry.reads < known.get(index, entry).reads
+        errors = {r: s for r, s in entry.gaps.items() if r not in ORDINARY_GAPS or has_lost_reads}
+        if errors:
+            found[index] = errors
+    return found
+
+
+def _is_unbatched_twin(other: CaseResult, record: CaseResult) -> bool:
+    if record.work.is_recorded or not record.case.traits.batches:
+        return False
+    return other.case.mode == "thin" and other.case.server == record.case.server
+
+
+def _entries(one_pass: Round) -> dict[int, Entry]:
+    ledger = Ledger()
+    for host in one_pass.hosts:
+        ledger.merge(host.tally.ledger)
+    return ledger.signals
+
+
+def _count(failures: _Failures, index: int) -> int:
+    return sum(shots.count for shots in failures.get(index, {}).values())
+
+
+def _failed_shots(failures: _Failures, index: int) -> frozenset[int]:
+    return frozenset(n for shots in failures.get(index, {}).values() for n in shots.listed)
 
 
 def _fingerprints(one_pass: Round, with_counts: bool) -> dict[int, tuple[int, int]]:

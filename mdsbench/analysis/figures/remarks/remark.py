@@ -47,6 +47,8 @@ class Remark:
     """An axis whose setting never took effect in this case."""
     remedy: str = ""
     """What to do about a fault. The finding that reports the fault gives it too."""
+    is_other_work: bool = False
+    """The case failed at reads that other cases made, so it did not do the same job."""
 
     @property
     def text(self) -> str:
@@ -55,4 +57,4 @@ class Remark:
     @property
     def blocks_verdict(self) -> bool:
         """Whether the case's rate says nothing about the server and the network."""
-        return self.kind in HELD_BACK | Kind.MACHINE | Kind.DISAGREE
+        return self.is_other_work or self.kind in HELD_BACK | Kind.MACHINE | Kind.DISAGREE
