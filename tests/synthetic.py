@@ -16,7 +16,7 @@ from mdsbench.model.result import (
     Software,
 )
 from mdsbench.model.roles import Role
-from mdsbench.model.tally import Entry, Tally
+from mdsbench.model.tally import SignalTotal, Tally
 from mdsbench.workloads.registry import planned
 
 SYSCTLS = {"net.ipv4.tcp_rmem": "4096 131072 6291456", "net.ipv4.tcp_wmem": "4096 16384 4194304"}
@@ -99,7 +99,7 @@ def passes(open_s=0.1, read_s=0.6, idle_s=0.0, **options):
             tally, scale = one.hosts[0].tally, clients * 100 / rate
             tally.add_step("open", open_s * scale, count=10, round_trips=10)
             tally.add_step("read", read_s * scale, count=10, round_trips=10)
-            tally.ledger.signals[0] = Entry(10, read_s * scale, 10 * SIZE, 10)
+            tally.ledger.signals[0] = SignalTotal(10, read_s * scale, 10 * SIZE, 10)
             tally.round_trips, tally.connections = 20, clients
     return result
 

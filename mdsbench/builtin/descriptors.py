@@ -85,7 +85,7 @@ class NodePath:
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class RecordDescriptor:
     """A function call, signal or the like. Only a function has an opcode."""
 
     dtype: int
@@ -121,7 +121,7 @@ Descriptor: TypeAlias = (
     | Ident
     | Nid
     | NodePath
-    | Record
+    | RecordDescriptor
     | Compressed
     | list["Descriptor"]
     | dict[str, "Descriptor"]
@@ -129,8 +129,8 @@ Descriptor: TypeAlias = (
 )
 
 
-def call(opcode: Opcode, *slots: Descriptor) -> Record:
-    return Record(Dtype.FUNCTION, slots, opcode)
+def call(opcode: Opcode, *slots: Descriptor) -> RecordDescriptor:
+    return RecordDescriptor(Dtype.FUNCTION, slots, opcode)
 
 
 def name_of(kind: type[IntEnum], code: int) -> str:

@@ -16,7 +16,7 @@ from .descriptors import (
     Nid,
     NodePath,
     Opcode,
-    Record,
+    RecordDescriptor,
     Value,
     as_value,
     name_of,
@@ -64,7 +64,7 @@ class Evaluator:
                 return self._node(self._tree().find(path))
             case Nid(number):
                 return self._node(number)
-            case Record(Dtype.FUNCTION, slots, int(opcode)):
+            case RecordDescriptor(Dtype.FUNCTION, slots, int(opcode)):
                 with self._step():
                     return self._function(opcode, slots)
         return item
@@ -92,15 +92,15 @@ class Evaluator:
                 return item
             case Compressed():
                 return item.expand()
-            case Record(Dtype.WITH_UNITS | Dtype.PARAMETER, (value, *_)):
+            case RecordDescriptor(Dtype.WITH_UNITS | Dtype.PARAMETER, (value, *_)):
                 return self.data(value)
-            case Record(Dtype.SIGNAL, (value, raw, *_)):
+            case RecordDescriptor(Dtype.SIGNAL, (value, raw, *_)):
                 self._raw.append(raw)
                 try:
                     return self.data(value)
                 finally:
                     self._raw.pop()
-            case Record():
+            case RecordDescriptor():
                 raise unsupported(f"data() of a record of dtype {name_of(Dtype, item.dtype)}")
             case None:
                 raise BuiltinError(Status.TdiMISS_ARG, "a value is missing")

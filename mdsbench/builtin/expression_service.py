@@ -10,7 +10,7 @@ from .errors import TREE_SUCCESS, BuiltinError, Status, too_big, unsupported
 from .evaluator import Evaluator, Functions
 from .files import LocalFiles
 from .parser import parse
-from .reader import Reader
+from .reader import TreeReader
 
 RELEASE = "mdsbench builtin"
 # What closeAllTrees sends. Knowing it by sight spares us loops, which a peer could make endless.
@@ -23,7 +23,7 @@ class ExpressionService:
     def __init__(self, folder: LocalFiles, functions: Functions, level: int) -> None:
         self.level = level
         self._folder = folder
-        self._trees: dict[tuple[str, int], Reader] = {}  # the last is the current one
+        self._trees: dict[tuple[str, int], TreeReader] = {}  # the last is the current one
         self._in_get_many = False
         commands: Functions = {
             "treeopen": self._tree_open,
@@ -49,7 +49,7 @@ class ExpressionService:
         while self._trees:
             self._trees.popitem()[1].close()
 
-    def _current(self) -> Reader:
+    def _current(self) -> TreeReader:
         if not self._trees:
             raise BuiltinError(Status.TreeNOT_OPEN)
         return next(reversed(self._trees.values()))
@@ -59,7 +59,7 @@ class ExpressionService:
     def _tree_open(self, name: Value, shot: Value, _read_only: Value = "") -> Value:
         key = _tree_key(name, shot)
         try:
-            reader = self._trees.pop(key) if key in self._trees else Reader(*key, self._folder)
+            reader = self._trees.pop(key) if key in self._trees else TreeReader(*key, self._folder)
         except BuiltinError as error:
             return np.int32(error.status)
         self._trees[key] = reader  # one that was open already becomes the current one again

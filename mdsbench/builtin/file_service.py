@@ -22,7 +22,7 @@ _EXCLUSIVE = 0x02
 
 
 @dataclass(slots=True)
-class _File:
+class _OpenFile:
     descriptor: int
     position: int = 0
 
@@ -32,7 +32,7 @@ class FileService:
 
     def __init__(self, folder: LocalFiles) -> None:
         self._folder = folder
-        self._files: dict[int, _File] = {}
+        self._files: dict[int, _OpenFile] = {}
 
     def answer(self, request: Message) -> Message:
         words = (*request.dims, *[0] * 6)[1:6]
@@ -78,7 +78,7 @@ class FileService:
         if descriptor is None:
             return _FAILED
         handle = next(number for number in count(1) if number not in self._files)
-        self._files[handle] = _File(descriptor)
+        self._files[handle] = _OpenFile(descriptor)
         return handle
 
     def _open_one(self, request: Message, shot: int, kind: int, new: int, edit: int) -> Message:
@@ -107,7 +107,7 @@ def _names(request: Message) -> list[str]:
     return (decode_text(request.payload[: limits.TEXT_BYTES]) + "\0").split("\0")[:2]
 
 
-def _seek(file: _File, offset: int, whence: int) -> int:
+def _seek(file: _OpenFile, offset: int, whence: int) -> int:
     if whence == os.SEEK_CUR:
         offset += file.position
     elif whence == os.SEEK_END:
@@ -120,7 +120,7 @@ def _seek(file: _File, offset: int, whence: int) -> int:
     return offset
 
 
-def _read(file: _File | None, offset: int, size: int) -> Message:
+def _read(file: _OpenFile | None, offset: int, size: int) -> Message:
     size = min(size, limits.MESSAGE_BYTES - HEADER.size)
     data = read_at(file.descriptor, offset, size) if file else b""
     return from_value(np.frombuffer(data, np.int8) if data else "")

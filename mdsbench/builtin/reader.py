@@ -9,7 +9,7 @@ from .layout import PIECE, PIECE_PAYLOAD, Characteristics
 from .structure import Structure
 
 
-class Reader:
+class TreeReader:
     """An open shot. Only the .tree file is cached. It owns `files`, even if opening fails."""
 
     def __init__(self, name: str, shot: int, files: Files) -> None:

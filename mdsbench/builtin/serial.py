@@ -20,7 +20,7 @@ from .descriptors import (
     Nid,
     NodePath,
     Opcode,
-    Record,
+    RecordDescriptor,
     call,
     decode_text,
     encode_text,
@@ -74,7 +74,7 @@ def _pack(item: Descriptor, depth: int) -> Parts:
             method = [_pack(name, 0) if item.gzip else [] for name in _GZIP]
             stream = _pack(np.frombuffer(item.stream, np.uint8), 0)
             return [header, *_pack_record(call(Opcode.DECOMPRESS), [*method, shape, stream])]
-        case Record():
+        case RecordDescriptor():
             return _pack_record(item, _pack_each(item.slots, depth))
         case list():
             return _pack_list(Dtype.LIST, _pack_each(item, depth))
@@ -101,7 +101,9 @@ def _array_header(dtype: np.dtype[Any], shape: tuple[int, ...], kind: Class) -> 
     return head + _ARRAY.pack(flags, rank, math.prod(shape) * dtype.itemsize) + extents
 
 
-def _pack_record(record: Record, children: Sequence[Sequence[bytes | memoryview]]) -> Parts:
+def _pack_record(
+    record: RecordDescriptor, children: Sequence[Sequence[bytes | memoryview]]
+) -> Parts:
     if len(children) > 255:
         raise too_big("the number of operands", 255)
     own = b"" if record.opcode is None else record.opcode.to_bytes(2, "little")
@@ -185,7 +187,7 @@ class _Unpacker:
                 present = self._table(self._take(4)[0])
                 own = self._take(size)
                 opcode = int.from_bytes(own[:2], "little") if own else None
-                return Record(dtype, tuple(self._children(present, depth)), opcode)
+                return RecordDescriptor(dtype, tuple(self._children(present, depth)), opcode)
             case Class.LIST:
                 return self._list(dtype, depth)
         raise corrupt(f"a descriptor of unknown class {kind}")
@@ -223,7 +225,9 @@ class _Unpacker:
 
     def _compressed(self, dtype: np.dtype[Any], shape: tuple[int, ...], depth: int) -> Compressed:
         match self.descriptor(depth + 1):
-            case Record(_, (library, routine, _, np.ndarray() as stream), Opcode.DECOMPRESS):
+            case RecordDescriptor(
+                _, (library, routine, _, np.ndarray() as stream), Opcode.DECOMPRESS
+            ):
                 if library is None and routine is None:
                     return Compressed(dtype, shape, bytes_of(stream))
                 if isinstance(library, str) and isinstance(routine, str):

@@ -19,7 +19,7 @@ def _damaged(detail: str) -> BuiltinError:
     return BuiltinError(Status.TreeINVTREE, f"the .tree file {detail}")
 
 
-class Header(NamedTuple):
+class TreeHeader(NamedTuple):
     """The first page of a .tree file."""
 
     version: int
@@ -30,7 +30,7 @@ class Header(NamedTuple):
     nodes: int
 
     @classmethod
-    def of(cls, data: bytes | memoryview) -> "Header":
+    def of(cls, data: bytes | memoryview) -> "TreeHeader":
         if len(data) < PAGE:
             raise _damaged("is cut short")
         return cls(*HEADER.unpack_from(data))
@@ -55,7 +55,7 @@ class Header(NamedTuple):
 
 class Structure:
     def __init__(self, name: str, data: bytes | memoryview) -> None:
-        self._header = header = Header.of(data)
+        self._header = header = TreeHeader.of(data)
         if header.version != VERSION:
             raise unsupported(f"version {header.version} of the tree format")
         if min(header.tags, header.subtrees, header.nodes - 1) < 0 or header.file_bytes > len(data):

@@ -10,7 +10,7 @@ from .errors import BuiltinError, Status, unsupported
 from .evaluator import NO_FUNCTIONS, Evaluator, Functions
 from .files import Files, LocalFiles
 from .parser import parse
-from .reader import Reader
+from .reader import TreeReader
 from .remote import OnConnect, RemoteFiles
 
 _DEFAULT_PORT = 8000
@@ -36,7 +36,7 @@ class Tree:
         wire_level: int = 0,
         on_connect: OnConnect = None,
     ) -> None:
-        self._reader: Reader | None = _open_first(name, shot, path, wire_level, on_connect)
+        self._reader: TreeReader | None = _open_first(name, shot, path, wire_level, on_connect)
         self._evaluator = Evaluator(self._opened, functions)
 
     def evaluate(self, expression: str) -> Value:
@@ -56,19 +56,21 @@ class Tree:
         if reader is not None:
             reader.close()
 
-    def _opened(self) -> Reader:
+    def _opened(self) -> TreeReader:
         if self._reader is None:
             raise BuiltinError(Status.TreeNOT_OPEN)
         return self._reader
 
 
-def _open_first(name: str, shot: int, path: str, wire_level: int, on_connect: OnConnect) -> Reader:
+def _open_first(
+    name: str, shot: int, path: str, wire_level: int, on_connect: OnConnect
+) -> TreeReader:
     layout.stem(name, shot)  # refuse a bad name or shot before connecting anywhere
     unreachable: OSError | None = None
     for place in filter(None, map(str.strip, path.split(";"))):
         try:
             files = _files(layout.fill_in(place, name, shot), wire_level, on_connect)
-            return Reader(name, shot, files)
+            return TreeReader(name, shot, files)
         except OSError as error:
             unreachable = unreachable or error
         except BuiltinError as error:

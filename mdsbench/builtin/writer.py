@@ -11,7 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import codec, layout, limits, serial
-from .descriptors import Compressed, Descriptor, Nid, NodePath, Opcode, Record, Value, as_value
+from .descriptors import (
+    Compressed,
+    Descriptor,
+    Nid,
+    NodePath,
+    Opcode,
+    RecordDescriptor,
+    Value,
+    as_value,
+)
 from .errors import BuiltinError, Status, too_deep, unsupported
 from .layout import Characteristics
 from .parser import parse
@@ -76,9 +85,9 @@ class _Preparer:
         match item:
             case None:
                 return None
-            case Record(_, (str(library), routine, *_), Opcode.EXT_FUNCTION):
+            case RecordDescriptor(_, (str(library), routine, *_), Opcode.EXT_FUNCTION):
                 raise unsupported(f"storing a call to {library}->{routine!s}")
-            case Record():
+            case RecordDescriptor():
                 self.length += 24 + 8 * len(item.slots) + 2
                 return replace(item, slots=tuple(self.prepare(s, depth + 1) for s in item.slots))
             case np.ndarray():

@@ -7,7 +7,7 @@ from mdsbench.analysis.history.history import history_of
 from mdsbench.errors import printable
 from mdsbench.inputs.nights.archive import load_some
 from mdsbench.inputs.results import load_result
-from mdsbench.model.night import Archive
+from mdsbench.model.night import SavedNights
 from mdsbench.report.formats import write_csv, write_json, write_layout
 from mdsbench.report.history import lay_out_history
 from mdsbench.report.history_documents import history_document, history_rows
@@ -31,6 +31,6 @@ def main(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def tell_of_unread(archive: Archive) -> None:
+def tell_of_unread(archive: SavedNights) -> None:
     for file, why in archive.unread.items():
         print(printable(f"mdsbench: {file} was left out: {why}"), file=sys.stderr)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mdsbench.builtin.errors import REFUSAL
 from mdsbench.clients.failures import GaveUpError, describe
-from mdsbench.clients.requests import Request
+from mdsbench.clients.requests import ReadRequest
 from mdsbench.engines.thin import AnswerError
 from mdsbench.model.archive import BUILTIN_CANNOT
 from mdsbench.model.tally import (
@@ -20,7 +20,7 @@ from mdsbench.model.tally import (
     ORDINARY_GAPS,
     PTDATA_FAILED,
     WRONG,
-    Entry,
+    SignalTotal,
     Tally,
 )
 
@@ -53,11 +53,11 @@ def digest(array: NDArray[Any]) -> str:
 
 
 class Checker(Protocol):
-    def takes_for_missing_shot(self, request: Request, error: Exception, tally: Tally) -> bool:
+    def takes_for_missing_shot(self, request: ReadRequest, error: Exception, tally: Tally) -> bool:
         """Whether a tree that would not open is an ordinary missing shot."""
 
     def judge(
-        self, request: Request, answers: Sequence[Answer], cost: Cost, tally: Tally
+        self, request: ReadRequest, answers: Sequence[Answer], cost: Cost, tally: Tally
     ) -> list[int]:
         """The size of each good read, and 0 for the others. Raises errors that it cannot place."""
 
@@ -69,11 +69,11 @@ class KnownDigests:
     accepted: Mapping[tuple[int, str], frozenset[str]]
     """The right digests, by shot and expression."""
 
-    def takes_for_missing_shot(self, request: Request, error: Exception, tally: Tally) -> bool:
+    def takes_for_missing_shot(self, request: ReadRequest, error: Exception, tally: Tally) -> bool:
         return False
 
     def judge(
-        self, request: Request, answers: Sequence[Answer], cost: Cost, tally: Tally
+        self, request: ReadRequest, answers: Sequence[Answer], cost: Cost, tally: Tally
     ) -> list[int]:
         sizes = []
         for expression, (value,) in zip(request.expressions, answers, strict=True):
@@ -95,19 +95,19 @@ class KnownDigests:
 class SignalChecker:
     """Checks a site's own signals. No value is known, so it keeps a ledger to compare cases by."""
 
-    def takes_for_missing_shot(self, request: Request, error: Exception, tally: Tally) -> bool:
+    def takes_for_missing_shot(self, request: ReadRequest, error: Exception, tally: Tally) -> bool:
         if not is_missing_shot(error):
             return False
         tally.ledger.add_missing_shot(str(request.tree), request.shot)
         return True
 
     def judge(
-        self, request: Request, answers: Sequence[Answer], cost: Cost, tally: Tally
+        self, request: ReadRequest, answers: Sequence[Answer], cost: Cost, tally: Tally
     ) -> list[int]:
         seconds, round_trips = cost[0] / len(answers), cost[1]
         sizes = []
         for signal, text, answer in zip(request.signals, request.expressions, answers, strict=True):
-            entry = tally.ledger.signals.setdefault(signal, Entry())
+            entry = tally.ledger.signals.setdefault(signal, SignalTotal())
             gap = gap_in(text, answer)
             tally.add_step("missing" if gap else "read", seconds, round_trips=round_trips)
             if gap is None:
@@ -161,7 +161,7 @@ def reason_for(error: Exception) -> str:
     return str(error)[:200] if isinstance(error, AnswerError) else describe(error)
 
 
-def _enter_gap(entry: Entry, shot: int, gap: str, tally: Tally) -> None:
+def _enter_gap(entry: SignalTotal, shot: int, gap: str, tally: Tally) -> None:
     entry.add_gap(gap, shot)
     if _FAULT_IN_THE_EXPRESSION in gap:
         tally.add_error("bad expression", gap)
@@ -169,7 +169,7 @@ def _enter_gap(entry: Entry, shot: int, gap: str, tally: Tally) -> None:
         tally.add_error("error", gap)
 
 
-def _enter(entry: Entry, shot: int, answer: Answer) -> int:
+def _enter(entry: SignalTotal, shot: int, answer: Answer) -> int:
     arrays = [
         as_array(part) for part in answer if not (part is None or isinstance(part, Exception))
     ]

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from mdsbench.clients import failures
-from mdsbench.clients.connection import CalledOffError, Connection
+from mdsbench.clients.connection import CalledOffError, ClientConnection
 from mdsbench.clients.failures import GaveUpError
 from mdsbench.clients.reader import Reader
 from mdsbench.clients.recorder import Recorder
-from mdsbench.clients.requests import ClientIndex, Request
+from mdsbench.clients.requests import ClientIndex, ReadRequest
 from mdsbench.clients.shared_state import NONE, Stage, StepTimer
 from mdsbench.model.modes import MODES
 from mdsbench.model.tally import Tally
@@ -29,7 +29,9 @@ class Client(ABC):
         self._process, self._index, self._timer, self._tally = process, index, timer, tally
         self._job = job = process.job
         self._recorder = Recorder(tally)
-        self._connection = Connection(process.engine, job, index, timer, tally, process.own_meter)
+        self._connection = ClientConnection(
+            process.engine, job, index, timer, tally, process.own_meter
+        )
         self._reader = Reader(job, self._connection, timer, tally)
         # An expression can make a distributed client fetch far more than it hands over.
         self._file_meter = process.own_meter if MODES[job.mode].reads_files else None
@@ -85,7 +87,7 @@ class WindowClient(Client):
         tally = Tally()
         super().__init__(process, index, StepTimer(process.shared, slot, tally), tally)
         task = self._job.task
-        self._requests: Iterator[Request] = itertools.islice(
+        self._requests: Iterator[ReadRequest] = itertools.islice(
             task.requests.dealt_to(index), task.stop.share(index)
         )
         self._warm_up_bytes = 0
@@ -142,7 +144,7 @@ class WindowClient(Client):
             if time.monotonic() > shared.stop_at[0]:
                 break
 
-    def _read_or_back_off(self, request: Request) -> tuple[float, list[int]]:
+    def _read_or_back_off(self, request: ReadRequest) -> tuple[float, list[int]]:
         try:
             return self._reader.read(request)
         except (GaveUpError, CalledOffError):

@@ -11,10 +11,10 @@ from mdsbench.clients.checks import is_missing_shot
 from mdsbench.clients.job import Job
 from mdsbench.clients.login import check_login
 from mdsbench.clients.pacing import FlatOut
-from mdsbench.clients.requests import ClientIndex, Request
+from mdsbench.clients.requests import ClientIndex, ReadRequest
 from mdsbench.clients.script import Hands
 from mdsbench.clients.shared_state import NONE, StepTimer
-from mdsbench.engines.base import Engine, Session
+from mdsbench.engines.base import Engine, EngineSession
 from mdsbench.engines.tree_paths import servers_of
 from mdsbench.errors import MdsbenchError
 from mdsbench.hosts import sockets
@@ -27,7 +27,7 @@ class CalledOffError(Exception):
     """The round ended while the client waited for its turn to connect."""
 
 
-class Connection:
+class ClientConnection:
     def __init__(
         self,
         engine: Engine,
@@ -53,7 +53,7 @@ class Connection:
             shared_server=is_shared and not self._has_untimed_safeguards,
             opens_with_arguments=hands is not None,
         )
-        self._session: Session | None = None
+        self._session: EngineSession | None = None
         self._opened: tuple[str | None, int] | None = None
         self._established: set[int] = set()
         self.round_trips = calls.round_trips_of_this_thread()
@@ -63,14 +63,14 @@ class Connection:
         self._interval_s = index.of * job.connect_interval_s
         self._may_connect_at = time.monotonic() + index.number * job.connect_interval_s
 
-    def visit(self, request: Request) -> Session:
+    def visit(self, request: ReadRequest) -> EngineSession:
         """A session with the request's tree open."""
         session = self._session or self.connect()
         if self._opened != request[:2]:
             self.open(request.tree, request.shot)
         return session
 
-    def connect(self) -> Session:
+    def connect(self) -> EngineSession:
         """The session that it has, or else a new one."""
         if self._session is None:
             self._session = self._connect()
@@ -141,7 +141,7 @@ class Connection:
                     name, seconds, round_trips=self.round_trips.value - round_trips
                 )
 
-    def _connect(self) -> Session:
+    def _connect(self) -> EngineSession:
         if self._mode.reads_files:  # Such a client connects when it opens a tree.
             return self._engine.connect(self._job.mode, self._job.target)
         self._timer.enter_shot(NONE)
@@ -163,7 +163,7 @@ class Connection:
         self._tally.safeguard_s += seconds
         self._tally.safeguard_round_trips += self.round_trips.value - round_trips
 
-    def _open(self, session: Session, tree: str, shot: int) -> None:
+    def _open(self, session: EngineSession, tree: str, shot: int) -> None:
         if session.connects_to_open and self._mode.uses_server:
             try:
                 self.wait_for_turn()
@@ -182,7 +182,7 @@ class Connection:
             self.wait_for_turn()
         self._try_to_open(session, tree, shot)
 
-    def _try_to_open(self, session: Session, tree: str, shot: int) -> None:
+    def _try_to_open(self, session: EngineSession, tree: str, shot: int) -> None:
         with self.step("open"):
             session.open(tree, shot)
         if self._mode.reads_files and self._job.task.stop.is_pass:

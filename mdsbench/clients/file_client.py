@@ -18,7 +18,7 @@ from mdsbench.engines.builtin import fix_buffers
 from mdsbench.model.address import parse_address
 from mdsbench.model.recording import FileOperation, Shot, TreeFile
 from mdsbench.model.replay import NEW_ERROR
-from mdsbench.model.tally import Entry
+from mdsbench.model.tally import SignalTotal
 
 _READS = (Io.READ, Io.READ_X)
 
@@ -67,7 +67,7 @@ class FileClient(ReplayClient):
         self._tally.add_step("read" if size else "missing", seconds, round_trips=trips)
         self._check(work, sizes)
         if size:
-            entry = self._ledger.signals.setdefault(work.signal, Entry())
+            entry = self._ledger.signals.setdefault(work.signal, SignalTotal())
             entry.add_read(size, 0)
             self._count(entry, size, began, ended, seconds, trips)
         self._due = self._wait_until_due()
@@ -81,7 +81,7 @@ class FileClient(ReplayClient):
         reads = [(each.answer_bytes, size or 0) for each, size in pairs if each.opcode in _READS]
         if difference := sum(abs(then - now) for then, now in reads):
             then, now = map(sum, zip(*reads, strict=True))
-            entry = self._ledger.signals.setdefault(work.signal, Entry())
+            entry = self._ledger.signals.setdefault(work.signal, SignalTotal())
             entry.add_resized(f"{work.name} gave {then:,} bytes, and now gives {now:,}")
             entry.other_bytes += difference
 

@@ -15,7 +15,7 @@ from mdsbench.clients.client import Client
 from mdsbench.clients.connection import CalledOffError
 from mdsbench.clients.failures import GaveUpError
 from mdsbench.clients.report import Report
-from mdsbench.clients.requests import ClientIndex, Request
+from mdsbench.clients.requests import ClientIndex, ReadRequest
 from mdsbench.clients.shared_state import PassTimer
 from mdsbench.clients.slowdowns import ShotTimes
 from mdsbench.model.tally import Ledger, Tally
@@ -71,7 +71,7 @@ class PassClient(Client):
         super()._leave()
         self._process.send(Report(Tally(round_trips=self._connection.round_trips.value - before)))
 
-    def _hand(self) -> Iterator[Request]:
+    def _hand(self) -> Iterator[ReadRequest]:
         return self._job.task.requests.dealt_to(self._index)
 
     def _read_hand(self, is_again: bool) -> None:
@@ -86,7 +86,7 @@ class PassClient(Client):
                 self._unreported.finished.add(shot)
             self._report_if_due()
 
-    def _read_shot(self, requests: Iterable[Request]) -> Ledger:
+    def _read_shot(self, requests: Iterable[ReadRequest]) -> Ledger:
         for request in requests:
             if self._timer.called_off:
                 raise CalledOffError

@@ -8,7 +8,7 @@ from typing import Any
 from mdsbench.clients.failures import describe
 from mdsbench.clients.login import Greeting, greet, version_in
 from mdsbench.clients.reader import value_or_error
-from mdsbench.engines.base import MODERN_PROTOCOL, Engine, Session, Target
+from mdsbench.engines.base import MODERN_PROTOCOL, Engine, EngineSession, Target
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.fixtures import (
     PTDATA_SERVER_VARIABLE,
@@ -85,7 +85,7 @@ def process_id(target: Target, engine: Engine) -> int | None:
     return None if answer is None or isinstance(answer, Exception) else int(answer)
 
 
-def fetch(session: Session, mode: str, expression: str) -> Any:
+def fetch(session: EngineSession, mode: str, expression: str) -> Any:
     """One value or its error, in the way that the mode reads."""
     if MODES[mode].batches:
         return session.read_many([expression])[0]
@@ -97,7 +97,7 @@ def try_get_many(target: Target, engine: Engine) -> None:
         check_get_many(session)
 
 
-def check_get_many(session: Session) -> None:
+def check_get_many(session: EngineSession) -> None:
     try:
         session.read_many(["1"])
     except Exception as error:
@@ -107,7 +107,7 @@ def check_get_many(session: Session) -> None:
         raise UnusableError(reason) from None
 
 
-def text_of(session: Session, expression: str) -> str:
+def text_of(session: EngineSession, expression: str) -> str:
     with suppress(Exception):  # a variable that is not set is an error to some servers
         if isinstance(value := session.read(expression), str):
             return value.strip("\0 ")

@@ -8,12 +8,12 @@ from typing import Any
 
 from mdsbench.clients import failures
 from mdsbench.clients.checks import Answer, Cost, is_explained
-from mdsbench.clients.connection import CalledOffError, Connection
+from mdsbench.clients.connection import CalledOffError, ClientConnection
 from mdsbench.clients.failures import MOST_ERRORS, MOST_ERRORS_IN_A_ROW, GaveUpError
 from mdsbench.clients.job import Job
-from mdsbench.clients.requests import Request
+from mdsbench.clients.requests import ReadRequest
 from mdsbench.clients.shared_state import StepTimer
-from mdsbench.engines.base import Session, operand
+from mdsbench.engines.base import EngineSession, operand
 from mdsbench.model.modes import MODES
 from mdsbench.model.tally import Tally
 
@@ -22,14 +22,16 @@ _FIRST_BACK_OFF_SECONDS = 0.05
 
 
 class Reader:
-    def __init__(self, job: Job, connection: Connection, timer: StepTimer, tally: Tally) -> None:
+    def __init__(
+        self, job: Job, connection: ClientConnection, timer: StepTimer, tally: Tally
+    ) -> None:
         self._job, self._connection, self._timer, self._tally = job, connection, timer, tally
         self._fetch = self._fetch_batch if MODES[job.mode].batches else self._fetch_one
         self._reads_files = MODES[job.mode].reads_files
         self._missing: tuple[str | None, int] | None = None
         self._errors = self._errors_in_a_row = self._successes = 0
 
-    def visit(self, request: Request) -> Session | None:
+    def visit(self, request: ReadRequest) -> EngineSession | None:
         """A session for the request, or None if its shot is missing. That is asked only once."""
         if self._missing == request[:2]:
             return None
@@ -41,14 +43,14 @@ class Reader:
         self._missing = request[:2]
         return None
 
-    def warm_up(self, session: Session, request: Request) -> int:
+    def warm_up(self, session: EngineSession, request: ReadRequest) -> int:
         """Make a request that does not count, and return its size in bytes."""
         with self._connection.step("warm-up"):
             answers = self._fetch(session, request)
         self._successes += 1
         return sum(self._job.task.checker.judge(request, answers, (0, 0), self._tally))
 
-    def read(self, request: Request) -> tuple[float, list[int]]:
+    def read(self, request: ReadRequest) -> tuple[float, list[int]]:
         """Make a request. Returns when it ended, and each read's size or 0."""
         job, round_trips = self._job, self._connection.round_trips
         if job.habit != "reuse" and self._successes and self._missing != request[:2]:
@@ -93,7 +95,7 @@ class Reader:
         if doubtful and self._connection.is_lost():
             raise ConnectionError(f"the connection was lost ({failures.describe(doubtful[0])})")
 
-    def _fetch_one(self, session: Session, request: Request) -> list[Answer]:
+    def _fetch_one(self, session: EngineSession, request: ReadRequest) -> list[Answer]:
         [expression] = request.expressions
         answer = [value_or_error(session, expression)]
         if self._job.extras and not isinstance(answer[0], Exception):
@@ -102,7 +104,7 @@ class Reader:
             ]
         return [answer]
 
-    def _fetch_batch(self, session: Session, request: Request) -> list[Answer]:
+    def _fetch_batch(self, session: EngineSession, request: ReadRequest) -> list[Answer]:
         extras, each = self._job.extras, 1 + len(self._job.extras)
         values = session.read_many([p for e in request.expressions for p in parts_of(e, extras)])
         self._tally.batches += 1
@@ -114,13 +116,13 @@ def parts_of(expression: str, extras: Sequence[str]) -> list[str]:
     return [expression, *(f"{of}({operand(expression)})" for of in extras)]
 
 
-def value_or_error(session: Session, expression: str, *arguments: Any) -> Any:
+def value_or_error(session: EngineSession, expression: str, *arguments: Any) -> Any:
     try:
         return session.read(expression, *arguments)
     except Exception as error:
         return error
 
 
-def _evict(folder: Path, request: Request) -> None:
+def _evict(folder: Path, request: ReadRequest) -> None:
     with (folder / f"{request.tree}_{request.shot:03}.datafile").open("rb") as file:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

@@ -12,11 +12,11 @@ from mdsbench.clients.checks import as_array, digest, reason_for
 from mdsbench.clients.script import Read
 from mdsbench.engines.thin import AnswerError
 from mdsbench.model.replay import NEW_ERROR
-from mdsbench.model.tally import Entry, Tally
+from mdsbench.model.tally import SignalTotal, Tally
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ReplayedAnswer:
     """What a request gave, in the form that every mode can agree on."""
 
     size: int = 0
@@ -28,29 +28,29 @@ class Outcome:
     """Whether `size` is counted as the recording counted it."""
 
 
-def outcome_of(read: Read, answer: Any) -> Outcome:
+def outcome_of(read: Read, answer: Any) -> ReplayedAnswer:
     """`answer` is a value or an exception. Of a recorded getMany, it is the serialized answer."""
     if isinstance(answer, Exception):
-        return Outcome(error=answer)
+        return ReplayedAnswer(error=answer)
     if answer is None:
-        return Outcome()
+        return ReplayedAnswer()
     array = as_array(answer)
     if read.items:
         return _of_items(read, _errors_in(array), array.nbytes, is_size_exact=True)
     is_comparable = not (read.expression.varies or read.expression.changes_context)
     value = digest(array) if is_comparable else ""
     # The libraries differ on whether text keeps its padding.
-    return Outcome(array.nbytes, None, value, is_size_exact=array.dtype.kind != "S")
+    return ReplayedAnswer(array.nbytes, None, value, is_size_exact=array.dtype.kind != "S")
 
 
-def outcome_of_parts(read: Read, answers: list[Any]) -> Outcome:
+def outcome_of_parts(read: Read, answers: list[Any]) -> ReplayedAnswer:
     """The outcome of a recorded getMany whose items were evaluated one by one."""
     parts = list(map(outcome_of, read.items, answers))
     errors = {str(place): part.error for place, part in enumerate(parts) if part.error}
     return _of_items(read, errors, sum(part.size for part in parts), is_size_exact=False)
 
 
-def enter(read: Read, outcome: Outcome, entry: Entry, tally: Tally) -> None:
+def enter(read: Read, outcome: ReplayedAnswer, entry: SignalTotal, tally: Tally) -> None:
     """Count the read in its signal's entry, with how it differs from the recorded one."""
     if outcome.size:
         is_compared = outcome.value and not (read.is_repeat or read.failed)
@@ -70,11 +70,13 @@ def enter(read: Read, outcome: Outcome, entry: Entry, tally: Tally) -> None:
         entry.other_bytes += abs((read.size or 0) - outcome.size)
 
 
-def _of_items(read: Read, errors: dict[str, Exception], size: int, is_size_exact: bool) -> Outcome:
+def _of_items(
+    read: Read, errors: dict[str, Exception], size: int, is_size_exact: bool
+) -> ReplayedAnswer:
     """`errors` has the items that failed, by their place."""
     failed = [str(place) in errors for place in range(len(read.items))]
     new = (errors[str(n)] for n, item in enumerate(read.items) if failed[n] and not item.failed)
-    return Outcome(size, next(new, None), str(failed), is_size_exact)
+    return ReplayedAnswer(size, next(new, None), str(failed), is_size_exact)
 
 
 def _errors_in(packed: Any) -> dict[str, Exception]:

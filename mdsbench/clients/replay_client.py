@@ -11,14 +11,14 @@ from mdsbench.clients.connection import CalledOffError
 from mdsbench.clients.failures import GaveUpError
 from mdsbench.clients.pass_client import PassClient
 from mdsbench.clients.reader import value_or_error
-from mdsbench.clients.replay_checks import Outcome
-from mdsbench.clients.requests import Request
+from mdsbench.clients.replay_checks import ReplayedAnswer
+from mdsbench.clients.requests import ReadRequest
 from mdsbench.clients.script import Batch, Close, Connect, Hands, Open, Pause, Read, Step, reads_in
-from mdsbench.engines.base import Session
+from mdsbench.engines.base import EngineSession
 from mdsbench.model.modes import MODES
 from mdsbench.model.recording import Shot
 from mdsbench.model.replay import NEW_ERROR
-from mdsbench.model.tally import DISCONNECTED, Entry, Ledger
+from mdsbench.model.tally import DISCONNECTED, Ledger, SignalTotal
 
 
 class ReplayClient(PassClient):
@@ -103,13 +103,13 @@ class ReplayClient(PassClient):
         shot = reads[0].shot
         if shot in self._unopened:  # The server would answer from the tree that was open before.
             for read in reads:
-                entry = self._enter(read, Outcome(error=self._unopened[shot]))
+                entry = self._enter(read, ReplayedAnswer(error=self._unopened[shot]))
                 entry.other_bytes += read.received_bytes if read.failed is None else 0
             return
         session = self._connection.connect()
         if shot and self._reads_files:  # A thin client's close may have led back to this shot.
             with suppress(Exception):
-                self._connection.visit(Request(shot.tree, shot.number, ()))
+                self._connection.visit(ReadRequest(shot.tree, shot.number, ()))
         round_trips = self._connection.round_trips
         before, began = round_trips.value, self._timer.begin_step()
         check = self._fetch(session, step)
@@ -126,7 +126,7 @@ class ReplayClient(PassClient):
         self._due = self._wait_until_due()
 
     def _count(
-        self, entry: Entry, size: int, began: float, ended: float, seconds: float, trips: int
+        self, entry: SignalTotal, size: int, began: float, ended: float, seconds: float, trips: int
     ) -> None:
         entry.seconds += seconds
         entry.round_trips += trips
@@ -138,7 +138,9 @@ class ReplayClient(PassClient):
     def _is_paced(self) -> bool:
         return self._job.pacing.interval_s(self._index, 0) is not None
 
-    def _fetch(self, session: Session, step: Read | Batch) -> Callable[[], list[Outcome]]:
+    def _fetch(
+        self, session: EngineSession, step: Read | Batch
+    ) -> Callable[[], list[ReplayedAnswer]]:
         """Make the request. Checking its answer is left for when the clock has stopped."""
         if isinstance(step, Batch):
             self._tally.batches += 1
@@ -151,8 +153,8 @@ class ReplayClient(PassClient):
         value = _value(session, step)
         return lambda: [replay_checks.outcome_of(step, value)]
 
-    def _enter(self, read: Read, outcome: Outcome) -> Entry:
-        entry = self._ledger.signals.setdefault(read.signal, Entry())
+    def _enter(self, read: Read, outcome: ReplayedAnswer) -> SignalTotal:
+        entry = self._ledger.signals.setdefault(read.signal, SignalTotal())
         replay_checks.enter(read, outcome, entry, self._tally)
         return entry
 
@@ -162,5 +164,5 @@ class ReplayClient(PassClient):
             raise GaveUpError(DISCONNECTED, reason)
 
 
-def _value(session: Session, read: Read) -> Any:
+def _value(session: EngineSession, read: Read) -> Any:
     return value_or_error(session, read.expression.text, *read.arguments)

@@ -13,7 +13,7 @@ from mdsbench.model.plan import Signal
 _SHOT = re.compile(r"\$SHOT\b")
 
 
-class Request(NamedTuple):
+class ReadRequest(NamedTuple):
     """One read, or for getMany a batch of them."""
 
     tree: str | None
@@ -37,14 +37,14 @@ class ClientIndex(NamedTuple):
 
 
 class Requests(Protocol):
-    def dealt_to(self, index: ClientIndex) -> Iterator[Request]: ...
+    def dealt_to(self, index: ClientIndex) -> Iterator[ReadRequest]: ...
 
 
 @dataclass(frozen=True)
 class Repeat:
-    request: Request
+    request: ReadRequest
 
-    def dealt_to(self, index: ClientIndex) -> Iterator[Request]:
+    def dealt_to(self, index: ClientIndex) -> Iterator[ReadRequest]:
         return itertools.repeat(self.request)
 
 
@@ -56,11 +56,11 @@ class AtRandom:
     batch: int
     seed: int
 
-    def dealt_to(self, index: ClientIndex) -> Iterator[Request]:
+    def dealt_to(self, index: ClientIndex) -> Iterator[ReadRequest]:
         chance = random.Random(f"{self.seed}/{index.number}")
         while True:
             nodes = chance.sample(self.nodes, self.batch)
-            yield Request(self.tree, chance.choice(self.shots), tuple(nodes))
+            yield ReadRequest(self.tree, chance.choice(self.shots), tuple(nodes))
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class EveryShot:
     valueless: Container[tuple[int, int]] = ()
     """The signals that would crash mdsip in a getMany, each as its shot and its position."""
 
-    def dealt_to(self, index: ClientIndex) -> Iterator[Request]:
+    def dealt_to(self, index: ClientIndex) -> Iterator[ReadRequest]:
         by_tree: dict[str | None, list[int]] = {}
         for position, signal in enumerate(self.signals):
             by_tree.setdefault(signal.tree, []).append(position)
@@ -85,7 +85,7 @@ class EveryShot:
                 for batch in self._batches(positions, alone):
                     texts = tuple(self._text(position, shot) for position in batch)
                     first = batch[0]
-                    yield Request(
+                    yield ReadRequest(
                         tree, shot, texts, batch, is_spare, first in alone, first in timed
                     )
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from mdsbench.builtin import BuiltinError, layout
 from mdsbench.builtin.files import LocalFiles
 from mdsbench.builtin.remote import RemoteFiles
-from mdsbench.builtin.structure import Header, Structure
+from mdsbench.builtin.structure import Structure, TreeHeader
 from mdsbench.engines.base import Engine, Target
 from mdsbench.engines.tree_paths import Term, path_of, terms_of
 from mdsbench.model.address import parse_address
@@ -35,7 +35,7 @@ def tree_path_for(mode: str, target: Target) -> str:
 
 
 def trees_of(mode: str, target: Target, shots: list[Shot], engine: Engine) -> Iterator[ShotTrees]:
-    with closing(TreeFiles(mode, target)) as files:
+    with closing(TreeFileFinder(mode, target)) as files:
         for shot in shots:
             found, names = ShotTrees(), [shot.tree]
             for name in names:  # The list grows by each tree's subtrees.
@@ -44,13 +44,13 @@ def trees_of(mode: str, target: Target, shots: list[Shot], engine: Engine) -> It
             yield found
 
 
-def _look(files: "TreeFiles", shot: Shot, name: str, found: ShotTrees) -> list[str]:
+def _look(files: "TreeFileFinder", shot: Shot, name: str, found: ShotTrees) -> list[str]:
     """Adds one tree to `found`, and returns its subtrees."""
     with files.opened(Shot(name, shot.number), layout.STRUCTURE) as file:
         if file is None:
             found.absent_subtrees += [name] if name != shot.tree else []
             return []
-        header = Header.of(file.read(0, layout.PAGE))
+        header = TreeHeader.of(file.read(0, layout.PAGE))
         found.read_only += [name] if header.is_read_only else []
         if header.subtrees <= 0 or not 0 < header.file_bytes < _LARGEST_TREE_BYTES:
             return []
@@ -109,7 +109,7 @@ class OpenFile:
         return self._files.read(self._handle, offset, size)
 
 
-class TreeFiles:
+class TreeFileFinder:
     """Finds the files that a client of one mode would read. It connects once to each server."""
 
     def __init__(self, mode: str, target: Target) -> None:

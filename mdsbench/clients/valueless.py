@@ -8,14 +8,14 @@ import numpy as np
 
 from mdsbench.clients.checks import is_explained
 from mdsbench.clients.reader import value_or_error
-from mdsbench.engines.base import Session
+from mdsbench.engines.base import EngineSession
 from mdsbench.inputs.tdi_reads import MOST_CHARACTERS
 
 _MISSING = 0
 """What TDI's kind() gives for no value. Asking for the kind keeps the data off the wire."""
 
 
-def is_valueless(session: Session, item: str, *arguments: Any) -> bool:
+def is_valueless(session: EngineSession, item: str, *arguments: Any) -> bool:
     """Raises on an error that is not the item's own."""
     kind = value_or_error(session, f"kind({item})", *arguments)
     if not isinstance(kind, Exception):
@@ -25,7 +25,7 @@ def is_valueless(session: Session, item: str, *arguments: Any) -> bool:
     return False
 
 
-def valueless_among(session: Session, items: Sequence[str]) -> list[bool]:
+def valueless_among(session: EngineSession, items: Sequence[str]) -> list[bool]:
     """It takes one request, unless an item does not compile."""
     if len(items) < 2:
         return [is_valueless(session, item) for item in items]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from mdsbench.clients.process import ClientProcess
 
 
-class Writes(Protocol):
+class WriteRequests(Protocol):
     def dealt_to(self, index: ClientIndex) -> Iterator[Write]:
         """All that one writer may write. Their end is what caps the use of the disk."""
 
@@ -30,7 +30,7 @@ class Writes(Protocol):
 class WriteTask(Task):
     """The writers' task. Its one request names the shot, and writes are checked after the round."""
 
-    writes: Writes
+    writes: WriteRequests
     deadline_s: float
     """A write is late if it ends this long after it was due."""
     when_used_up: str

@@ -60,7 +60,7 @@ class Target:
         return self.protocol < MODERN_PROTOCOL
 
 
-class Session(ABC):
+class EngineSession(ABC):
     """One client's way to the data. It belongs to the thread that made it."""
 
     @property
@@ -142,7 +142,7 @@ class Engine(ABC):
     def check_loaded_by(self, pid: int) -> None:  # noqa: B027
         """Raises if a process that serves with this engine has loaded another's libraries."""
 
-    def connect(self, mode: str, target: Target) -> Session:
+    def connect(self, mode: str, target: Target) -> EngineSession:
         """Make a client of the given mode."""
         if target.writes:
             return self.writer(mode, target)
@@ -154,11 +154,11 @@ class Engine(ABC):
         return self.files(path, target.wire_level)
 
     @abstractmethod
-    def thin(self, target: Target) -> Session:
+    def thin(self, target: Target) -> EngineSession:
         """Connect a client that has the server evaluate expressions."""
 
     @abstractmethod
-    def files(self, tree_path: str, wire_level: int = 0) -> Session:
+    def files(self, tree_path: str, wire_level: int = 0) -> EngineSession:
         """Make a client that reads tree files, near or far, and evaluates them itself."""
 
     def writer(self, mode: str, target: Target) -> WritingSession:

@@ -10,7 +10,7 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
-from mdsbench.engines.base import PTDATA_IN_THREADS, Engine, Records, Session, Target, Trees
+from mdsbench.engines.base import PTDATA_IN_THREADS, Engine, EngineSession, Records, Target, Trees
 from mdsbench.engines.thin import AnswerError, ThinSession
 from mdsbench.engines.tree_paths import Term, path_of, terms_of
 from mdsbench.errors import MdsbenchError
@@ -42,12 +42,12 @@ class BuiltinEngine(Engine):
         os.environ["LOGNAME"] = user_name()  # mdsthin fails for a user who has no name
         return f"{__version__} (mdsthin {version('mdsthin')})"
 
-    def thin(self, target: Target) -> Session:
+    def thin(self, target: Target) -> EngineSession:
         from mdsthin.exceptions import getException
 
         return _MdsthinSession(_connect(target.server), target, getException)
 
-    def files(self, tree_path: str, wire_level: int = 0) -> Session:
+    def files(self, tree_path: str, wire_level: int = 0) -> EngineSession:
         return _TreeSession(tree_path, wire_level)
 
     def write_tree(
@@ -101,7 +101,7 @@ class _MdsthinSession(ThinSession):
             return Descriptor.unpack(bytearray(packed))
 
 
-class _TreeSession(Session):
+class _TreeSession(EngineSession):
     connects_to_open = True
 
     def __init__(self, tree_path: str, wire_level: int) -> None:

@@ -17,8 +17,8 @@ from mdsbench.engines.base import (
     SEGMENTS,
     WRITING,
     Engine,
+    EngineSession,
     Records,
-    Session,
     Target,
     Trees,
     data_of,
@@ -90,13 +90,13 @@ class MdsplusEngine(Engine):
     def check_loaded_by(self, pid: int) -> None:
         self.installation.check_loaded_by(pid)
 
-    def thin(self, target: Target) -> Session:
+    def thin(self, target: Target) -> EngineSession:
         import MDSplus
 
         connection = MDSplus.Connection(target.server)
         return _ConnectionSession(connection, target, MDSplus.MDSplusException)
 
-    def files(self, tree_path: str, wire_level: int = 0) -> Session:
+    def files(self, tree_path: str, wire_level: int = 0) -> EngineSession:
         return _TreeSession(tree_path)
 
     def writer(self, mode: str, target: Target) -> WritingSession:
@@ -168,7 +168,7 @@ class _ConnectionSession(ThinSession):
         return GetMany(self._connection)  # Connection.getMany() is broken from 7.46 to 7.139
 
 
-class _TreeSession(Session):
+class _TreeSession(EngineSession):
     def __init__(self, tree_path: str) -> None:
         self._tree_path = tree_path
         self._prepared: set[str] = set()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from mdsbench.engines.base import Session, Target, data_of
+from mdsbench.engines.base import EngineSession, Target, data_of
 
 # The libraries' own openTree asks for a tree that can be written; the 1 says read-only.
 _OPEN = 'TreeOpen("{}",{},1)'
@@ -16,7 +16,7 @@ class AnswerError(Exception):
     """An error in the server's own words, such as one inside a getMany answer."""
 
 
-class ThinSession(Session):
+class ThinSession(EngineSession):
     def __init__(
         self, connection: Any, target: Target, error_for: Callable[[int], Exception]
     ) -> None:

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from mdsbench.engines.base import Session
+from mdsbench.engines.base import EngineSession
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.writes import SCRATCH_SHOT, SCRATCH_TREE
 
@@ -17,7 +17,7 @@ class Write(NamedTuple):
     values: Any
 
 
-class WritingSession(Session):
+class WritingSession(EngineSession):
     """One writer's way to the scratch shot."""
 
     def open(self, tree: str, shot: int) -> None:

@@ -25,7 +25,7 @@ _MOST_BUCKETS = 2000
 
 
 @dataclass
-class Heading:
+class ResultHeading:
     """The part of a result that every format has."""
 
     format: int
@@ -36,7 +36,7 @@ def load_result(path: str | os.PathLike[str]) -> Result:
     """Open a result that this or any earlier mdsbench saved."""
     content = read_bytes(Path(path), LARGEST_BYTES)
     try:
-        heading = msgspec.json.decode(content, type=Heading)
+        heading = msgspec.json.decode(content, type=ResultHeading)
         if heading.format > FORMAT:
             raise MdsbenchError(
                 f"{path} is in format {heading.format}, from mdsbench {heading.mdsbench}; "

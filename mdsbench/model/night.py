@@ -69,7 +69,7 @@ class Night:
 
 
 @dataclass(frozen=True)
-class Archive:
+class SavedNights:
     """All that was found in some files and folders."""
 
     nights: list[Night]

@@ -68,7 +68,7 @@ class ServerRound:
 
 
 @dataclass(frozen=True)
-class Sample:
+class UsageSample:
     """Memory and descriptors at one moment of a long round, or at the end of any."""
 
     after_s: float
@@ -81,7 +81,7 @@ class Round:
     groups: dict[Role, list[HostRound]] = field(default_factory=dict)
     """What each group's clients counted on each host. A round that never began has no group."""
     server: ServerRound | None = None
-    samples: list[Sample] = field(default_factory=list)
+    samples: list[UsageSample] = field(default_factory=list)
     load: dict[str, Load] = field(default_factory=dict)
     """The load on each host."""
     sysctls: dict[str, dict[str, str]] = field(default_factory=dict)

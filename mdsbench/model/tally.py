@@ -29,7 +29,7 @@ _MOST_SHOTS_LISTED = 1000
 
 
 @dataclass
-class Shots:
+class ShotCount:
     """An exact count, and the lowest shots that it counts."""
 
     count: int = 0
@@ -40,13 +40,13 @@ class Shots:
         if len(self.listed) < _MOST_SHOTS_LISTED:
             self.listed.append(shot)
 
-    def merge(self, other: "Shots") -> None:
+    def merge(self, other: "ShotCount") -> None:
         self.count += other.count
         self.listed = sorted(self.listed + other.listed)[:_MOST_SHOTS_LISTED]
 
 
 @dataclass
-class Entry:
+class SignalTotal:
     """What became of one of a site's signals."""
 
     reads: int = 0
@@ -55,7 +55,7 @@ class Entry:
     round_trips: int = 0
     fingerprint: int = 0
     """The sum of a hash of each shot with its value, so the order of reading makes no odds."""
-    gaps: dict[str, Shots] = field(default_factory=dict)
+    gaps: dict[str, ShotCount] = field(default_factory=dict)
     """The shots with no value, by the reason."""
     resized: int = 0
     resizing: str = ""
@@ -69,13 +69,13 @@ class Entry:
         self.fingerprint += value_hash
 
     def add_gap(self, reason: str, shot: int) -> None:
-        self.gaps.setdefault(reason, Shots()).add(shot)
+        self.gaps.setdefault(reason, ShotCount()).add(shot)
 
     def add_resized(self, example: str, count: int = 1) -> None:
         self.resized += count
         self.resizing = self.resizing or example
 
-    def merge(self, other: "Entry") -> None:
+    def merge(self, other: "SignalTotal") -> None:
         self.add_resized(other.resizing, other.resized)
         self.other_bytes += other.other_bytes
         self.reads += other.reads
@@ -84,30 +84,30 @@ class Entry:
         self.round_trips += other.round_trips
         self.fingerprint += other.fingerprint
         for reason, shots in other.gaps.items():
-            self.gaps.setdefault(reason, Shots()).merge(shots)
+            self.gaps.setdefault(reason, ShotCount()).merge(shots)
 
 
 @dataclass
 class Ledger:
     """What became of each of a site's signals and shots in a round."""
 
-    signals: dict[int, Entry] = field(default_factory=dict)
+    signals: dict[int, SignalTotal] = field(default_factory=dict)
     """Each signal's entry, by its position among the plan's signals."""
-    missing_shots: dict[str, Shots] = field(default_factory=dict)
+    missing_shots: dict[str, ShotCount] = field(default_factory=dict)
     """The shots that would not open, by tree."""
 
     def add_missing_shot(self, tree: str, shot: int) -> None:
-        self.missing_shots.setdefault(tree, Shots()).add(shot)
+        self.missing_shots.setdefault(tree, ShotCount()).add(shot)
 
     def merge(self, other: "Ledger") -> None:
         for signal, entry in other.signals.items():
-            self.signals.setdefault(signal, Entry()).merge(entry)
+            self.signals.setdefault(signal, SignalTotal()).merge(entry)
         for tree, shots in other.missing_shots.items():
-            self.missing_shots.setdefault(tree, Shots()).merge(shots)
+            self.missing_shots.setdefault(tree, ShotCount()).merge(shots)
 
 
 @dataclass
-class Step:
+class StepTotal:
     count: int = 0
     seconds: float = 0
     round_trips: int = 0
@@ -155,7 +155,7 @@ class Tally:
     slowdowns: list[float] = field(default_factory=list)
     """Each is the time of a shot's reads late in a pass, over that of like reads early in it."""
 
-    steps: dict[str, Step] = field(default_factory=dict)
+    steps: dict[str, StepTotal] = field(default_factory=dict)
     """The steps are connect, open, warm-up, and missing, which asks for what is not there. A pass
     also has read and close, so that its steps add up to its clients' time."""
     ledger: Ledger = field(default_factory=Ledger)
@@ -189,7 +189,7 @@ class Tally:
         return taken
 
     def add_step(self, name: str, seconds: float, count: int = 1, round_trips: int = 0) -> None:
-        step = self.steps.setdefault(name, Step())
+        step = self.steps.setdefault(name, StepTotal())
         step.count += count
         step.seconds += seconds
         step.round_trips += round_trips

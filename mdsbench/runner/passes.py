@@ -15,7 +15,7 @@ from mdsbench.clients.report import Failure
 from mdsbench.model.result import Round
 from mdsbench.model.roles import Role
 from mdsbench.model.tally import CHANGED, Tally, merged
-from mdsbench.runner.round import Outcome
+from mdsbench.runner.round import PlayedRound
 
 _MOST_CONTROLS = 3
 """How many other shots are tried, in search of one that shows the fault to be a single shot's."""
@@ -30,10 +30,10 @@ class Stretches(Protocol):
     def good_shots(self) -> list[int]:
         """The plan's shots, less those known to be bad."""
 
-    def read(self, shots: list[int], earlier_s: float, shots_done: int) -> Outcome:
+    def read(self, shots: list[int], earlier_s: float, shots_done: int) -> PlayedRound:
         """All the clients read these shots, as part of a pass that has come so far."""
 
-    def try_alone(self, shots: list[int]) -> Outcome:
+    def try_alone(self, shots: list[int]) -> PlayedRound:
         """One client reads these shots in order, which counts for nothing."""
 
     def works_with_other_versions(self, shots: list[int]) -> bool:
@@ -127,7 +127,7 @@ class Pass:
                 return shot
         return None
 
-    def _try_alone(self, shots: list[int]) -> Outcome:
+    def _try_alone(self, shots: list[int]) -> PlayedRound:
         trial = self._stretches.try_alone(shots)
         self.measured.hosts[0].tally.connections += trial.report.tally.connections
         if trial.interruption:

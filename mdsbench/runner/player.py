@@ -20,7 +20,7 @@ from mdsbench.runner.jobs import job_for, probe_on, step_timeout
 from mdsbench.runner.passes import Pass
 from mdsbench.runner.placement import Pools
 from mdsbench.runner.read_only import TreeHeaders, unreadable_shots
-from mdsbench.runner.round import Outcome, RoundRunner
+from mdsbench.runner.round import PlayedRound, RoundRunner
 from mdsbench.runner.stopwatch import CutError, StoppedError, Stopwatch
 from mdsbench.runner.turns import Turn
 from mdsbench.runner.writers import Writers
@@ -84,7 +84,7 @@ class Player:
     def good_shots(self) -> list[int]:
         return self._good(self._result.plan.shots)
 
-    def read(self, shots: list[int], earlier_s: float, shots_done: int) -> Outcome:
+    def read(self, shots: list[int], earlier_s: float, shots_done: int) -> PlayedRound:
         def on_shots(count: int) -> None:
             self._on_shots(shots_done + count, shots_done + len(shots))
 
@@ -98,7 +98,7 @@ class Player:
                 outcome.interruption = error  # The pass keeps the shots that it has finished.
         return outcome
 
-    def try_alone(self, shots: list[int]) -> Outcome:
+    def try_alone(self, shots: list[int]) -> PlayedRound:
         return self._measure(replace(self._record.case, clients=1, writers=0), shots)
 
     def works_with_other_versions(self, shots: list[int]) -> bool:
@@ -170,7 +170,7 @@ class Player:
         earlier_s: float = 0,
         least_s: float = 0,
         on_shots: Callable[[int], None] = lambda count: None,
-    ) -> Outcome:
+    ) -> PlayedRound:
         record, unread = self._record, set[int]()
         try:
             with self._context.budget.enforced():
@@ -183,14 +183,14 @@ class Player:
                 if client_hosts:
                     unread = self._leave_out_read_only(case, shots, arrangement, client_hosts[0])
                     if unread and not (shots := self._good(shots)):
-                        return Outcome(Round(), Report(finished=unread))
+                        return PlayedRound(Round(), Report(finished=unread))
                     job = job_for(
                         record, shots, self._settings, arrangement, client_hosts, self._stopwatch
                     )
                     job = replace(job, earlier_s=earlier_s, least_s=least_s)
                     readers = Group(client_hosts, job)
 
-            def play(writers: Group | None) -> Outcome:
+            def play(writers: Group | None) -> PlayedRound:
                 runner = RoundRunner(self._testbed, readers, writers, on_shots, self._stopwatch)
                 outcome = runner.run()
                 self.abandoned |= outcome.report.abandoned
@@ -204,11 +204,11 @@ class Player:
             if not (outcome.measured.failure or outcome.interruption):
                 outcome.measured.sysctls = self._read_back(set(outcome.measured.load))
         except (OutOfTimeError, CutError):
-            return Outcome(Round(), interruption=CutError())
+            return PlayedRound(Round(), interruption=CutError())
         except ChangedError:
             raise
         except (MdsbenchError, OSError) as error:
-            return Outcome(Round(failure=str(error)))
+            return PlayedRound(Round(failure=str(error)))
         outcome.report.finished.update(unread)  # A pass has nothing more to do with those.
         return outcome
 

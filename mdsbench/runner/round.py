@@ -21,7 +21,7 @@ from mdsbench.hosts.host import in_parallel
 from mdsbench.hosts.machine import Counters
 from mdsbench.model.budget import Budget
 from mdsbench.model.counters import Traffic, minus, plus
-from mdsbench.model.result import Round, Sample, ServerRound
+from mdsbench.model.result import Round, ServerRound, UsageSample
 from mdsbench.model.roles import Role
 from mdsbench.model.tally import DISCONNECTED, REFUSED, Tally
 from mdsbench.runner.groups import Group
@@ -34,7 +34,7 @@ _CLOSE_SECONDS = 2.0
 
 
 @dataclass
-class Outcome:
+class PlayedRound:
     measured: Round
     report: Report = field(default_factory=Report)
     interruption: KeyboardInterrupt | StoppedError | CutError | None = None
@@ -63,7 +63,7 @@ class RoundRunner:
         self._server_before: ServerState | None = None
         self._clients_failure: str | None = None
 
-    def run(self) -> Outcome:
+    def run(self) -> PlayedRound:
         measured, grace_s = self._round, _CLOSE_SECONDS
         interruption: KeyboardInterrupt | StoppedError | CutError | None = None
         try:
@@ -89,7 +89,7 @@ class RoundRunner:
         if measured.failure and measured.failure == self._clients_failure:
             measured.failure = self._connection_limit(of_all, report) or measured.failure
         report = replace(report, stored=of_all.stored, abandoned=of_all.abandoned)
-        return Outcome(measured, report, interruption)
+        return PlayedRound(measured, report, interruption)
 
     def _set_times(self, total: Tally) -> None:
         """Give each host its time, less that in which no client of any host was at work."""
@@ -231,7 +231,7 @@ class RoundRunner:
 
     def _sample(self, server: ServerState | None) -> None:
         clients, after_s = self._lead.usage(), time.monotonic() - self._start
-        self._round.samples.append(Sample(after_s, clients, server.usage if server else None))
+        self._round.samples.append(UsageSample(after_s, clients, server.usage if server else None))
 
     def _counters(self) -> dict[str, Counters]:
         return dict(in_parallel(lambda host: (host.name, host.call(Agent.counters)), self._hosts))

@@ -12,7 +12,7 @@ from mdsbench.clients.job import Job, StopRule
 from mdsbench.clients.pacing import Capped, Every, FlatOut, Pacing
 from mdsbench.clients.pool import NoAnswerError
 from mdsbench.clients.probes import PROBE_SECONDS
-from mdsbench.clients.requests import Repeat, Request
+from mdsbench.clients.requests import ReadRequest, Repeat
 from mdsbench.clients.writer import WriteTask
 from mdsbench.engines.base import Engine
 from mdsbench.errors import MdsbenchError
@@ -23,7 +23,7 @@ from mdsbench.model.tally import NO_ROOM, WRONG
 from mdsbench.model.writes import SCRATCH_SHOT, SCRATCH_TREE
 from mdsbench.runner.groups import Group, HostClients
 from mdsbench.runner.jobs import probe_on, step_timeout
-from mdsbench.runner.round import Outcome
+from mdsbench.runner.round import PlayedRound
 from mdsbench.testbeds.base import Arrangement, Context
 from mdsbench.workloads.writes import amounts, shot
 
@@ -51,7 +51,7 @@ class Writers:
         self._target = arrangement.target
         self._probe = probe_on(hosts[0], arrangement, PROBE_SECONDS, self._settings)
 
-    def measure(self, play: Callable[[Group], Outcome], readers_timeout: float) -> Outcome:
+    def measure(self, play: Callable[[Group], PlayedRound], readers_timeout: float) -> PlayedRound:
         """`play` runs the round with the writers' group. A lost or wrong write fails it."""
         pattern, made = self._context.writes.pattern(self._case), None
         try:
@@ -85,14 +85,14 @@ class Writers:
                 raise
             raise OutOfTimeError from None
 
-    def _job(self, made: shot.Shot, readers_timeout: float) -> Job:
+    def _job(self, made: shot.ScratchShot, readers_timeout: float) -> Job:
         case, settings = self._case, self._settings
         pacing: Pacing = Every(case.write_every) if case.write_every else FlatOut()
         if cap := amounts.rate_caps(case, settings)[1]:
             pacing = Capped(pacing, cap)
         window_s = _LEAST_WINDOW_SECONDS if case.clients else settings.duration
         task = WriteTask(
-            Repeat(Request(SCRATCH_TREE, SCRATCH_SHOT, ())),
+            Repeat(ReadRequest(SCRATCH_TREE, SCRATCH_SHOT, ())),
             StopRule(window_s),
             KnownDigests({}),
             made.pattern,
@@ -110,7 +110,7 @@ class Writers:
             case.as_writers.mode, target, task, pacing, timeout, interval_s, role=Role.WRITERS
         )
 
-    def _check(self, made: shot.Shot, outcome: Outcome) -> None:
+    def _check(self, made: shot.ScratchShot, outcome: PlayedRound) -> None:
         measured, counts = outcome.measured, outcome.report.stored
         cap = (self._settings.max_mb_s or math.inf) * 1e6
         size = sum(counts.values()) * amounts.write_bytes(self._case)

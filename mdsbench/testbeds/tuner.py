@@ -20,7 +20,7 @@ from mdsbench.tuning.access import COMMAND_SECONDS
 from mdsbench.tuning.journal import RESTORE, StillTunedError
 from mdsbench.tuning.session import TuningSession
 from mdsbench.tuning.sysctl import Sysctls
-from mdsbench.tuning.undo import Outcome
+from mdsbench.tuning.undo import Restoration
 
 
 def why_not_tuned(case: Case, settings: Settings) -> str | None:
@@ -179,7 +179,7 @@ class Tuner:
         return ", ".join(dict.fromkeys(h.name for h in self._hosts if h.facts.stack in stacks))
 
 
-def _restore(session: Service[TuningSession]) -> Outcome:
+def _restore(session: Service[TuningSession]) -> Restoration:
     try:
         return session.call(TuningSession.close)
     except LostError as error:
@@ -187,6 +187,6 @@ def _restore(session: Service[TuningSession]) -> Outcome:
             f"its sysctls were not seen restored ({error}). Its watchdog should restore them; "
             "check with `mdsbench tuning status` there"
         )
-        return Outcome(left_alone=[unknown])
+        return Restoration(left_alone=[unknown])
     except (MdsbenchError, OSError) as error:
-        return Outcome(failures=[str(error)])
+        return Restoration(failures=[str(error)])

@@ -11,7 +11,7 @@ from mdsbench.tuning.access import Access
 from mdsbench.tuning.journal import RESTORE, Journal, load_journal
 from mdsbench.tuning.state import OWNER, WATCHDOG, StateFolder, wait_until
 from mdsbench.tuning.sysctl import Sysctls
-from mdsbench.tuning.undo import Outcome, put, signals_blocked, undo
+from mdsbench.tuning.undo import Restoration, put, signals_blocked, undo
 from mdsbench.tuning.watchdog import start_watchdog
 
 _WAIT_SECONDS = 2
@@ -76,10 +76,10 @@ class TuningSession:
         if seconds is None:
             _wait_for_watchdog_to_end(self._state)
 
-    def close(self) -> Outcome:
+    def close(self) -> Restoration:
         """Restore the host."""
         if not self._is_open:
-            return Outcome()
+            return Restoration()
         try:
             outcome = undo(self._journal, self._access, self._state)
         finally:
@@ -120,7 +120,7 @@ class TuningSession:
         os.close(self._lock)
 
 
-def restore() -> tuple[Journal, Outcome] | None:
+def restore() -> tuple[Journal, Restoration] | None:
     """Undo what the host's journal records, if it has one."""
     sysctls = Sysctls()
     state = StateFolder(sysctls)

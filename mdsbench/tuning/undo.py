@@ -14,7 +14,7 @@ from mdsbench.tuning.sysctl import not_allowed
 
 
 @dataclass
-class Outcome:
+class Restoration:
     restored: dict[str, str] = field(default_factory=dict)
     left_alone: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
@@ -49,9 +49,9 @@ def put(access: Access, key: str, value: str) -> None:
         raise MdsbenchError(f"set {key} to {value}, but it reads back as {now}. Try another value")
 
 
-def undo(journal: Journal, access: Access, state: StateFolder) -> Outcome:
+def undo(journal: Journal, access: Access, state: StateFolder) -> Restoration:
     """Restores every key that it can. The journal stays if any fails. The caller holds the lock."""
-    outcome = Outcome()
+    outcome = Restoration()
     with signals_blocked():
         if journal.kept:
             _mark_unfinished(journal, state)

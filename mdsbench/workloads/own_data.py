@@ -11,9 +11,9 @@ from mdsbench.clients.checks import SignalChecker, as_array, gap_in, is_explaine
 from mdsbench.clients.job import StopRule, Task
 from mdsbench.clients.pool import NoAnswerError
 from mdsbench.clients.reader import parts_of, value_or_error
-from mdsbench.clients.requests import ClientIndex, EveryShot, Request
+from mdsbench.clients.requests import ClientIndex, EveryShot, ReadRequest
 from mdsbench.clients.valueless import valueless_among
-from mdsbench.engines.base import ANY_TREE, Engine, Session, Target, data_of
+from mdsbench.engines.base import ANY_TREE, Engine, EngineSession, Target, data_of
 from mdsbench.engines.installation import HOW_TO_GET_IT
 from mdsbench.errors import MdsbenchError
 from mdsbench.inputs.shots import read_shots
@@ -82,18 +82,22 @@ class OwnData(Workload):
     def find(self, mode: str, target: Target, probe: Probe) -> Dataset:
         if MODES[mode].batches:
             probe(partial(probes.try_get_many, target))
-        return _Shots(self.plan.signals, self.plan.shots)
+        return _OwnShots(self.plan.signals, self.plan.shots)
 
 
 def why_no_own_trees(case: Case, engine: Engine, settings: Settings) -> str | None:
-    """In the lab the server has the clients' limits, so their modes still read the same values."""
+    """Why the engine cannot read a site's tree files in this case's mode, or None if it can.
+
+    With --archive the built-in engine may try. It then runs the server too, so every mode lacks the
+    same signals.
+    """
     if case.traits.reads_files and ANY_TREE not in engine.features and not settings.archive:
         return f"mode {case.mode} needs real MDSplus to read a site's own trees. {HOW_TO_GET_IT}"
     return None
 
 
 @dataclass
-class _Shots(Dataset):
+class _OwnShots(Dataset):
     signals: list[Signal]
     shots: list[int]
     _valueless: dict[tuple[str, int], set[int]] = field(default_factory=dict)
@@ -128,7 +132,7 @@ class _Shots(Dataset):
     ) -> Iterator[Callable[[], str]]:
         shots = [each for each in self.shots[:MOST_SHOTS_CHECKED] if each not in unread]
         for tree in dict.fromkeys(signal.tree for signal in self.signals) if shots else ():
-            yield partial(_Shots(self.signals, shots)._sample, mode, target, probe, tree)
+            yield partial(_OwnShots(self.signals, shots)._sample, mode, target, probe, tree)
 
     def _sample(self, mode: str, target: Target, probe: Probe, tree: str | None) -> str:
         self._check_for_bad_shots(mode, target, probe, tree)
@@ -165,17 +169,17 @@ def about_bad_shots(reasons: Mapping[int, object]) -> str:
     )
 
 
-def _requests(signals: list[Signal], shots: list[int]) -> list[Request]:
+def _requests(signals: list[Signal], shots: list[int]) -> list[ReadRequest]:
     """One for each tree of each shot, and one for each signal that must be read alone."""
     return list(EveryShot(signals, shots, len(signals)).dealt_to(ClientIndex(0, 1)))
 
 
 def _bad_shots(
-    requests: list[Request], survive: Callable[[list[Request]], bool]
+    requests: list[ReadRequest], survive: Callable[[list[ReadRequest]], bool]
 ) -> dict[int, MdsbenchError]:
     """Reads each shot after the last good one. If that fails, a third shot shows which is bad."""
 
-    def fails(*some: Request) -> bool:
+    def fails(*some: ReadRequest) -> bool:
         try:
             survive(list(some))
         except MdsbenchError:
@@ -183,7 +187,7 @@ def _bad_shots(
         return False
 
     bad: dict[int, MdsbenchError] = {}
-    good: list[Request] = []
+    good: list[ReadRequest] = []
     for position, request in enumerate(requests):
         try:
             if request.shot not in bad and survive([*good[-1:], request]):
@@ -216,7 +220,7 @@ def _open_some_shot(mode: str, target: Target, tree: str, shots: list[int], engi
     )
 
 
-def _survive_shots(mode: str, target: Target, requests: list[Request], engine: Engine) -> bool:
+def _survive_shots(mode: str, target: Target, requests: list[ReadRequest], engine: Engine) -> bool:
     """Whether the last of the shots is there. Raises on any error that is not the data's."""
     with closing(engine.connect(mode, target)) as session:
         for request in requests:
@@ -229,7 +233,7 @@ def _survive_shots(mode: str, target: Target, requests: list[Request], engine: E
 
 
 def _read_a_signal(
-    mode: str, target: Target, requests: list[Request], engine: Engine
+    mode: str, target: Target, requests: list[ReadRequest], engine: Engine
 ) -> tuple[str, int]:
     """The first expression that gives a value, and the value's size in bytes."""
     tree, shot = requests[0][:2]
@@ -266,7 +270,9 @@ def _valueless_signals(
             session.close()
 
 
-def _fit_for_a_batch(session: Session, request: Request, extras: Sequence[str]) -> set[int]:
+def _fit_for_a_batch(
+    session: EngineSession, request: ReadRequest, extras: Sequence[str]
+) -> set[int]:
     if request.is_alone or (request.tree and not _opens(session, request.tree, request.shot)):
         return set()
     parts = [
@@ -278,7 +284,7 @@ def _fit_for_a_batch(session: Session, request: Request, extras: Sequence[str]) 
     return set(request.signals) - {n for (n, _), is_so in zip(parts, found, strict=True) if is_so}
 
 
-def _opens(session: Session, tree: str, shot: int) -> bool:
+def _opens(session: EngineSession, tree: str, shot: int) -> bool:
     try:
         session.open(tree, shot)
     except Exception as error:

@@ -7,7 +7,7 @@ from mdsbench import summarize
 from mdsbench.analysis.figures.remarks.remark import Kind
 from mdsbench.clients.checks import digest
 from mdsbench.model.roles import Role
-from mdsbench.model.tally import NO_SUCH_NODE, Entry, Ledger
+from mdsbench.model.tally import NO_SUCH_NODE, Ledger, SignalTotal
 from tests.synthetic import passes, round_at, tallies
 
 ERROR = "%TDI-E-INVCLADSC, Storage class not valid"
@@ -22,9 +22,9 @@ def with_gaps(modes, reason):
     """The second mode has no value of a second signal, which the first mode reads."""
     result = passes(mode=modes, signals="X,Y")
     for tally in tallies(result.cases[0]):
-        tally.ledger.signals[1] = Entry(reads=10, seconds=0.1, data_bytes=40, fingerprint=7)
+        tally.ledger.signals[1] = SignalTotal(reads=10, seconds=0.1, data_bytes=40, fingerprint=7)
     for tally in tallies(result.cases[1]):
-        entry = tally.ledger.signals[1] = Entry()
+        entry = tally.ledger.signals[1] = SignalTotal()
         for shot in result.plan.shots:
             entry.add_gap(reason, shot)
     return result

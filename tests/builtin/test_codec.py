@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from mdsbench.builtin import BuiltinError, Status, codec, codec_available
 from mdsbench.builtin.files import LocalFiles
-from mdsbench.builtin.reader import Reader
+from mdsbench.builtin.reader import TreeReader
 
 from .small import GOLDEN
 from .support import DTYPES, assert_same, damaged, fails, seeded
@@ -48,7 +48,7 @@ def test_a_worked_example():
 
 @pytest.mark.parametrize("node", ["F32_CMP", "I16_CMP", "F64_CMP", "F32_2D", "ZEROS"])
 def test_our_stream_is_the_one_mdsplus_wrote(node):
-    with closing(Reader("golden", 42, LocalFiles(str(GOLDEN)))) as reader:
+    with closing(TreeReader("golden", 42, LocalFiles(str(GOLDEN)))) as reader:
         stored = reader.record(reader.find(node))
     assert codec.encode(stored.expand()) == stored.stream
 

@@ -9,7 +9,15 @@ from hypothesis.extra import numpy as hnp
 from mdsthin.descriptors import Descriptor as ThinDescriptor
 
 from mdsbench.builtin import BuiltinError, Status, codec, limits
-from mdsbench.builtin.descriptors import Compressed, Ident, Nid, NodePath, Opcode, Record, call
+from mdsbench.builtin.descriptors import (
+    Compressed,
+    Ident,
+    Nid,
+    NodePath,
+    Opcode,
+    RecordDescriptor,
+    call,
+)
 from mdsbench.builtin.serial import pack, unpack
 
 from .support import DTYPES, assert_same, damaged, fails, seeded
@@ -34,7 +42,7 @@ descriptors = st.recursive(
         st.lists(inner, max_size=3),
         st.dictionaries(texts, inner, max_size=3),
         st.builds(
-            Record,
+            RecordDescriptor,
             st.integers(194, 213),
             st.lists(inner | st.none(), max_size=3).map(tuple),
             st.none() | st.integers(0, 65535),
@@ -50,7 +58,7 @@ def comparable(item):
             return type(item), item.dtype, item.shape, item.tobytes()
         case Compressed():
             return "compressed", comparable(item.expand())
-        case Record():
+        case RecordDescriptor():
             return item.dtype, item.opcode, comparable(list(item.slots))
         case list():
             return [comparable(child) for child in item]

@@ -10,7 +10,7 @@ from mdsbench.clients.checks import KnownDigests, digest
 from mdsbench.clients.job import Job, StopRule, Task
 from mdsbench.clients.pacing import Capped, FixedRate, FlatOut
 from mdsbench.clients.pool import ClientPool
-from mdsbench.clients.requests import ClientIndex, Repeat, Request
+from mdsbench.clients.requests import ClientIndex, ReadRequest, Repeat
 from mdsbench.engines.base import Target
 from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.runner.groups import Group, HostClients
@@ -73,7 +73,7 @@ def play(host, tmp_path, request):
         engine = ScriptedEngine(str(log), seconds, script)
         pool = host.start({"PYTHONPATH": str(request.config.rootpath)}, ClientPool, engine)
         checker = KnownDigests({(1, "X"): frozenset([digest(VALUE)])})
-        task = Task(Repeat(Request("t", 1, ("X",))), StopRule(window_s=window), checker)
+        task = Task(Repeat(ReadRequest("t", 1, ("X",))), StopRule(window_s=window), checker)
         job = Job("thin", Target(), task, pacing, timeout=20)
         host_clients = HostClients(
             pool, [[ClientIndex(number, clients)] for number in range(clients)]

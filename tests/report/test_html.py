@@ -14,7 +14,7 @@ from mdsbench.cli import report
 from mdsbench.cli.parser import build_parser
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.counters import Usage
-from mdsbench.model.result import Sample
+from mdsbench.model.result import UsageSample
 from mdsbench.report.html import gallery
 from mdsbench.report.html.drawing import svg_of
 from mdsbench.report.html.page import render
@@ -81,7 +81,7 @@ def soak():
     one = result.cases[0].rounds[0]
     ended = np.concatenate([np.arange(0, 20, 0.05), np.arange(20, 40, 0.1)])
     one.hosts[0].tally.timeline.add(ended, np.full(len(ended), 0.05), np.full(len(ended), SIZE))
-    one.samples = [Sample(2 * n, Usage(0, 0, 10**7 * (n + 1), 9), None) for n in range(20)]
+    one.samples = [UsageSample(2 * n, Usage(0, 0, 10**7 * (n + 1), 9), None) for n in range(20)]
     return result
 
 

@@ -13,7 +13,7 @@ from mdsbench.analysis.questions.scaling import curves
 from mdsbench.clients.recorder import Recorder
 from mdsbench.inputs.plans import shipped_plans
 from mdsbench.model.counters import Usage
-from mdsbench.model.result import Sample
+from mdsbench.model.result import UsageSample
 from tests.report.test_report import rendered
 from tests.runner.test_faults import ends_of_a_connection
 from tests.support import background, cli, flags, measure, rows_of, wait_until, words
@@ -181,7 +181,7 @@ def test_a_soak_flags_drift_and_leaks_and_nothing_else(slowing, leaking):
     for second in range(30):
         in_flight = 8_000_000 * (second % 3)
         server = Usage(0, 0, 50_000_000 + in_flight + leaking * second * 300_000, 10)
-        one.samples.append(Sample(2 * second, Usage(0, 0, 10**7, 5), server))
+        one.samples.append(UsageSample(2 * second, Usage(0, 0, 10**7, 5), server))
     shorts = {remark.short for remark in mdsbench.summarize(result).rows[0].remarks}
     assert ("drift" in shorts, "leak" in shorts) == (slowing, leaking)
     assert "Over time" in rendered(result)

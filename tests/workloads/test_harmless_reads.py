@@ -17,7 +17,7 @@ from mdsbench.analysis.answers.findings import findings_of
 from mdsbench.analysis.figures.group import total_tally
 from mdsbench.builtin import layout
 from mdsbench.engines.builtin import BuiltinEngine
-from mdsbench.model.tally import PTDATA_FAILED, Entry
+from mdsbench.model.tally import PTDATA_FAILED, SignalTotal
 from tests.engines.test_interoperability import listen
 from tests.fragile_server import FragileServer
 from tests.support import cli, flags, measure, words
@@ -189,7 +189,7 @@ def test_ptdata_that_fails_in_every_shot_leads_the_answer_and_a_gap_in_some_does
     for reads, is_led in ((0, True), (1, False)):
         result = passes(signals='X,ptdata2("ip")')
         for tally in tallies(result.cases[0]):
-            tally.ledger.signals[1] = entry = Entry(reads)
+            tally.ledger.signals[1] = entry = SignalTotal(reads)
             entry.add_gap(PTDATA_FAILED, 1)
         first = answer_to(mdsbench.summarize(result)).sentences[0]
         assert first.startswith("PTDATA failed in every shot") == is_led

@@ -14,7 +14,7 @@ import mdsbench
 from mdsbench import builtin
 from mdsbench.analysis.figures.group import total_tally
 from mdsbench.clients.checks import SignalChecker
-from mdsbench.clients.requests import ClientIndex, EveryShot, Request
+from mdsbench.clients.requests import ClientIndex, EveryShot, ReadRequest
 from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.model.plan import Signal
 from mdsbench.model.result import CaseResult
@@ -137,7 +137,7 @@ def test_shots_are_dealt_with_none_dropped_and_first_passes_share_none():
 
 
 def test_what_ptdata2_returns_on_failure_is_no_read():
-    tally, request = Tally(), Request(None, 5, ("ptdata2('ip', 5)", "zeros"), (0, 1))
+    tally, request = Tally(), ReadRequest(None, 5, ("ptdata2('ip', 5)", "zeros"), (0, 1))
     assert SignalChecker().judge(request, [[np.array([0])], [np.array([0])]], (1, 1), tally) == [
         0,
         8,

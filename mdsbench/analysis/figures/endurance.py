@@ -12,7 +12,7 @@ from mdsbench.analysis.figures.remarks.remark import Kind, Remark
 from mdsbench.analysis.stats import Estimate, estimate, trend_p
 from mdsbench.model.counters import Usage, over
 from mdsbench.model.latency import Bucket
-from mdsbench.model.result import CaseResult, Round, Sample
+from mdsbench.model.result import CaseResult, Round, UsageSample
 
 T = TypeVar("T")
 
@@ -66,7 +66,7 @@ def whole_buckets(one: Round) -> tuple[float, list[Bucket]]:
     return timeline.width_s, [timeline.buckets.get(index, Bucket()) for index in range(count)]
 
 
-def samples_under_load(one: Round) -> list[Sample]:
+def samples_under_load(one: Round) -> list[UsageSample]:
     return one.samples[:-1]
 
 

@@ -9,7 +9,7 @@ from mdsbench.analysis.stats import estimate
 from mdsbench.model.counters import Packets, Traffic, Usage, over, plus
 from mdsbench.model.link import Link
 from mdsbench.model.result import CaseResult, Result, Round
-from mdsbench.model.tally import Entry, Shots, Tally, merged
+from mdsbench.model.tally import ShotCount, SignalTotal, Tally, merged
 from mdsbench.model.writes import KEEPER_CONNECTIONS
 
 MB = 1e6
@@ -238,7 +238,10 @@ def _add_missing(figures: Figures, record: CaseResult) -> None:
 def _add_unfinished(figures: Figures, result: Result, one: Round) -> None:
     # In each finished shot, the first signal was read, had no value, or had no tree.
     ledger, tree = one.tally.ledger, result.plan.signals[0].tree
-    entry, absent = ledger.signals.get(0, Entry()), ledger.missing_shots.get(tree or "", Shots())
+    entry, absent = (
+        ledger.signals.get(0, SignalTotal()),
+        ledger.missing_shots.get(tree or "", ShotCount()),
+    )
     gaps = sum(shots.count for shots in entry.gaps.values())
     figures.unfinished_shots_read = entry.reads + gaps + absent.count
     figures.unfinished_shots_left = len(one.shots_left)

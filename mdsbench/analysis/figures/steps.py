@@ -5,7 +5,7 @@ from statistics import fmean
 
 from mdsbench.analysis.figures.group import MB, Figures, total_tally
 from mdsbench.model.result import CaseResult, Round
-from mdsbench.model.tally import Step, Tally
+from mdsbench.model.tally import StepTotal, Tally
 
 PASS_STEPS = ("connect", "open", "read", "missing", "close")
 
@@ -83,7 +83,7 @@ def length_s(one: Round) -> float:
 
 def _seconds_by_step(tally: Tally) -> dict[str, float]:
     """The seconds that all clients together spent in each step of a pass."""
-    return {name: tally.steps.get(name, Step()).seconds for name in PASS_STEPS}
+    return {name: tally.steps.get(name, StepTotal()).seconds for name in PASS_STEPS}
 
 
 def figures_by_signal(record: CaseResult) -> dict[int, SignalFigures]:
@@ -100,5 +100,5 @@ def figures_by_signal(record: CaseResult) -> dict[int, SignalFigures]:
     }
 
 
-def _round_trips(step: Step | None) -> float | None:
+def _round_trips(step: StepTotal | None) -> float | None:
     return step.round_trips / step.count if step and step.round_trips else None

@@ -6,7 +6,7 @@ from mdsbench.analysis.figures.group import Figures, total_tally
 from mdsbench.model.counters import over
 from mdsbench.model.result import CaseResult, Work
 from mdsbench.model.roles import Role
-from mdsbench.model.tally import Step
+from mdsbench.model.tally import StepTotal
 from mdsbench.model.writes import ALONE
 
 
@@ -62,7 +62,7 @@ def write_figures(record: CaseResult, figures: Figures) -> WriteFigures:
     if figures.status != "ok":
         return WriteFigures()
     tally, stored = total_tally(record), _stored_bytes_per_write(record)
-    connecting_s = sum(tally.steps.get(name, Step()).seconds for name in ("connect", "open"))
+    connecting_s = sum(tally.steps.get(name, StepTotal()).seconds for name in ("connect", "open"))
     return WriteFigures(
         writes=tally.latency.count,
         write_mb_s_total=figures.mb_s_total,

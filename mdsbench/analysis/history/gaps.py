@@ -11,7 +11,7 @@ from statistics import median_low
 from mdsbench.analysis.history.series import Series
 from mdsbench.analysis.judge.verdicts import mismatches
 from mdsbench.analysis.words import counted
-from mdsbench.model.night import Archive, Night
+from mdsbench.model.night import Night, SavedNights
 
 _LEAST_SCHEDULE = timedelta(minutes=50)
 """Runs that are closer than this follow no schedule, so none of them can be missed."""
@@ -29,7 +29,7 @@ class Gap:
     nights: int = 1
 
 
-def gaps_in(archive: Archive, found: Sequence[Series]) -> list[Gap]:
+def gaps_in(archive: SavedNights, found: Sequence[Series]) -> list[Gap]:
     """Damaged files come first, and then the rest by date. What several cases share stands once."""
     concerned: dict[Gap, list[Series]] = defaultdict(list)
     for series in found:

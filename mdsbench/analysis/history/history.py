@@ -12,7 +12,7 @@ from mdsbench.analysis.history.gaps import Gap, gaps_in
 from mdsbench.analysis.history.levels import LEAST_NIGHTS, Step, Trend, trend_of
 from mdsbench.analysis.history.series import Point, Series, series_in
 from mdsbench.analysis.judge.differences import Difference
-from mdsbench.model.night import Archive, Night, Rate
+from mdsbench.model.night import Night, Rate, SavedNights
 
 _MOST_EXPLAINED = 20
 """Explaining a change means opening two whole results, so only the latest are explained."""
@@ -77,7 +77,7 @@ class History:
 
 
 def history_of(
-    archive: Archive, open_result: Opener, threshold: float = 0, explain_all: bool = False
+    archive: SavedNights, open_result: Opener, threshold: float = 0, explain_all: bool = False
 ) -> History:
     """The levels and changes of every case in an archive.
 

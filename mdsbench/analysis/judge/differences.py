@@ -10,7 +10,7 @@ from mdsbench.model.axes import AXES
 from mdsbench.model.counters import over
 from mdsbench.model.path import SitePath
 from mdsbench.model.result import Result
-from mdsbench.model.tally import Step
+from mdsbench.model.tally import StepTotal
 from mdsbench.model.versions import engine_versions, server_version
 
 _LEAST_GROWTH = 1.05
@@ -53,7 +53,7 @@ def _times(row: Row) -> dict[str, float | None]:
     untimed = 0 if row.record.work.is_pass else row.case.clients * figures.rounds
 
     def ms_per_read(name: str) -> float:
-        step = tally.steps.get(name, Step())
+        step = tally.steps.get(name, StepTotal())
         timed = max(0, step.count - untimed)
         return 1000 * step.seconds / step.count * timed / tally.all_reads if timed else 0
 

@@ -14,14 +14,14 @@ from mdsbench.files import read_bytes
 from mdsbench.inputs.nights.outline import night_of_result
 from mdsbench.inputs.nights.saved_run import night_of_saved_run
 from mdsbench.inputs.results import LARGEST_BYTES
-from mdsbench.model.night import Archive, Night
+from mdsbench.model.night import Night, SavedNights
 
 _RESULT = re.compile(rb'{"format":\d+,"mdsbench":"[^"]*","started":"[^"]*","plan":')
 
 
 def load_archive(
     paths: Sequence[Path], since: datetime | None = None, apart_from: Path | None = None
-) -> Archive:
+) -> SavedNights:
     """Folders are searched to any depth. A run that is found twice counts once.
 
     The run in the file `apart_from` is left out, under whatever name it is found.
@@ -38,12 +38,12 @@ def load_archive(
             nights.setdefault(_identity(night), night)
     if apart_from and apart_from.is_file():
         nights.pop(_identity(_load_night(apart_from)), None)
-    return Archive(sorted(nights.values(), key=lambda each: (each.started, each.file)), unread)
+    return SavedNights(sorted(nights.values(), key=lambda each: (each.started, each.file)), unread)
 
 
 def load_some(
     paths: Sequence[Path], since: datetime | None = None, apart_from: Path | None = None
-) -> Archive:
+) -> SavedNights:
     """The same as `load_archive`, but it is an error if no run is found."""
     archive = load_archive(paths, since, apart_from)
     if archive.nights:

@@ -13,7 +13,7 @@ from msgspec import Struct
 from mdsbench.errors import MdsbenchError
 from mdsbench.inputs.nights.fields import Amount
 from mdsbench.inputs.older_results import in_current_layout
-from mdsbench.inputs.results import Heading
+from mdsbench.inputs.results import ResultHeading
 from mdsbench.inputs.secrets.results import StoredSecrets
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.night import Measurement, Night, Rate, WritesMade
@@ -81,7 +81,7 @@ class _Result(Struct):
 
 
 def night_of_result(file: Path, content: bytes) -> Night:
-    stored_format = msgspec.json.decode(content, type=Heading).format
+    stored_format = msgspec.json.decode(content, type=ResultHeading).format
     if stored_format > FORMAT:
         raise MdsbenchError(_TOO_NEW)
     result = msgspec.json.decode(in_current_layout(content, stored_format), type=_Result)

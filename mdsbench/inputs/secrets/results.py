@@ -11,7 +11,7 @@ from mdsbench.inputs.tdi_reads import NotAReadError, examine
 from mdsbench.model.plan import Plan, Signal
 from mdsbench.model.result import Result
 from mdsbench.model.settings import HIDDEN_COMMAND
-from mdsbench.model.tally import Shots, Tally
+from mdsbench.model.tally import ShotCount, Tally
 
 _STORED_CHARACTERS, _QUOTED_CHARACTERS = 200, 60
 """A plan has this much of a request's text, and an error that much."""
@@ -88,7 +88,7 @@ class StoredSecrets:
         for place, entry in tally.ledger.signals.items():
             entry.resizing = self.masked(entry.resizing)
             if place in self._signals and entry.gaps:
-                gaps, entry.gaps = entry.gaps, {_HIDDEN_ERROR: Shots()}
+                gaps, entry.gaps = entry.gaps, {_HIDDEN_ERROR: ShotCount()}
                 for shots in gaps.values():
                     entry.gaps[_HIDDEN_ERROR].merge(shots)
 

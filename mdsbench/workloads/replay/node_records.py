@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from mdsbench.builtin import layout
 from mdsbench.clients.checks import is_explained, is_missing_shot, reason_for
-from mdsbench.clients.tree_files import TreeFiles
-from mdsbench.engines.base import Engine, Session, Target
+from mdsbench.clients.tree_files import TreeFileFinder
+from mdsbench.engines.base import Engine, EngineSession, Target
 from mdsbench.inputs import tdi
 from mdsbench.inputs.tdi_reads import NotAReadError, UnknownFunctionError, examine
 from mdsbench.model.recording import Shot
@@ -62,7 +62,7 @@ def records_of(
     """It gives None where the built-in engine serves the node, since that can run no code."""
     with (
         closing(engine.connect(mode, target)) as session,
-        closing(TreeFiles(mode, target)) as files,
+        closing(TreeFileFinder(mode, target)) as files,
     ):
         tree: _Tree | None = None
         for fetch in fetches:
@@ -77,7 +77,7 @@ def records_of(
             yield NodeRecord(record.nid, why) if why else record
 
 
-def _why_not_whole(fetch: Fetch, record: NodeRecord, files: TreeFiles) -> str | None:
+def _why_not_whole(fetch: Fetch, record: NodeRecord, files: TreeFileFinder) -> str | None:
     if record.length > INLINE_LENGTH and not fetch.offsets:
         return NOT_FETCHED
     if record.segments and len(_segment_offsets(fetch, files) & fetch.offsets) < record.segments:
@@ -85,7 +85,7 @@ def _why_not_whole(fetch: Fetch, record: NodeRecord, files: TreeFiles) -> str | 
     return None
 
 
-def _segment_offsets(fetch: Fetch, files: TreeFiles) -> set[int]:
+def _segment_offsets(fetch: Fetch, files: TreeFileFinder) -> set[int]:
     offsets: set[int] = set()
     at, pages = fetch.segment_index, set()
     with files.opened(fetch.shot, layout.DATAFILE) as file:
@@ -106,7 +106,7 @@ class _IsBuiltinError(Exception):
 class _Tree:
     """One open shot."""
 
-    def __init__(self, session: Session, shot: Shot, allowed: frozenset[str]) -> None:
+    def __init__(self, session: EngineSession, shot: Shot, allowed: frozenset[str]) -> None:
         self.shot, self._session, self._allowed = shot, session, allowed
         self._records: dict[str, NodeRecord] = {}
         self._is_open = True

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from mdsbench.clients.reader import value_or_error
 from mdsbench.clients.script import Batch, Close, Open, Read, Step
 from mdsbench.clients.valueless import is_valueless, valueless_among
-from mdsbench.engines.base import Engine, Session, Target, data_of, operand
+from mdsbench.engines.base import Engine, EngineSession, Target, data_of, operand
 from mdsbench.workloads.replay.fixes import visits_in
 
 
@@ -36,7 +36,7 @@ def valueless_in(target: Target, scripts: list[list[Step]], engine: Engine) -> I
             yield {key for step in script for key in _take(session, step)}
 
 
-def _take(session: Session, step: Step) -> list[int]:
+def _take(session: EngineSession, step: Step) -> list[int]:
     match step:
         case Open(shot):
             with suppress(Exception):  # The round will count it.
@@ -57,5 +57,5 @@ def _take(session: Session, step: Step) -> list[int]:
     return []
 
 
-def _has_no_value(session: Session, read: Read, function: str) -> bool:
+def _has_no_value(session: EngineSession, read: Read, function: str) -> bool:
     return is_valueless(session, f"{function}({operand(read.expression.text)})", *read.arguments)

@@ -145,7 +145,11 @@ class Replay(Workload):
         return [found[number % len(found)] for number in range(case.clients)]
 
     def effort(self, case: Case) -> int:
-        """A count of round trips and evaluations, which any fix lowers if it does anything."""
+        """The round trips and evaluations that the case asks of the server, added up.
+
+        A new connection takes two round trips: TCP's handshake and the login. A fix or a mode that
+        leaves this count as it was has found nothing to change.
+        """
         demands = _demands(self.program, self._as_dealt(case))
         return sum(2 * d.connections + d.opens + d.requests + d.evaluations for d in demands)
 

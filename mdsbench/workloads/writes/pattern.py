@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from mdsbench.clients.checks import Answer, Cost, as_array
 from mdsbench.clients.failures import GaveUpError
-from mdsbench.clients.requests import ClientIndex, Request
+from mdsbench.clients.requests import ClientIndex, ReadRequest
 from mdsbench.engines.writing import Write
 from mdsbench.model.fixtures import Recipe
 from mdsbench.model.tally import WRONG, Tally
 from mdsbench.model.writes import RECORD, SCRATCH_SHOT, SCRATCH_TREE
 from mdsbench.workloads.fixtures import values
-from mdsbench.workloads.fixtures.definition import Node
+from mdsbench.workloads.fixtures.definition import FixtureNode
 
 _STAMP_EVERY = 1024
 """Each page of a write holds its stamp, so that one that is torn or misplaced shows."""
@@ -50,7 +50,7 @@ class Pattern:
             yield Write(self.kind, self.node(writer, number), number, array)
 
     def array(self) -> NDArray[np.float32]:
-        return values.stored(Node(""), self.recipe)
+        return values.stored(FixtureNode(""), self.recipe)
 
     def node(self, writer: int, number: int = 0) -> str:
         """Each record has a node of its own, since the next would otherwise hide it."""
@@ -93,15 +93,15 @@ class NewestSegments:
         }
         self._array: NDArray[np.float32] | None = None
 
-    def dealt_to(self, index: ClientIndex) -> Iterator[Request]:
-        requests = [Request(SCRATCH_TREE, SCRATCH_SHOT, (each,)) for each in self._writers]
+    def dealt_to(self, index: ClientIndex) -> Iterator[ReadRequest]:
+        requests = [ReadRequest(SCRATCH_TREE, SCRATCH_SHOT, (each,)) for each in self._writers]
         return itertools.islice(itertools.cycle(requests), index.number, None)
 
-    def takes_for_missing_shot(self, request: Request, error: Exception, tally: Tally) -> bool:
+    def takes_for_missing_shot(self, request: ReadRequest, error: Exception, tally: Tally) -> bool:
         return False
 
     def judge(
-        self, request: Request, answers: Sequence[Answer], cost: Cost, tally: Tally
+        self, request: ReadRequest, answers: Sequence[Answer], cost: Cost, tally: Tally
     ) -> list[int]:
         [[value]], [expression] = answers, request.expressions
         if isinstance(value, Exception):

@@ -33,7 +33,7 @@ _SHORTER = "Shorten --duration, or pace the writers with --write-every"
 
 
 @dataclass(frozen=True)
-class Shot:
+class ScratchShot:
     """A scratch shot that is ready for one round."""
 
     folder: str
@@ -61,7 +61,9 @@ def look(target: Target, run: str, engine: Engine) -> int | None:
         return keeper.free_bytes(folder)
 
 
-def make(target: Target, case: Case, settings: Settings, pattern: Pattern, engine: Engine) -> Shot:
+def make(
+    target: Target, case: Case, settings: Settings, pattern: Pattern, engine: Engine
+) -> ScratchShot:
     with closing(engine.keeper(target)) as keeper:
         folder = _vetted_folder(keeper, target)
         _empty(keeper, target, folder, pattern.run)
@@ -80,11 +82,11 @@ def make(target: Target, case: Case, settings: Settings, pattern: Pattern, engin
                 f"the scratch shot could not be made in {folder} ({describe(error)}). Check that "
                 "the account to which mdsip maps this user can write there"
             ) from None
-    return Shot(folder, pattern, when_used_up)
+    return ScratchShot(folder, pattern, when_used_up)
 
 
 def read_back(
-    target: Target, shot: Shot, counts: Mapping[int, int], bytes_per_s: float, engine: Engine
+    target: Target, shot: ScratchShot, counts: Mapping[int, int], bytes_per_s: float, engine: Engine
 ) -> ReadBack:
     """`counts` has each writer's number of writes, and `bytes_per_s` caps the load of this."""
     pattern = shot.pattern

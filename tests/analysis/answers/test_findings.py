@@ -11,7 +11,7 @@ from mdsbench.analysis.answers.findings import findings_of
 from mdsbench.analysis.questions.study import study_figure
 from mdsbench.model.axes import Case
 from mdsbench.model.counters import Usage
-from mdsbench.model.result import Sample
+from mdsbench.model.result import UsageSample
 from mdsbench.model.tally import CHANGED
 from mdsbench.plugin.table import Entry, lay_out_entries
 from mdsbench.runner.saving import save_result
@@ -76,7 +76,7 @@ def test_exact_counts_the_time_of_day_and_peak_memory_are_columns():
     result = passes(mode="getmany", clients=2)
     [record] = result.cases
     record.first_pass = replace(record.rounds[0], started="2026-03-01T09:00:00+01:00")
-    record.rounds[1].samples = [Sample(1, Usage(0, 0, 20_000_000, 5, 781_000_000), None)]
+    record.rounds[1].samples = [UsageSample(1, Usage(0, 0, 20_000_000, 5, 781_000_000), None)]
     [row] = rows_of(shown(result, "csv")[1])
     assert (row["connections"], row["round_trips_per_read"]) == ("12", "2")
     assert (row["started"], row["client_memory_mb"]) == ("2026-03-01T09:00:00+01:00", "801")

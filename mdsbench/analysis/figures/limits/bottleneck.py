@@ -159,9 +159,8 @@ def _filled_by_others(
 ) -> str | None:
     """Their traffic is the limit only if a read spent most of its time waiting for the link."""
     waiting_ms = sum(spent.parts[name] for name in ("network", "tcp-window", "loss", "other"))
-    if waiting_ms < _DOMINANT_SHARE * spent.total_ms or (
-        cpus and cpus.ours and not cpus.by_other_work
-    ):
+    used_up_cpus = cpus and cpus.ours and not cpus.by_other_work
+    if used_up_cpus or waiting_ms < _DOMINANT_SHARE * spent.total_ms:
         return None
     return how_others_fill_the_link(result, record, figures)
 

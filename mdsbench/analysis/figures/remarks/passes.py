@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from mdsbench.analysis.figures.remarks.remark import Kind, Remark
 from mdsbench.analysis.words import a_few, counted
 from mdsbench.model.result import CaseResult, Result, Round
-from mdsbench.model.tally import ORDINARY_GAPS, Entry, Ledger, Shots
+from mdsbench.model.tally import ORDINARY_GAPS, Ledger, ShotCount, SignalTotal
 
 _MOST_NAMED = 5
 
-_Failures = dict[int, dict[str, Shots]]
+_Failures = dict[int, dict[str, ShotCount]]
 """The shots in which each signal failed, by its position in the plan and then by the error."""
 
 
@@ -132,7 +132,7 @@ def _is_unbatched_twin(other: CaseResult, record: CaseResult) -> bool:
     return other.case.mode == "thin" and other.case.server == record.case.server
 
 
-def _entries(one_pass: Round) -> dict[int, Entry]:
+def _entries(one_pass: Round) -> dict[int, SignalTotal]:
     ledger = Ledger()
     for host in one_pass.hosts:
         ledger.merge(host.tally.ledger)
