@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from mdsbench import summarize
+from mdsbench.analysis.figures.missing import missing_in_every_shot
 from mdsbench.analysis.figures.remarks.remark import Kind
 from mdsbench.clients.checks import digest
 from mdsbench.model.roles import Role
@@ -52,6 +53,7 @@ def test_a_signal_that_fails_in_one_mode_is_an_error_of_that_mode(modes, reason)
     summary = summarize(result)
     assert f"Y ({reason})" in summary.rows[1].fault
     assert summary.comparisons[0].winner is None
+    assert bool(missing_in_every_shot(result)) == ("getmany" not in modes)
 
 
 def test_data_that_one_tree_path_lacks_is_a_disagreement():

@@ -18,6 +18,8 @@ def missing_in_every_shot(result: Result) -> str | None:
         for each in measured
         if each.rounds and not each.rounds[0].failure
     }
+    if "thin" in found and not found["thin"]:  # The server has it all, so a getMany only failed.
+        found["getmany"] = None
     if not (lacking := {mode: text for mode, text in found.items() if text}):
         return None
     modes = "" if len(lacking) == len(found) else f"In mode {joined(list(lacking))}, "

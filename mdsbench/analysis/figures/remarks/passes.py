@@ -19,14 +19,7 @@ def remarks(result: Result, record: CaseResult) -> Iterator[Remark]:
         return
     alike = _asked_for_the_same(result, record)
     if failed := _failed_only_here(result, record, alike):
-        where = "inside a getMany" if record.case.traits.batches else "in this case"
-        yield Remark(
-            "reads failed",
-            f"{counted(len(failed), 'signal')} failed only {where}: {a_few(failed, _MOST_NAMED)}",
-            Kind.ERRORS,
-            remedy="Its rate is for the other signals, so it cannot be compared",
-            is_other_work=True,
-        )
+        yield _on_failures(record, failed)
     if names := _disagreements(result, record, alike):
         yield Remark(
             "values disagree",
@@ -75,15 +68,29 @@ def _asked_for_the_same(result: Result, record: CaseResult) -> list[CaseResult]:
     return alike
 
 
-def _failed_only_here(result: Result, record: CaseResult, alike: list[CaseResult]) -> list[str]:
+def _on_failures(record: CaseResult, failed: dict[str, str]) -> Remark:
+    by_error = defaultdict(list)
+    for name, error in failed.items():
+        by_error[error].append(name)
+    listed = [f"{a_few(names, _MOST_NAMED)} ({error})" for error, names in by_error.items()]
+    where, remedy = "in this case", "Mend those signals or leave them out, so that rates compare"
+    if record.case.traits.batches:
+        where, remedy = "inside a getMany", "Read those signals by single gets"
+    detail = f"{counted(len(failed), 'signal')} failed only {where}: {a_few(listed, _MOST_NAMED)}"
+    return Remark("reads failed", detail, Kind.ERRORS, remedy=remedy, is_other_work=True)
+
+
+def _failed_only_here(
+    result: Result, record: CaseResult, alike: list[CaseResult]
+) -> dict[str, str]:
     """Each signal that another case read better than this one ever did, with its error."""
     failures = [_failures(record, one, alike) for one in record.rounds]
     elsewhere = [_failures(each, one, alike) for each in alike for one in each.rounds]
-    return [
-        f"{result.plan.signals[index].name} ({next(iter(reasons))})"
+    return {
+        result.plan.signals[index].name: next(iter(reasons))
         for index, reasons in sorted(failures[0].items())
         if min(_count(each, index) for each in failures) > min(_count(e, index) for e in elsewhere)
-    ]
+    }
 
 
 def _disagreements(result: Result, record: CaseResult, alike: list[CaseResult]) -> list[str]:
