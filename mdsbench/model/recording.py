@@ -21,7 +21,7 @@ _ONE_ASPECT = re.compile(
 )
 
 
-class Kind(StrEnum):
+class RequestKind(StrEnum):
     """What a request was for. Thin and distributed clients share the first four kinds."""
 
     CONNECT = "connect"
@@ -40,7 +40,7 @@ class Kind(StrEnum):
     """Any other work of a distributed client on the server's files, such as a write."""
 
 
-class Effect(StrEnum):
+class ExpressionEffect(StrEnum):
     """What an expression does, as far as its text shows. A site's own function is taken to read,
     so this is a guide to advice, and says nothing of what is safe to send again."""
 
@@ -98,7 +98,7 @@ class Item:
 class Request:
     """One thing that the program waited for. It may have taken several round trips."""
 
-    kind: Kind
+    kind: RequestKind
     started: float
     ended: float
     thread: int = 0
@@ -108,7 +108,7 @@ class Request:
     arguments: tuple[Argument, ...] = ()
     items: tuple[Item, ...] = ()
     """The expressions of a getMany, which has no `arguments` of its own."""
-    effect: Effect = Effect.READS
+    effect: ExpressionEffect = ExpressionEffect.READS
     is_whole: bool = True
     """False if an argument or an item was too large to keep, or is of a type that we cannot read.
     Such a request cannot be sent again."""

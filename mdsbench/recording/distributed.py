@@ -8,7 +8,7 @@ from mdsbench.builtin import Status, layout
 from mdsbench.builtin.descriptors import Dtype
 from mdsbench.builtin.framing import Io, join_offset
 from mdsbench.model.recent import Recent
-from mdsbench.model.recording import FileOperation, Kind, Request, Shot, TreeFile
+from mdsbench.model.recording import FileOperation, Request, RequestKind, Shot, TreeFile
 from mdsbench.recording import limits
 from mdsbench.recording.messages import Exchange, Seen
 from mdsbench.recording.names import TreeFiles
@@ -58,7 +58,7 @@ class DistributedClient:
     def add(self, exchange: Exchange) -> Request | None:
         step, starts_anew = self._step(exchange)
         step.main_shot = self._main_shots.get(step.shot) if step.shot else None
-        if step.kind is not Kind.OPEN:
+        if step.kind is not RequestKind.OPEN:
             self._subtrees_to_come.clear()
         current = self._current
         if starts_anew or not current or (current.kind, current.shot) != (step.kind, step.shot):
@@ -88,14 +88,14 @@ class DistributedClient:
 
     def _step(self, exchange: Exchange) -> tuple[Request, bool]:
         """One round trip as a request, and whether it cannot belong to the one before."""
-        asked, step = exchange.sent[0], exchange.as_request(Kind.FILE)
+        asked, step = exchange.sent[0], exchange.as_request(RequestKind.FILE)
         if asked.position not in (Io.READ, Io.READ_X):
             step.answer_bytes = step.fingerprint = 0
         if asked.position in (Io.LOCK, Io.LSEEK, Io.CLOSE):
             step.bookkeeping_trips, step.bookkeeping_s = step.round_trips, step.waiting_s
         if asked.position in (Io.OPEN, Io.OPEN_ONE):
             self._open(step, exchange)
-            return step, step.kind is Kind.OPEN
+            return step, step.kind is RequestKind.OPEN
         if asked.position == Io.EXISTS:
             path = asked.text().partition("\0")[0]
             _keep(step, exchange, _file_at(path, os.O_RDONLY), place=path)
@@ -106,19 +106,21 @@ class DistributedClient:
         if asked.position in _WORDS and not locks_to_write:
             _keep(step, exchange, file, asked.words[1 : 1 + _WORDS[Io(asked.position)]])
         if asked.position == Io.CLOSE:
-            step.kind = Kind.CLOSE
+            step.kind = RequestKind.CLOSE
             self._files.pop(asked.words[0], None)
         elif file.is_written or not file.shot:
             pass
         elif file.suffix == layout.STRUCTURE:
-            step.kind = Kind.OPEN if self._is_at(Kind.OPEN, file) else Kind.FILE
+            step.kind = (
+                RequestKind.OPEN if self._is_at(RequestKind.OPEN, file) else RequestKind.FILE
+            )
             if asked.position == Io.READ and exchange.answer:
                 self._note_structure(file.shot, exchange.answer)
         else:
             return step, self._read(step, file, asked, exchange.answer)
         return step, False
 
-    def _is_at(self, kind: Kind, file: _File) -> bool:
+    def _is_at(self, kind: RequestKind, file: _File) -> bool:
         return bool(self._current and (self._current.kind, self._current.shot) == (kind, file.shot))
 
     def _open(self, step: Request, exchange: Exchange) -> None:
@@ -133,14 +135,16 @@ class DistributedClient:
             file = _file_at(place, asked.words[0])
         step.shot = file.shot
         if file.shot and not file.is_written:
-            step.kind = Kind.OPEN if file.suffix == layout.STRUCTURE else Kind.OPEN_DATA
+            step.kind = (
+                RequestKind.OPEN if file.suffix == layout.STRUCTURE else RequestKind.OPEN_DATA
+            )
         handle = answer and answer.integer(4 if asked.position == Io.OPEN_ONE else 0)
         if handle is not None and handle >= 0:
             self._files[handle] = file
         elif not step.failed:
             step.status = Status.TreeFOPENR
         _keep(step, exchange, file, place=place)
-        if step.kind is Kind.OPEN and file.shot:
+        if step.kind is RequestKind.OPEN and file.shot:
             self._main_shots.pop(file.shot, None)
             if main := self._subtrees_to_come.get(file.shot):
                 self._main_shots[file.shot] = main
@@ -155,12 +159,12 @@ class DistributedClient:
     def _read(self, step: Request, file: _File, asked: Seen, answer: Seen | None) -> bool:
         """A node's read starts at its record, whose place gives the node's number. MDSplus 7.145
         first locks the record, and 7.96 reads it straight away."""
-        is_reading, starts_anew = self._is_at(Kind.NODE, file), False
-        step.kind = Kind.NODE if is_reading else Kind.FILE
+        is_reading, starts_anew = self._is_at(RequestKind.NODE, file), False
+        step.kind = RequestKind.NODE if is_reading else RequestKind.FILE
         if file.suffix != layout.CHARACTERISTICS or not file.shot:
             self._lacks_more = self._is_segmented
             if self._node[0] == file.shot:  # The client may have opened the datafile meanwhile.
-                step.kind, step.expression = Kind.NODE, self._node[1]
+                step.kind, step.expression = RequestKind.NODE, self._node[1]
             return False
         was_locked = self._is_locked
         if asked.position == Io.LOCK:
@@ -168,7 +172,7 @@ class DistributedClient:
         if not was_locked and (self._is_locked or asked.position == Io.READ_X):
             nid = join_offset(*asked.words[1:3]) // _RECORD.size
             fingerprint = self._fingerprints.get(file.shot, 0)
-            step.kind = Kind.NODE
+            step.kind = RequestKind.NODE
             step.expression = self._tree_files.path_of(fingerprint, file.shot.tree, nid)
             self._node = file.shot, step.expression
             is_same = is_reading and self._current and self._current.expression == step.expression

@@ -8,7 +8,7 @@ import numpy as np
 
 from mdsbench.builtin import BuiltinError, codec, framing, serial
 from mdsbench.builtin.descriptors import Descriptor, Dtype, decode_text
-from mdsbench.model.recording import Argument, Kind, Request
+from mdsbench.model.recording import Argument, Request, RequestKind
 from mdsbench.recording import limits
 from mdsbench.recording.events import Event
 
@@ -109,7 +109,7 @@ class Exchange:
     stray_bytes: int = 0
     """What arrived before the request, unasked."""
 
-    def as_request(self, kind: Kind) -> Request:
+    def as_request(self, kind: RequestKind) -> Request:
         """A request with this exchange's times and sizes."""
         first, last, answer = self.sent[0].event, self.sent[-1].event, self.answer
         request = Request(kind, first.started, first.started, first.thread)

@@ -83,11 +83,13 @@ def keep(draft: Path, path: Path) -> None:
 def has_request(path: Path) -> bool:
     """Whether the program asked anything of a server, beyond trying to log in."""
     # These import numpy, whose threads would take the signals of a program that is yet to run.
-    from mdsbench.model.recording import Kind
+    from mdsbench.model.recording import RequestKind
     from mdsbench.recording.loading import scanning
 
     with scanning(path) as (_, traffic):
-        return any(each.kind not in (Kind.CONNECT, Kind.DISCONNECT) for _, each in traffic)
+        return any(
+            each.kind not in (RequestKind.CONNECT, RequestKind.DISCONNECT) for _, each in traffic
+        )
 
 
 def record(command: list[str], path: Path) -> int:

@@ -12,7 +12,7 @@ from mdsbench.builtin import BuiltinError, serial
 from mdsbench.builtin.descriptors import Descriptor, decode_text, encode_text
 from mdsbench.builtin.limits import OPEN_TREES, TEXT_BYTES
 from mdsbench.inputs.tdi_reads import NotAReadError, UnknownFunctionError, examine
-from mdsbench.model.recording import Argument, Effect, Item, Kind, Request, Shot
+from mdsbench.model.recording import Argument, ExpressionEffect, Item, Request, RequestKind, Shot
 from mdsbench.recording.messages import Exchange, Seen
 
 _CALL = re.compile(
@@ -20,7 +20,11 @@ _CALL = re.compile(
     r"\((?P<inside>(?:[^();]|\([^();]*+\))*+)\)[ ;]*",
     re.IGNORECASE,
 )
-_KINDS = {"treeopen": Kind.OPEN, "treeclose": Kind.CLOSE, "getmanyexecute": Kind.GET_MANY}
+_KINDS = {
+    "treeopen": RequestKind.OPEN,
+    "treeclose": RequestKind.CLOSE,
+    "getmanyexecute": RequestKind.GET_MANY,
+}
 _CLOSE_ALL = re.compile(r"_i=0;WHILE\(IAND\(TreeClose\(\),1\)\) ?_i\+\+;_i", re.IGNORECASE)
 _OPERAND = re.compile(
     r"""\s*(?:(?:ref|val)\()?(\$(?:[1-9]\d?)?|"[^"]*"|'[^']*'|-?[0-9]{1,10})\)?\s*"""
@@ -37,7 +41,7 @@ class ThinClient:
         self._shots: list[Shot | None] = []  # The last is the current one.
 
     def request_of(self, exchange: Exchange) -> Request:
-        request = exchange.as_request(Kind.GET)
+        request = exchange.as_request(RequestKind.GET)
         text, *values = (each.value() for each in exchange.sent)
         request.expression = text if isinstance(text, str) else ""
         request.arguments = _arguments(values)
@@ -47,18 +51,20 @@ class ThinClient:
         request.shot = self._shots[-1] if self._shots else None
         if call := _CALL.fullmatch(_unwrapped(request.expression)):
             request.kind = _KINDS[call[1].lower()]
-            if request.kind is Kind.GET_MANY:
+            if request.kind is RequestKind.GET_MANY:
                 _unpack_items(request, exchange.answer)
             else:
                 self._open_or_close(request, call["inside"], exchange.answer)
         elif _CLOSE_ALL.fullmatch(request.expression):
-            request.kind = Kind.CLOSE
+            request.kind = RequestKind.CLOSE
             self._shots.clear()
-        if request.kind is Kind.GET:
+        if request.kind is RequestKind.GET:
             request.effect = _effect_of(request.expression)
-        elif request.kind is Kind.GET_MANY:
+        elif request.kind is RequestKind.GET_MANY:
             effects = (_effect_of(each.expression) for each in request.items)
-            request.effect = max(effects, key=list(Effect).index, default=Effect.OTHER)
+            request.effect = max(
+                effects, key=list(ExpressionEffect).index, default=ExpressionEffect.OTHER
+            )
         return request
 
     def _open_or_close(self, request: Request, operands: str, answer: Seen | None) -> None:
@@ -70,7 +76,7 @@ class ThinClient:
             return
         if request.shot in self._shots:
             self._shots.remove(request.shot)
-        if request.kind is Kind.OPEN:
+        if request.kind is RequestKind.OPEN:
             self._shots = [*self._shots, request.shot][-OPEN_TREES:]
 
 
@@ -80,17 +86,19 @@ def _unwrapped(text: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _effect_of(text: str) -> Effect:
+def _effect_of(text: str) -> ExpressionEffect:
     try:
         try:
             expression = examine(text)
         except UnknownFunctionError as unknown:
             expression = examine(text, frozenset(unknown.names))
     except NotAReadError:
-        return Effect.OTHER
+        return ExpressionEffect.OTHER
     if expression.changes_context:
-        return Effect.SETS_CONTEXT
-    return Effect.DEPENDS if expression.uses or expression.varies else Effect.READS
+        return ExpressionEffect.SETS_CONTEXT
+    return (
+        ExpressionEffect.DEPENDS if expression.uses or expression.varies else ExpressionEffect.READS
+    )
 
 
 def _arguments(values: Sequence[object]) -> tuple[Argument, ...]:

@@ -6,7 +6,7 @@ from itertools import count
 
 from mdsbench.builtin.descriptors import decode_text
 from mdsbench.model.recent import Recent
-from mdsbench.model.recording import Connection, Kind, Recording, Request, Traffic
+from mdsbench.model.recording import Connection, Recording, Request, RequestKind, Traffic
 from mdsbench.recording import limits
 from mdsbench.recording.distributed import DistributedClient
 from mdsbench.recording.events import Event, Happened
@@ -56,7 +56,7 @@ class _Follower:
         exchange = Exchange(self._sent, answer, given_up, self._stray_bytes)
         self._sent, self._kept_bytes, self._stray_bytes = [], 0, 0
         if self._connecting_since is not None:
-            login = exchange.as_request(Kind.CONNECT)
+            login = exchange.as_request(RequestKind.CONNECT)
             login.started = min(login.started, self._connecting_since)
             login.waiting_s, self._connecting_since = login.seconds, None
             login.error = "the login was refused or dropped" if login.failed else ""
@@ -116,7 +116,7 @@ class TrafficParser:
             case Happened.CLOSED if follower := self._open.get(event.connection):
                 yield from self._finish(event.connection, event.ended)
                 self._closed[event.connection] = follower
-                end = Request(Kind.DISCONNECT, event.ended, event.ended, event.thread)
+                end = Request(RequestKind.DISCONNECT, event.ended, event.ended, event.thread)
                 end.round_trips = 0
                 yield follower.connection, end
 
@@ -151,7 +151,7 @@ def _peer(event: Event) -> tuple[int, int, str, str, str]:
 
 
 def _unanswered_connect(event: Event) -> Request:
-    request = Request(Kind.CONNECT, event.started, event.ended, event.thread)
+    request = Request(RequestKind.CONNECT, event.started, event.ended, event.thread)
     request.status, request.error = None, "the server was not reached"
     request.round_trips, request.waiting_s = 0, request.seconds
     return request

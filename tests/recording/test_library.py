@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from mdsbench.builtin import Status
-from mdsbench.model.recording import Effect, Kind, Shot
+from mdsbench.model.recording import ExpressionEffect, RequestKind, Shot
 from mdsbench.recording.loading import load_recording
 from tests.builtin import small
 from tests.recording.support import CONVERSATIONS, FILE, python, record, totals
@@ -21,7 +21,7 @@ def recorded(source, **keywords):
 
 
 def expressions(connection):
-    return [each.expression for each in connection.requests if each.kind is Kind.GET]
+    return [each.expression for each in connection.requests if each.kind is RequestKind.GET]
 
 
 @pytest.mark.parametrize("wire_level", [0, 5])
@@ -52,8 +52,8 @@ def test_requests_are_kept_with_their_arguments_and_outcomes_but_no_data(site, w
     assert totals(recording) == site.counts
     thin, *distributed = recording.connections
     _, opened, sums, large, _, _, absent, no_shot, batch, end = thin.requests
-    assert (thin.server, thin.mode, end.kind) == (site.address, "thin", Kind.DISCONNECT)
-    assert (opened.kind, opened.shot, opened.failed) == (Kind.OPEN, Shot("small", 1), False)
+    assert (thin.server, thin.mode, end.kind) == (site.address, "thin", RequestKind.DISCONNECT)
+    assert (opened.kind, opened.shot, opened.failed) == (RequestKind.OPEN, Shot("small", 1), False)
     assert (sums.shot, sums.answer_bytes, sums.arguments[0]) == (Shot("small", 1), 1200, 3)
     assert np.array_equal(sums.arguments[1], np.ones((20, 30))) and sums.is_whole
     assert (large.is_whole, large.answer_bytes) == (False, 80_000)
@@ -64,7 +64,7 @@ def test_requests_are_kept_with_their_arguments_and_outcomes_but_no_data(site, w
         assert [item.error[:11] for item in batch.items] == ["", "%TREE-W-NNF", ""]
         assert 36_000 < batch.items[0].answer_bytes < 36_100
     for connection in distributed:
-        nodes = [each for each in connection.requests if each.kind is Kind.NODE]
+        nodes = [each for each in connection.requests if each.kind is RequestKind.NODE]
         assert [(each.expression, each.round_trips, each.refers) for each in nodes] == [
             ("\\SMALL::TOP:WORD", 4, False),
             ("\\SMALL::TOP:REF9", 4, True),
@@ -85,7 +85,7 @@ def test_an_older_client_that_reads_records_without_locks_gets_its_names(site):
         tree = Tree("small", 1, TREE_PATH)
         tree.evaluate("REF9"), tree.evaluate("WORD"), tree.evaluate("WORD")
     """)
-    nodes = [each for _, each in recording.traffic() if each.kind is Kind.NODE]
+    nodes = [each for _, each in recording.traffic() if each.kind is RequestKind.NODE]
     found = [(each.expression.split(":")[-1], each.round_trips, each.refers) for each in nodes]
     assert found == [("REF9", 1, True), ("RAW", 2, False), ("WORD", 1, False), ("WORD", 1, False)]
     assert b"ten char" not in FILE.read_bytes()
@@ -179,7 +179,7 @@ def test_threads_forks_pools_and_new_programs_are_all_seen(site):
     assert found == [[f"{n} + {step}" for step in range(20)] for n in (*range(8), 9)]
     assert {each.host for each in recording.connections} == {"localhost"}
     assert [r.effect for _, r in recording.traffic() if r.expression == "_child"] == [
-        Effect.DEPENDS
+        ExpressionEffect.DEPENDS
     ]
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from mdsbench.builtin import framing
 from mdsbench.errors import MdsbenchError
-from mdsbench.model.recording import Kind, Shot
+from mdsbench.model.recording import RequestKind, Shot
 from mdsbench.recording import limits
 from mdsbench.recording.events import Happened, pack_event
 from mdsbench.recording.loading import load_recording
@@ -34,7 +34,7 @@ def summary(traffic):
 
 def test_a_real_distributed_clients_reads_have_the_names_that_it_asked_for():
     _, traffic = parsed(HEADING + b"".join(events_of("distributed")))
-    nodes = [each for _, each in traffic if each.kind is Kind.NODE]
+    nodes = [each for _, each in traffic if each.kind is RequestKind.NODE]
     chain = [f"REF{number}" for number in range(1, 10)] + ["RAW"]
     # SUMS refers to NUMBER, and the client ends by asking for the length of RAW.
     asked = [*small.DISTRIBUTED_READS[:6], "NUMBER", *chain * 6, "RAW"]
@@ -45,15 +45,15 @@ def test_a_real_distributed_clients_reads_have_the_names_that_it_asked_for():
 @pytest.mark.parametrize(
     ("text", "kind", "shot"),
     [
-        ("treeopen('Lab', 41)", Kind.OPEN, Shot("lab", 41)),
-        ('TreeOpen("lab",-1,1);', Kind.OPEN, Shot("lab", -1)),
-        ('TreeShr->TreeOpen(ref("lab\\0"),val(41),val(1))', Kind.OPEN, Shot("lab", 41)),
-        ('TreeOpen("lab", _shot)', Kind.OPEN, None),
-        ('TreeOpen("lab", 41 + 1)', Kind.OPEN, None),
-        ('LONG((TreeOpen("lab",41)))', Kind.OPEN, Shot("lab", 41)),
-        ("TreeClose()", Kind.CLOSE, None),
-        ('TreeOpen("lab", 41); spawn("x")', Kind.GET, None),
-        ('TreeOpen("lab", 41), data(X)', Kind.GET, None),
+        ("treeopen('Lab', 41)", RequestKind.OPEN, Shot("lab", 41)),
+        ('TreeOpen("lab",-1,1);', RequestKind.OPEN, Shot("lab", -1)),
+        ('TreeShr->TreeOpen(ref("lab\\0"),val(41),val(1))', RequestKind.OPEN, Shot("lab", 41)),
+        ('TreeOpen("lab", _shot)', RequestKind.OPEN, None),
+        ('TreeOpen("lab", 41 + 1)', RequestKind.OPEN, None),
+        ('LONG((TreeOpen("lab",41)))', RequestKind.OPEN, Shot("lab", 41)),
+        ("TreeClose()", RequestKind.CLOSE, None),
+        ('TreeOpen("lab", 41); spawn("x")', RequestKind.GET, None),
+        ('TreeOpen("lab", 41), data(X)', RequestKind.GET, None),
     ],
 )
 def test_an_open_is_known_however_it_is_written(text, kind, shot):

@@ -13,7 +13,7 @@ from mdsbench import load_result
 from mdsbench.builtin import serial
 from mdsbench.cli import main
 from mdsbench.cli.flags import FORMATS
-from mdsbench.model.recording import Kind
+from mdsbench.model.recording import RequestKind
 from mdsbench.recording.events import Happened, Heading, pack_event, pack_heading
 from mdsbench.recording.loading import load_recording
 from mdsbench.recording.traffic import PEER
@@ -138,7 +138,7 @@ def test_a_recording_keeps_nothing_of_a_login_but_its_counts(site, wire_level):
     assert not planter.found_in(FILE.read_bytes().decode("latin-1"))
     recording = load_recording(FILE)
     assert totals(recording) == site.counts
-    [batch] = [each for _, each in recording.traffic() if each.kind is Kind.GET_MANY]
+    [batch] = [each for _, each in recording.traffic() if each.kind is RequestKind.GET_MANY]
     assert [each.expression for each in batch.items] == ["RAW", "dblogin(?)", "ABSENT"]
     assert not batch.is_whole
     if not wire_level:

@@ -13,14 +13,14 @@ from mdsbench.analysis.programs.savings import Habit, Instance
 from mdsbench.analysis.programs.shapes import Shape, Shapes
 from mdsbench.analysis.programs.waste import Waste
 from mdsbench.model.recent import Recent
-from mdsbench.model.recording import Kind, Recording, Request, Traffic
+from mdsbench.model.recording import Recording, Request, RequestKind, Traffic
 
 PARTS = ("connect", "open", "round trips", "transfer", "server")
 """What a wait for MDSplus is made of. Opening includes closing."""
 
 _MOST_SERVERS = 1000
-_MODES = {Kind.GET: "thin", Kind.GET_MANY: "getmany", Kind.NODE: "distributed"}
-_OPENING = (Kind.OPEN, Kind.OPEN_DATA, Kind.CLOSE)
+_MODES = {RequestKind.GET: "thin", RequestKind.GET_MANY: "getmany", RequestKind.NODE: "distributed"}
+_OPENING = (RequestKind.OPEN, RequestKind.OPEN_DATA, RequestKind.CLOSE)
 
 
 class Masking(Protocol):
@@ -83,7 +83,7 @@ def diagnose(recording: Recording, masking: Masking, traffic: Traffic | None = N
         for habit, seconds in waste.add(connection, request, path).items():
             accounts[habit] += seconds
         leaks.add(connection, request)
-        if request.kind is not Kind.DISCONNECT:
+        if request.kind is not RequestKind.DISCONNECT:
             _count(request, diagnosis)
             _split_wait(request, path, accounts)
             shown = masking.masked(request)
@@ -102,17 +102,17 @@ def diagnose(recording: Recording, masking: Masking, traffic: Traffic | None = N
 
 
 def _count(request: Request, diagnosis: Diagnosis) -> None:
-    diagnosis.connections += request.kind is Kind.CONNECT
+    diagnosis.connections += request.kind is RequestKind.CONNECT
     diagnosis.round_trips += request.round_trips
     diagnosis.bytes_received += request.received_bytes
     diagnosis.failures += request.failed + sum(item.failed for item in request.items)
-    diagnosis.unanswered += request.status is None and request.kind is not Kind.CONNECT
+    diagnosis.unanswered += request.status is None and request.kind is not RequestKind.CONNECT
     if mode := _MODES.get(request.kind):
         diagnosis.modes[mode] += len(request.items) or 1
 
 
 def _split_wait(request: Request, path: Path, accounts: dict[str, float]) -> None:
-    if request.kind is Kind.CONNECT:
+    if request.kind is RequestKind.CONNECT:
         accounts["connect"] += request.waiting_s
     elif request.kind in _OPENING:
         accounts["open"] += request.waiting_s

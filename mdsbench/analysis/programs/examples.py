@@ -8,7 +8,15 @@ import numpy as np
 
 from mdsbench.analysis.programs.savings import Habit, Instance
 from mdsbench.model.recent import Recent
-from mdsbench.model.recording import Argument, Connection, Effect, Item, Kind, Request, subject_of
+from mdsbench.model.recording import (
+    Argument,
+    Connection,
+    ExpressionEffect,
+    Item,
+    Request,
+    RequestKind,
+    subject_of,
+)
 
 _MOST_SIGNALS = 2
 _LONGEST = 300
@@ -31,11 +39,11 @@ class Sample:
 
     def add(self, request: Request) -> None:
         number = request.shot.number if request.shot else 0
-        if request.effect is Effect.SETS_CONTEXT and (self.signals or request.is_masked):
+        if request.effect is ExpressionEffect.SETS_CONTEXT and (self.signals or request.is_masked):
             self._takes_signals = False
-        elif request.effect is Effect.SETS_CONTEXT and not request.items:
+        elif request.effect is ExpressionEffect.SETS_CONTEXT and not request.items:
             self.context = _written_out(request)
-        elif request.effect is not Effect.READS:
+        elif request.effect is not ExpressionEffect.READS:
             return
         elif self._takes_signals and self.shots[:1] in ([], [number]):
             self.signals = list(dict.fromkeys(self.signals + _texts_of(request)))[:_MOST_SIGNALS]
@@ -55,7 +63,7 @@ class Samples:
         self._was_referring = False
 
     def add(self, connection: Connection, request: Request) -> None:
-        is_read = request.kind in (Kind.GET, Kind.GET_MANY, Kind.NODE)
+        is_read = request.kind in (RequestKind.GET, RequestKind.GET_MANY, RequestKind.NODE)
         # The program itself would not name a node that it reached through another.
         is_referred_to, self._was_referring = self._was_referring, request.refers
         if is_referred_to or not is_read or request.failed or not request.is_whole:
@@ -74,7 +82,7 @@ class Samples:
             return self._samples[nearest]
         # Nothing was read without fail, so the request itself has to do.
         request = instance.request
-        if request.kind is not Kind.GET or request.effect is not Effect.READS:
+        if request.kind is not RequestKind.GET or request.effect is not ExpressionEffect.READS:
             return Sample(wanted[0], "", signals=[_STAND_IN])
         shots = [request.shot.number] if request.shot else []
         return Sample(*wanted, shots, [_written_out(request) or _STAND_IN])
@@ -123,7 +131,7 @@ def example_for(habit: Habit, sample: Sample, instance: Instance) -> list[str]:
             '    units = connection.get("units_of(_signal)")',
         )
     # A batch is no cure for a missing server or shot. The loop over those that worked is.
-    is_missing = instance.request.kind in (Kind.CONNECT, Kind.OPEN)
+    is_missing = instance.request.kind in (RequestKind.CONNECT, RequestKind.OPEN)
     if habit is Habit.FAILURES and is_missing and not sample.shots:
         return []
     if habit is Habit.UNBATCHED or (habit is Habit.FAILURES and not is_missing):

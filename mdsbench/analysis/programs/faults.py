@@ -9,7 +9,7 @@ from mdsbench.analysis.programs.savings import Habit, Instance
 from mdsbench.analysis.programs.shapes import shape_of
 from mdsbench.analysis.programs.waste import Waste
 from mdsbench.analysis.words import counted, duration, number
-from mdsbench.model.recording import Kind
+from mdsbench.model.recording import RequestKind
 
 LEAST_SHARE = 0.1
 LEAST_S = 0.1
@@ -49,8 +49,12 @@ _REMEDIES = {
     Habit.FAILURES: "Leave out what is not there, or ask in a getMany, where a miss costs little",
 }
 _REMEDIES_FOR_FAILED = {
-    Kind.CONNECT: "Take that server out of the program or the tree path, or try `mdsbench doctor`",
-    Kind.OPEN: "Leave out the shots that are not there, and put the right folder first in the path",
+    RequestKind.CONNECT: (
+        "Take that server out of the program or the tree path, or try `mdsbench doctor`"
+    ),
+    RequestKind.OPEN: (
+        "Leave out the shots that are not there, and put the right folder first in the path"
+    ),
 }
 
 
@@ -128,7 +132,7 @@ def _fault(code: str, habits: list[Habit], saves_s: float, evidence: Evidence) -
     claim, remedy = _CLAIMS[habit].format(times=counted(count, "time")), _REMEDIES[habit]
     if habit is Habit.FAILURES:
         remedy = _REMEDIES_FOR_FAILED.get(instance.request.kind, remedy)
-    if habit is Habit.REPEATS and instance.request.kind is Kind.NODE:
+    if habit is Habit.REPEATS and instance.request.kind is RequestKind.NODE:
         remedy = "A node's data(), dim_of() and units each read it, so keep its record and ask that"
     if code == "leaks":
         claim = f"It leaves {counted(evidence.leaked, 'connection')} open and unused, each "
@@ -156,12 +160,12 @@ def _evidence_of(habit: Habit, evidence: Evidence) -> str:
 
 def _described(habit: Habit, instance: Instance) -> str:
     connection, request = instance
-    if habit in (Habit.RECONNECTS, Habit.TREE_RECONNECTS) or request.kind is Kind.CONNECT:
+    if habit in (Habit.RECONNECTS, Habit.TREE_RECONNECTS) or request.kind is RequestKind.CONNECT:
         what = connection.server
-    elif request.kind is Kind.OPEN and request.shot:
+    elif request.kind is RequestKind.OPEN and request.shot:
         what = f"shot {request.shot.number} of {request.shot.tree[:_LONGEST_QUOTE]}"
     else:
-        text = request.expression if request.kind is Kind.GET else shape_of(request)
+        text = request.expression if request.kind is RequestKind.GET else shape_of(request)
         what = text[:_LONGEST_QUOTE] + (f" in shot {request.shot.number}" if request.shot else "")
     if habit is Habit.FAILURES:
         what += f": {request.error[:_LONGEST_QUOTE] or f'status {request.status}'}"

@@ -1,7 +1,7 @@
 """Connections that a program leaves open and never uses again."""
 
 from mdsbench.model.recent import Recent
-from mdsbench.model.recording import Connection, Kind, Request
+from mdsbench.model.recording import Connection, Request, RequestKind
 
 _FOLLOWED = 20_000
 # `connection = Connection(...)` in a loop drops the old one only after it has made the next.
@@ -17,12 +17,12 @@ class Leaks:
         self._closed_late = 0
 
     def add(self, connection: Connection, request: Request) -> None:
-        if request.kind is Kind.DISCONNECT:
+        if request.kind is RequestKind.DISCONNECT:
             if last_use := self._last_used.pop(connection.number, None):
                 self._closed_late += self._is_abandoned(*last_use)
-        elif not (request.kind is Kind.CONNECT and request.failed):
+        elif not (request.kind is RequestKind.CONNECT and request.failed):
             who = request.thread, connection.server
-            if request.kind is Kind.CONNECT:
+            if request.kind is RequestKind.CONNECT:
                 self._logins[who] = self._logins.get(who, 0) + 1
             self._last_used[connection.number] = who, self._logins.get(who, 0)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mdsbench.analysis.programs.path import Path
 from mdsbench.model.recent import Recent
-from mdsbench.model.recording import Connection, Kind, Request, Shot
+from mdsbench.model.recording import Connection, Request, RequestKind, Shot
 
 _SHORT_PAUSE_S = 0.001
 # On a shorter path, packing and unpacking a getMany costs what its round trips save.
@@ -60,7 +60,7 @@ class Session:
     """What a needless connection cost, until its first request shows which habit made it."""
     start_s: float = 0.0
     """How long the server took to start for this connection."""
-    warm: set[Kind] = field(default_factory=set)
+    warm: set[RequestKind] = field(default_factory=set)
     is_window_open: bool = False
     reopened: Recent[Shot | None, Habit] = field(default_factory=lambda: Recent(256))
     context: int = 0
@@ -104,7 +104,10 @@ class Step:
                 Habit.REOPENS if is_trees_fault else habit, session.connect_s, not is_trees_fault
             )
             session.connect_s = 0.0
-        if request.kind in (Kind.OPEN, Kind.GET_MANY) and request.kind not in session.warm:
+        if (
+            request.kind in (RequestKind.OPEN, RequestKind.GET_MANY)
+            and request.kind not in session.warm
+        ):
             # A new server process loads the code for each of these when it is first asked. That
             # cannot be told from the work itself, so it counts for no more than the start did.
             session.warm.add(request.kind)
@@ -116,7 +119,7 @@ class Step:
     def fail(self) -> None:
         """A request that is still waiting when the program ends cannot be said to be wasted."""
         request = self.instance.request
-        if request.status is not None or request.kind is Kind.CONNECT:
+        if request.status is not None or request.kind is RequestKind.CONNECT:
             self.save(Habit.FAILURES, self.seconds)
 
     def open(self, is_reopen: bool) -> None:
@@ -131,7 +134,7 @@ class Step:
             self.save(habit, self.seconds, counts=not is_forced)
         elif self.is_distributed:
             # Subtrees open straight after their tree, and a thin client opens them all at once.
-            is_subtree = session.previous is not None and session.previous.kind is Kind.OPEN
+            is_subtree = session.previous is not None and session.previous.kind is RequestKind.OPEN
             self._save_by_thin(round_trips=int(not is_subtree), carrying_s=0)
         self.caller.last_opened = shot
 
@@ -153,12 +156,12 @@ class Step:
         session.was_repeat = is_repeat and (session.was_repeat or not is_referred_to)
         if session.was_repeat:
             self.save(Habit.REPEATS, self.seconds)
-        elif request.kind is Kind.NODE:
+        elif request.kind is RequestKind.NODE:
             # A thin client gets the value as the server has expanded it.
             more_bytes = max(request.value_bytes - request.answer_bytes, 0)
             carrying_s = request.transfer_s + self.path.time_to_carry(more_bytes)
             self._save_by_thin(int(not is_referred_to), carrying_s, counts=True)
-        elif request.kind is Kind.GET:
+        elif request.kind is RequestKind.GET:
             if session.is_in_batch and self.path.rtt_s >= _SHORTEST_RTT_FOR_BATCHES_S:
                 self.save(Habit.UNBATCHED, self.path.rtt_s)
             session.is_in_batch = True

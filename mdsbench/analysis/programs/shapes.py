@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from mdsbench.model.recording import Kind, Request
+from mdsbench.model.recording import Request, RequestKind
 
 _MOST_SHAPES = 5000
 _LONGEST = 200
@@ -38,7 +38,7 @@ class Shapes:
             text = text if len(self._shapes) < _MOST_SHAPES else _OTHERS
             self._shapes.setdefault(text, Shape(text))
         shape = self._shapes[text]
-        shape.requests += request.kind is not Kind.OPEN_DATA
+        shape.requests += request.kind is not RequestKind.OPEN_DATA
         shape.round_trips += request.round_trips
         shape.seconds += request.waiting_s
         shape.bytes_received += request.received_bytes
@@ -50,18 +50,18 @@ class Shapes:
 
 def shape_of(request: Request) -> str:
     match request.kind:
-        case Kind.GET:
+        case RequestKind.GET:
             return _without_literals(request.expression[:_LONGEST]) or "(text not kept)"
-        case Kind.NODE:
+        case RequestKind.NODE:
             return request.expression
-        case Kind.GET_MANY if request.items:
+        case RequestKind.GET_MANY if request.items:
             first, *others = request.items
             more = f" and {len(others)} more" if others else ""
             return f"getMany: {_without_literals(first.expression[:_LONGEST])}{more}"
-        case Kind.OPEN | Kind.OPEN_DATA | Kind.CLOSE if request.shot:
-            verb = "close" if request.kind is Kind.CLOSE else "open"
+        case RequestKind.OPEN | RequestKind.OPEN_DATA | RequestKind.CLOSE if request.shot:
+            verb = "close" if request.kind is RequestKind.CLOSE else "open"
             return f"({verb} {request.shot.tree[:_LONGEST]})"
-        case Kind.FILE:
+        case RequestKind.FILE:
             return "(other work on files)"
     return f"({request.kind})"
 

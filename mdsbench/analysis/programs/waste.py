@@ -8,7 +8,14 @@ from collections import Counter
 from mdsbench.analysis.programs.path import Path
 from mdsbench.analysis.programs.savings import Caller, Habit, Instance, Session, Step
 from mdsbench.model.recent import Recent
-from mdsbench.model.recording import Argument, Connection, Effect, Kind, Request, subject_of
+from mdsbench.model.recording import (
+    Argument,
+    Connection,
+    ExpressionEffect,
+    Request,
+    RequestKind,
+    subject_of,
+)
 
 _REMEMBERED = 100_000
 _FOLLOWED = 20_000
@@ -34,7 +41,7 @@ class Waste:
         self._sessions[connection.number] = session
         seconds = request.seconds + caller.library_s(request)
         step = Step(Instance(connection, request), caller, session, path, seconds)
-        if request.kind is Kind.CONNECT and not request.failed:
+        if request.kind is RequestKind.CONNECT and not request.failed:
             self._connect(step)
         else:
             self._request(step)
@@ -57,22 +64,24 @@ class Waste:
     def _request(self, step: Step) -> None:
         (connection, request), session = step.instance, step.session
         shot_key = hash((request.thread, connection.server, request.shot))
-        is_reopen = request.kind is Kind.OPEN and shot_key in self._opened and not request.failed
+        is_reopen = (
+            request.kind is RequestKind.OPEN and shot_key in self._opened and not request.failed
+        )
         if session.is_needless:
             step.pay_for_connection(is_reopen)
-        if request.kind is Kind.DISCONNECT:
+        if request.kind is RequestKind.DISCONNECT:
             self._closed[connection.server] = self._closed.get(connection.server, 0) + 1
             del self._sessions[connection.number]
         elif request.failed:
             step.fail()
-        elif request.kind is Kind.OPEN:
+        elif request.kind is RequestKind.OPEN:
             step.open(is_reopen)
             # Shot 0 is whichever is the latest, so it has to be opened again.
             if request.shot and request.shot.number:
                 self._opened[shot_key] = None
-        elif request.kind in (Kind.OPEN_DATA, Kind.CLOSE):
+        elif request.kind in (RequestKind.OPEN_DATA, RequestKind.CLOSE):
             step.finish_open()
-        elif request.kind is not Kind.FILE:
+        elif request.kind is not RequestKind.FILE:
             self._read(step, shot_key)
         session.previous = request
 
@@ -80,12 +89,15 @@ class Waste:
         request, session = step.instance.request, step.session
         arguments = _key_of(request.arguments)
         items = tuple((each.expression, _key_of(each.arguments)) for each in request.items)
-        if request.effect is Effect.SETS_CONTEXT:
+        if request.effect is ExpressionEffect.SETS_CONTEXT:
             session.context = hash((request.expression, arguments, items))
-        if request.effect not in (Effect.READS, Effect.DEPENDS) or not request.is_whole:
+        if (
+            request.effect not in (ExpressionEffect.READS, ExpressionEffect.DEPENDS)
+            or not request.is_whole
+        ):
             session.is_in_batch = False
             return
-        if request.effect is Effect.DEPENDS:
+        if request.effect is ExpressionEffect.DEPENDS:
             step.read(is_repeat=False)
             return
         place = shot_key, session.context, arguments
@@ -95,7 +107,7 @@ class Waste:
         if earlier not in (None, answer):  # The program watches a value that changes.
             session.is_in_batch = False
             return
-        if request.kind is Kind.GET and earlier is None:
+        if request.kind is RequestKind.GET and earlier is None:
             self._evaluate(step, place)
         step.read(is_repeat=earlier is not None)
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from mdsbench.inputs import tdi
 from mdsbench.inputs.tdi_reads import NotAReadError, UnknownFunctionError, examine
-from mdsbench.model.recording import Item, Kind, Request, Traffic
+from mdsbench.model.recording import Item, Request, RequestKind, Traffic
 
 _Part = TypeVar("_Part", Request, Item)
 
@@ -17,7 +17,7 @@ _ANY_VARIABLE = "_"
 """The recording library writes dblogin(_) for a login whose text may have named a variable."""
 _MOST_VARIABLES = 100_000
 _MOST_FUNCTIONS = 50
-_IN_TDI = (Kind.GET, Kind.OPEN, Kind.CLOSE)
+_IN_TDI = (RequestKind.GET, RequestKind.OPEN, RequestKind.CLOSE)
 _VARIABLE = re.compile(r"(?<![\w$])[_$][\w$]*")
 _FIRST_CALL = re.compile(r"\s*([A-Za-z]\w*(?:->\w+)?)\(", re.ASCII)
 _TOKEN = re.compile(
@@ -41,11 +41,11 @@ class Secrecy:
 
     def masked(self, request: Request) -> Request:
         """The request as it may be shown. A getMany's items are judged one by one."""
-        if request.kind is Kind.GET_MANY:
+        if request.kind is RequestKind.GET_MANY:
             items = tuple(map(self.masked_item, request.items))
             is_plain = request.is_whole and not any(each.is_masked for each in items)
             shown = replace(request if is_plain else self.masked_item(request), items=items)
-        elif request.kind in _IN_TDI and (request.expression or request.kind is Kind.GET):
+        elif request.kind in _IN_TDI and (request.expression or request.kind is RequestKind.GET):
             shown = self.masked_item(request)
         else:
             return request
@@ -105,9 +105,9 @@ class Secrecy:
 def _parts_of(traffic: Traffic) -> Iterator[Request | Item]:
     """Every expression. One whose text was not kept is empty."""
     for _, request in traffic:
-        if request.kind is Kind.GET_MANY:
+        if request.kind is RequestKind.GET_MANY:
             yield from request.items or [Item("", "")]
-        elif request.kind is Kind.GET or (request.kind in _IN_TDI and request.expression):
+        elif request.kind is RequestKind.GET or (request.kind in _IN_TDI and request.expression):
             yield request
 
 

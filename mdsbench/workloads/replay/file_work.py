@@ -8,9 +8,14 @@ from mdsbench.builtin import BuiltinError, layout
 from mdsbench.builtin.framing import Io
 from mdsbench.clients.script import Connect, FileWork, Pause, Step
 from mdsbench.inputs.tdi_reads import NotAReadError
-from mdsbench.model.recording import FileOperation, Kind, Request
+from mdsbench.model.recording import FileOperation, Request, RequestKind
 
-_STAGES = {Kind.OPEN: "open", Kind.OPEN_DATA: "open", Kind.CLOSE: "close", Kind.NODE: "read"}
+_STAGES = {
+    RequestKind.OPEN: "open",
+    RequestKind.OPEN_DATA: "open",
+    RequestKind.CLOSE: "close",
+    RequestKind.NODE: "read",
+}
 _OPENS = (Io.OPEN, Io.OPEN_ONE)
 _MOST_BYTES_OF_A_READ = 2**31 - 2**10
 

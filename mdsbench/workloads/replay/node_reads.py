@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from mdsbench.builtin import layout
 from mdsbench.builtin.framing import Io, join_offset
-from mdsbench.model.recording import Kind, Request, Shot
+from mdsbench.model.recording import Request, RequestKind, Shot
 from mdsbench.workloads.replay.node_records import INLINE_LENGTH, NOT_FETCHED, Fetch, NodeRecord
 
 _PATH = re.compile(r"\\[\w$]+::TOP([.:][\w$]+)*", re.ASCII | re.IGNORECASE)
@@ -54,13 +54,13 @@ def node_reads(requests: list[Request]) -> list[NodeRead]:
     reads: list[NodeRead] = []
     is_interrupted = False
     for request in requests:
-        if request.kind is Kind.NODE and request.shot and request.status is not None:
+        if request.kind is RequestKind.NODE and request.shot and request.status is not None:
             last = reads[-1].requests[0] if reads and is_interrupted else None
             if last and (last.shot, last.expression) == (request.shot, request.expression):
                 reads[-1].requests.append(request)
             else:
                 reads.append(NodeRead([request]))
-        is_interrupted = request.kind is Kind.OPEN_DATA
+        is_interrupted = request.kind is RequestKind.OPEN_DATA
     return reads
 
 

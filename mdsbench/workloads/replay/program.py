@@ -15,7 +15,7 @@ from mdsbench.clients.script import Connect, FileWork, Open, Pause, Read, Step
 from mdsbench.inputs.secrets.requests import Secrecy
 from mdsbench.inputs.tdi_reads import NotAReadError, UnknownFunctionError, examine
 from mdsbench.model.plan import Signal
-from mdsbench.model.recording import Connection, Item, Kind, Recording, Request, Shot
+from mdsbench.model.recording import Connection, Item, Recording, Request, RequestKind, Shot
 from mdsbench.model.replay import Replayed
 from mdsbench.workloads.replay import file_work
 from mdsbench.workloads.replay.left_out import Amount, LeftOut
@@ -88,7 +88,11 @@ class Program:
     @property
     def round_trips_in_a_read(self) -> float:
         """How long its average read took, over the time of its quickest request."""
-        reads = [each.seconds for each in self._sent if each.kind in (Kind.GET, Kind.GET_MANY)]
+        reads = [
+            each.seconds
+            for each in self._sent
+            if each.kind in (RequestKind.GET, RequestKind.GET_MANY)
+        ]
         quickest = min((each.seconds for each in self._sent if each.seconds > 0), default=0)
         return fmean(reads) / quickest if reads and quickest else 0
 
@@ -128,7 +132,7 @@ class Program:
         for request in connection.requests:
             step: Step | None = None
             refusals: list[Refusal] = []
-            if request.kind is Kind.CONNECT:
+            if request.kind is RequestKind.CONNECT:
                 step = Connect(is_part_of_open=connection.mode == "distributed")
             elif _is_asked(request) and connection.mode == "thin":
                 step = screen.step_for(request, refusals)
@@ -136,7 +140,7 @@ class Program:
                 try:
                     step = file_work.work_of(request)
                 except NotAReadError as error:
-                    is_thin = request.kind in (Kind.GET, Kind.GET_MANY)
+                    is_thin = request.kind in (RequestKind.GET, RequestKind.GET_MANY)
                     refusals.append((request, NotAReadError("is a thin one") if is_thin else error))
             for refused, why in refusals:
                 share = 1 / len(request.items) if refused is not request else 1
@@ -155,9 +159,9 @@ class Program:
         requests = _by_shot(connection.requests)
         for request, following in zip(requests, [*requests[1:], None], strict=True):
             step: Step | None = None
-            if request.kind is Kind.CONNECT:
+            if request.kind is RequestKind.CONNECT:
                 step = Connect(is_part_of_open=True)
-            elif request.kind is Kind.OPEN and request.shot and not request.main_shot:
+            elif request.kind is RequestKind.OPEN and request.shot and not request.main_shot:
                 # A client tries each term of its tree path, and a server does that by itself.
                 is_tried_again = request.failed and following and following.shot == request.shot
                 if not is_tried_again and file_work.is_replayed(request):
@@ -261,7 +265,7 @@ def _busiest(named: Iterable[tuple[str, Connection]]) -> str:
 
 
 def _is_asked(request: Request) -> bool:
-    return request.kind not in (Kind.CONNECT, Kind.DISCONNECT)
+    return request.kind not in (RequestKind.CONNECT, RequestKind.DISCONNECT)
 
 
 def _question(step: Step) -> Hashable:
@@ -293,11 +297,11 @@ def _by_shot(requests: list[Request]) -> list[Request]:
     latest: dict[Shot | None, list[Request]] = {}
     for request in requests:
         shot = request.main_shot or request.shot
-        if request.kind is Kind.NODE and shot in latest:
+        if request.kind is RequestKind.NODE and shot in latest:
             latest[shot].append(request)
             continue
         groups.append([request])
-        if request.kind is Kind.OPEN and not (request.failed or request.main_shot):
+        if request.kind is RequestKind.OPEN and not (request.failed or request.main_shot):
             latest[shot] = groups[-1]
     return list(itertools.chain.from_iterable(groups))
 

@@ -11,7 +11,7 @@ from mdsbench.builtin.descriptors import Descriptor
 from mdsbench.clients.script import Close, Open, Read
 from mdsbench.inputs import tdi_reads
 from mdsbench.inputs.tdi_reads import Expression, NotAReadError
-from mdsbench.model.recording import Argument, Item, Kind, Request, Shot
+from mdsbench.model.recording import Argument, Item, Request, RequestKind, Shot
 
 _GET_MANY = "GetManyExecute($)"
 # The name goes into the text of a request, so it may hold nothing that ends a string.
@@ -58,7 +58,7 @@ class Screen:
             self._spoil(
                 " ".join([request.expression, *(item.expression for item in request.items)])
             )
-            self._has_lost_tree |= request.kind is Kind.OPEN
+            self._has_lost_tree |= request.kind is RequestKind.OPEN
             refusals.append((request, error))
             return None
 
@@ -69,13 +69,17 @@ class Screen:
             raise NotAReadError("is of a shot in which the server stopped answering")
         if not request.is_whole:
             raise NotAReadError("has an argument that the recording could not keep")
-        if request.kind is Kind.OPEN and request.shot and _PLAIN_OPEN.fullmatch(request.expression):
+        if (
+            request.kind is RequestKind.OPEN
+            and request.shot
+            and _PLAIN_OPEN.fullmatch(request.expression)
+        ):
             return self._open(request, request.shot)
-        if request.kind is Kind.GET_MANY and request.expression.lower() == _GET_MANY.lower():
+        if request.kind is RequestKind.GET_MANY and request.expression.lower() == _GET_MANY.lower():
             return self._get_many(request, refusals)
         text, arguments = _without_usual_mode(request.expression, request.arguments)
         expression = self._examine(text)
-        if request.kind is Kind.CLOSE:
+        if request.kind is RequestKind.CLOSE:
             return Close(expression, arguments)
         size = None if request.failed else request.answer_bytes
         return Read(expression, arguments, request.shot, request.failed, size)

@@ -8,7 +8,14 @@ import pytest
 from mdsbench.analysis.programs import shapes, waste
 from mdsbench.analysis.programs.shapes import shape_of
 from mdsbench.inputs.tdi_reads import examine
-from mdsbench.model.recording import Connection, Effect, Kind, Recording, Request, Shot
+from mdsbench.model.recording import (
+    Connection,
+    ExpressionEffect,
+    Recording,
+    Request,
+    RequestKind,
+    Shot,
+)
 from tests.builtin.conftest import listen as listen
 from tests.builtin.conftest import serve as serve
 from tests.builtin.small import GOLDEN
@@ -37,19 +44,19 @@ class Program:
         number = 1000 * self.thread + len(self.connections)
         self.connections.append(Connection(number, 1, host, int(port), self.mode, self.rtt))
         self.shot = None
-        self.ask(Kind.CONNECT, server_s=self.rtt, **facts)
+        self.ask(RequestKind.CONNECT, server_s=self.rtt, **facts)
 
     def open(self, shot, **facts):
         self.shot = Shot("small", shot)
-        self.ask(Kind.OPEN, 1 if self.mode == "thin" else 6, **facts)
+        self.ask(RequestKind.OPEN, 1 if self.mode == "thin" else 6, **facts)
 
     def get(self, *names, **facts):
         for name in names:
-            kind, trips = (Kind.GET, 1) if self.mode == "thin" else (Kind.NODE, 5)
+            kind, trips = (RequestKind.GET, 1) if self.mode == "thin" else (RequestKind.NODE, 5)
             self.ask(kind, trips, expression=name, **facts)
 
     def disconnect(self):
-        self.ask(Kind.DISCONNECT, 0)
+        self.ask(RequestKind.DISCONNECT, 0)
 
 
 def diagnosis_of(*programs):
@@ -84,7 +91,7 @@ def reopening(program):
         for shot in (1, 2):
             program.open(shot)
             program.get(name)
-            program.ask(Kind.CLOSE)
+            program.ask(RequestKind.CLOSE)
     return program
 
 
@@ -161,7 +168,7 @@ def test_an_example_writes_out_arguments_and_keeps_odd_text_as_text():
 def test_an_example_sets_the_default_node_that_its_signals_need():
     program = reading(Program(), [])
     for place, names in (".A", ["X"]), (".B", NAMES * 2):
-        program.get("TreeSetDefault($)", arguments=(place,), effect=Effect.SETS_CONTEXT)
+        program.get("TreeSetDefault($)", arguments=(place,), effect=ExpressionEffect.SETS_CONTEXT)
         program.get(*names)
     example = diagnosis_of(program).findings[0].example
     assert example[1] == 'signals = ["X"]'
@@ -204,9 +211,9 @@ def test_polling_writing_and_a_changed_default_node_are_not_repeats():
     polling, moving = reading(Program(), []), reading(Program(), [])
     for number in range(20):
         polling.get("RAW", fingerprint=number)
-        moving.get(f"TreeSetDefault('{number}')", effect=Effect.SETS_CONTEXT)
+        moving.get(f"TreeSetDefault('{number}')", effect=ExpressionEffect.SETS_CONTEXT)
         moving.get("RAW")
-    writing = reading(Program(), ["TreePut(1)"] * 9, effect=Effect.OTHER)
+    writing = reading(Program(), ["TreePut(1)"] * 9, effect=ExpressionEffect.OTHER)
     assert saved(polling) == saved(moving) == saved(writing) == {}
 
 
@@ -243,7 +250,7 @@ def test_a_wait_is_split_into_its_parts():
     ],
 )
 def test_a_shape_has_no_literals(text, shape):
-    assert shape_of(Request(Kind.GET, 0, 0, expression=text)) == shape
+    assert shape_of(Request(RequestKind.GET, 0, 0, expression=text)) == shape
 
 
 def test_memory_stops_growing(monkeypatch):
@@ -255,7 +262,7 @@ def test_memory_stops_growing(monkeypatch):
     def traffic():
         for number in range(4000):
             connection = Connection(number, 1, "server", 8000)
-            for kind in (Kind.CONNECT, Kind.GET, Kind.DISCONNECT):
+            for kind in (RequestKind.CONNECT, RequestKind.GET, RequestKind.DISCONNECT):
                 yield connection, Request(kind, number, number + 1, expression=f"S{number}")
             if number in (1000, 3999):
                 examine.cache_clear()  # It has a bound of its own.

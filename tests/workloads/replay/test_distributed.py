@@ -14,7 +14,7 @@ from mdsbench.analysis.figures.group import total_tally
 from mdsbench.builtin.framing import Io
 from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.inputs.tdi_reads import NotAReadError
-from mdsbench.model.recording import FileOperation, Kind, Request, Shot, TreeFile
+from mdsbench.model.recording import FileOperation, Request, RequestKind, Shot, TreeFile
 from mdsbench.recording.loading import load_recording
 from mdsbench.workloads.replay.file_work import work_of
 from tests.engines.test_interoperability import listen
@@ -167,7 +167,7 @@ def test_a_node_with_no_value_is_left_out_of_the_getmany(server):
 )
 def test_a_forged_file_operation_is_not_sent(operation):
     with pytest.raises(NotAReadError):
-        work_of(Request(Kind.NODE, 0, 0, operations=[operation]))
+        work_of(Request(RequestKind.NODE, 0, 0, operations=[operation]))
 
 
 TRAPS = """

@@ -8,7 +8,7 @@ import pytest
 from mdsbench.builtin import serial
 from mdsbench.clients.script import Batch, Close, Connect, Open, Pause, Read
 from mdsbench.model.axes import Case
-from mdsbench.model.recording import Connection, Item, Kind, Recording, Request, Shot
+from mdsbench.model.recording import Connection, Item, Recording, Request, RequestKind, Shot
 from mdsbench.workloads.replay.dealing import deal
 from mdsbench.workloads.replay.program import Program
 
@@ -20,12 +20,12 @@ def program(*connections, allowed=(), gap_s=0):
     recording, clock = Recording([], "", "", "", exit_status=0), itertools.count(0, 1 + gap_s)
     for number, asked in enumerate(connections):
         made, shot = Connection(number, 1, "mds", 8000), None
-        for each in [Request(Kind.CONNECT, 0, 0), *asked]:
+        for each in [Request(RequestKind.CONNECT, 0, 0), *asked]:
             if isinstance(each, int):
                 shot = Shot("lab", each)
-                each = Request(Kind.OPEN, 0, 0, expression="TreeOpen($,$)")
+                each = Request(RequestKind.OPEN, 0, 0, expression="TreeOpen($,$)")
             elif isinstance(each, str):
-                kind = Kind.CLOSE if each == "TreeClose()" else Kind.GET
+                kind = RequestKind.CLOSE if each == "TreeClose()" else RequestKind.GET
                 status, text = int(not each.endswith("!")), each.rstrip("!")
                 each = Request(kind, 0, 0, expression=text, status=status, answer_bytes=8)
             each.started, each.shot = next(clock), each.shot or shot
@@ -83,7 +83,9 @@ def test_an_allowed_function_may_set_the_variables_that_it_is_given():
 
 def test_a_getmany_is_packed_anew_without_its_writes():
     items = (Item("a", "A + $", (np.int32(1),)), Item("b", 'tcl("x")'), Item("c", "C"))
-    found = program([1, Request(Kind.GET_MANY, 0, 0, expression="GetManyExecute($)", items=items)])
+    found = program(
+        [1, Request(RequestKind.GET_MANY, 0, 0, expression="GetManyExecute($)", items=items)]
+    )
     [packed] = found.reads[0].arguments
     assert serial.unpack(packed.tobytes()) == [
         {"name": "0", "exp": "A + $", "args": [1]},
@@ -95,13 +97,17 @@ def test_a_getmany_is_packed_anew_without_its_writes():
 @pytest.mark.parametrize(
     "request_",
     [
-        Request(Kind.GET, 0, 0, expression="A + $", is_whole=False),
-        Request(Kind.GET, 0, 0, expression="A", status=None),
-        Request(Kind.OPEN, 0, 0, expression="TreeOpen($,$)", shot=Shot('a"),spawn("b', 1)),
-        Request(Kind.OPEN, 0, 0, expression='TreeOpen(spawn("a"),1)', shot=Shot("a", 1)),
-        Request(Kind.CLOSE, 0, 0, expression='TreeClose(spawn("a"),1)'),
+        Request(RequestKind.GET, 0, 0, expression="A + $", is_whole=False),
+        Request(RequestKind.GET, 0, 0, expression="A", status=None),
+        Request(RequestKind.OPEN, 0, 0, expression="TreeOpen($,$)", shot=Shot('a"),spawn("b', 1)),
+        Request(RequestKind.OPEN, 0, 0, expression='TreeOpen(spawn("a"),1)', shot=Shot("a", 1)),
+        Request(RequestKind.CLOSE, 0, 0, expression='TreeClose(spawn("a"),1)'),
         Request(
-            Kind.GET_MANY, 0, 0, expression="GetManyExecute(spawn($))", items=(Item("a", "A"),)
+            RequestKind.GET_MANY,
+            0,
+            0,
+            expression="GetManyExecute(spawn($))",
+            items=(Item("a", "A"),),
         ),
     ],
 )
@@ -119,7 +125,7 @@ def test_a_skipped_time_context_or_default_node_takes_the_reads_that_it_bounds_w
 
 
 def test_averaging_is_replayed_without_setting_the_mode_for_the_whole_server():
-    with_arguments = Request(Kind.GET, 0, 0, expression="SetTimeContext($,$,$,$)")
+    with_arguments = Request(RequestKind.GET, 0, 0, expression="SetTimeContext($,$,$,$)")
     with_arguments.arguments = (*map(np.float64, (0, 9, 1)), "Average")
     found = program([1, 'SetTimeContext(0D0,9D0,1D0,"Average")', "A", with_arguments, "A"])
     assert hands(found) == [
@@ -129,7 +135,7 @@ def test_averaging_is_replayed_without_setting_the_mode_for_the_whole_server():
 
 
 def test_a_shot_in_which_the_server_died_is_not_opened_again():
-    unanswered = Request(Kind.GET, 0, 0, expression="A", status=None)
+    unanswered = Request(RequestKind.GET, 0, 0, expression="A", status=None)
     assert hands(program([1, "A", 2, unanswered], [2, "B", 3, "B"])) == [
         ["connect", 1, "A", "connect", 3, "B"]
     ]
@@ -145,7 +151,7 @@ def test_a_shot_in_which_the_server_died_is_not_opened_again():
     ],
 )
 def test_a_replay_that_leaves_out_much_of_the_work_is_not_that_work(cost, said):
-    skipped_ = Request(Kind.GET, 0, 0, expression='ptdata2("ip")', **cost)
+    skipped_ = Request(RequestKind.GET, 0, 0, expression='ptdata2("ip")', **cost)
     why = program([1, *["A"] * 20, skipped_]).why_other_work
     assert why == (
         said
@@ -204,7 +210,7 @@ def test_a_fix_does_what_a_rewrite_would(fix, connections, steps):
 
 
 def test_a_batch_ends_where_the_context_changes_and_never_holds_a_request_with_no_value():
-    empty = Request(Kind.GET, 0, 0, expression="*", answer_bytes=0)
+    empty = Request(RequestKind.GET, 0, 0, expression="*", answer_bytes=0)
     found = program([1, "A", "B!", "C", empty, "D", "TreeSetDefault('X')", "E", "F", 2, "A"])
     assert hands(found, mode="getmany") == [
         ["connect", 1, ["A", "B", "C"], "*", "D", "TreeSetDefault('X')", ["E", "F"], 2, "A"]
