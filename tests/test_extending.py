@@ -25,7 +25,7 @@ AXIS = """
 WORKLOAD = """
 from mdsbench.clients.checks import KnownDigests, as_array, digest
 from mdsbench.clients.job import StopRule, Task
-from mdsbench.clients.requests import Repeat, Request
+from mdsbench.clients.requests import Repeat, ReadRequest
 from mdsbench.model.result import Work
 from mdsbench.workloads.base import Dataset, Workload
 from pathlib import Path
@@ -37,7 +37,7 @@ class Sums(Dataset):
 
     def task(self, case, target, shots, machines):
         right = KnownDigests({(0, "1+2"): frozenset([digest(as_array(np.int32(3)))])})
-        return Task(Repeat(Request(None, 0, ("1+2",))), StopRule(requests=7), right)
+        return Task(Repeat(ReadRequest(None, 0, ("1+2",))), StopRule(requests=7), right)
 
 
 class Arithmetic(Workload):

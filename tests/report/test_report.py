@@ -77,7 +77,7 @@ def test_text_from_users_stays_text():
         (lambda text: text[: len(text) // 2], "not a whole mdsbench result"),
         (lambda text: "[]", "not a whole mdsbench result"),
         (lambda text: text.replace('"mode":[', '"odme":['), "an axis that"),
-        (lambda text: text.replace('"format":1', '"format":99'), "Upgrade mdsbench"),
+        (lambda text: text.replace('"format":', '"format":9'), "Upgrade mdsbench"),
     ],
 )
 def test_a_result_that_cannot_be_shown_is_refused_clearly(spoil, message):
