@@ -18,7 +18,14 @@ from mdsbench.analysis.programs.savings import Habit, Instance
 from mdsbench.analysis.words import runs_in
 from mdsbench.model.axes import EXTRAS
 from mdsbench.model.recent import Recent
-from mdsbench.model.recording import Argument, Connection, Effect, Item, Kind, Request
+from mdsbench.model.recording import (
+    Argument,
+    Connection,
+    ExpressionEffect,
+    Item,
+    Request,
+    RequestKind,
+)
 from mdsbench.model.result import Result
 from mdsbench.tdi.requests import sets_time_context, subject_of, with_arguments
 from mdsbench.tdi.syntax import operand
@@ -74,11 +81,11 @@ class SampledReads:
 
     def add(self, request: Request) -> None:
         number = request.shot.number if request.shot else 0
-        if request.effect is Effect.SETS_CONTEXT and (self.signals or request.is_masked):
+        if request.effect is ExpressionEffect.SETS_CONTEXT and (self.signals or request.is_masked):
             self._takes_signals = False
-        elif request.effect is Effect.SETS_CONTEXT and not request.items:
+        elif request.effect is ExpressionEffect.SETS_CONTEXT and not request.items:
             self.context = _written_out(request)
-        elif request.effect is not Effect.READS:
+        elif request.effect is not ExpressionEffect.READS:
             return
         elif self._takes_signals and self.shots[:1] in ([], [number]):
             self.signals = list(dict.fromkeys(self.signals + _texts_of(request)))[:_MOST_SIGNALS]
@@ -98,7 +105,7 @@ class Samples:
         self._was_referring = False
 
     def add(self, connection: Connection, request: Request) -> None:
-        is_read = request.kind in (Kind.GET, Kind.GET_MANY, Kind.NODE)
+        is_read = request.kind in (RequestKind.GET, RequestKind.GET_MANY, RequestKind.NODE)
         # The program itself would not name a node that it reached through another.
         is_referred_to, self._was_referring = self._was_referring, request.refers
         if is_referred_to or not is_read or request.failed or not request.is_whole:
@@ -118,7 +125,7 @@ class Samples:
             return self._samples[nearest]
         # Nothing was read without fail, so the request itself has to do.
         request = instance.request
-        if request.kind is not Kind.GET or request.effect is not Effect.READS:
+        if request.kind is not RequestKind.GET or request.effect is not ExpressionEffect.READS:
             return SampledReads(wanted[0], "", signals=[_STAND_IN])
         shots = [request.shot.number] if request.shot else []
         return SampledReads(*wanted, shots, [_written_out(request) or _STAND_IN])
@@ -162,7 +169,7 @@ def example_for(habit: Habit, sample: SampledReads, instance: Instance) -> list[
             '    units = connection.get("units_of(_signal)")',
         )
     # A batch is no cure for a missing server or shot. The loop over those that worked is.
-    is_missing = instance.request.kind in (Kind.CONNECT, Kind.OPEN)
+    is_missing = instance.request.kind in (RequestKind.CONNECT, RequestKind.OPEN)
     if habit is Habit.FAILURES and is_missing and not sample.shots:
         return []
     if habit is Habit.UNBATCHED or (habit is Habit.FAILURES and not is_missing):

@@ -7,7 +7,7 @@ from mdsbench.analysis.history.history import history_of
 from mdsbench.errors import printable
 from mdsbench.inputs.nights.archive import load_some
 from mdsbench.inputs.results import load_result
-from mdsbench.model.night import Archive
+from mdsbench.model.night import SavedNights
 from mdsbench.report.formats import write
 from mdsbench.report.history import history_report
 
@@ -22,6 +22,6 @@ def main(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def tell_of_unread(archive: Archive) -> None:
+def tell_of_unread(archive: SavedNights) -> None:
     for file, why in archive.unread.items():
         print(printable(f"mdsbench: {file} was left out: {why}"), file=sys.stderr)

@@ -11,10 +11,18 @@ from numpy.typing import NDArray
 
 from mdsbench.builtin.errors import REFUSAL
 from mdsbench.clients.failures import GaveUpError, describe
-from mdsbench.clients.requests import Request
+from mdsbench.clients.requests import ReadRequest
 from mdsbench.engines.thin import AnswerError
 from mdsbench.model.archive import BUILTIN_CANNOT
-from mdsbench.model.tally import EMPTY, PTDATA_FAILED, WRONG, Entry, Tally
+from mdsbench.model.tally import (
+    EMPTY,
+    NO_SUCH_NODE,
+    ORDINARY_GAPS,
+    PTDATA_FAILED,
+    WRONG,
+    SignalTotal,
+    Tally,
+)
 
 Answer = Sequence[Any]
 """An expression's value and then its extras. Any of them may be an exception."""
@@ -24,8 +32,7 @@ Cost = tuple[float, int]
 # Old releases put the facility before each name, as in %TREE-W-TreeNNF.
 _TREE_ERROR = re.compile(r"%TREE-\w-(?:Tree)?(\w+)")
 _NO_SUCH_SHOT = ("FOPENR", "FILE_NOT_FOUND", "TREENF", "NOPATH")
-_NO_DATA = {"NODATA": EMPTY, "NNF": "no such node"}
-_ORDINARY_GAPS = (*_NO_DATA.values(), PTDATA_FAILED)
+_NO_DATA = {"NODATA": EMPTY, "NNF": NO_SUCH_NODE}
 _FAULT_IN_THE_EXPRESSION = "%TDI-"
 
 
@@ -40,15 +47,17 @@ def as_array(value: object) -> NDArray[Any]:
 
 
 def digest(array: NDArray[Any]) -> str:
-    return f"{array.dtype.char}{array.shape}{xxhash.xxh3_64_hexdigest(array.data)}"
+    # The memory of an array of objects, such as a TDI list, holds only their addresses.
+    content = repr(array.tolist()).encode() if array.dtype.hasobject else array.data
+    return f"{array.dtype.char}{array.shape}{xxhash.xxh3_64_hexdigest(content)}"
 
 
 class Checker(Protocol):
-    def takes_for_missing_shot(self, request: Request, error: Exception, tally: Tally) -> bool:
+    def takes_for_missing_shot(self, request: ReadRequest, error: Exception, tally: Tally) -> bool:
         """Whether a tree that would not open is an ordinary missing shot."""
 
     def judge(
-        self, request: Request, answers: Sequence[Answer], cost: Cost, tally: Tally
+        self, request: ReadRequest, answers: Sequence[Answer], cost: Cost, tally: Tally
     ) -> list[int]:
         """The size of each good read, and 0 for the others. Raises errors that it cannot place."""
 
@@ -60,11 +69,11 @@ class KnownDigests:
     accepted: Mapping[tuple[int, str], frozenset[str]]
     """The right digests, by shot and expression."""
 
-    def takes_for_missing_shot(self, request: Request, error: Exception, tally: Tally) -> bool:
+    def takes_for_missing_shot(self, request: ReadRequest, error: Exception, tally: Tally) -> bool:
         return False
 
     def judge(
-        self, request: Request, answers: Sequence[Answer], cost: Cost, tally: Tally
+        self, request: ReadRequest, answers: Sequence[Answer], cost: Cost, tally: Tally
     ) -> list[int]:
         sizes = []
         for expression, (value,) in zip(request.expressions, answers, strict=True):
@@ -86,26 +95,26 @@ class KnownDigests:
 class SignalChecker:
     """Checks a site's own signals. No value is known, so it keeps a ledger to compare cases by."""
 
-    def takes_for_missing_shot(self, request: Request, error: Exception, tally: Tally) -> bool:
+    def takes_for_missing_shot(self, request: ReadRequest, error: Exception, tally: Tally) -> bool:
         if not is_missing_shot(error):
             return False
         tally.ledger.add_missing_shot(str(request.tree), request.shot)
         return True
 
     def judge(
-        self, request: Request, answers: Sequence[Answer], cost: Cost, tally: Tally
+        self, request: ReadRequest, answers: Sequence[Answer], cost: Cost, tally: Tally
     ) -> list[int]:
         seconds, round_trips = cost[0] / len(answers), cost[1]
         sizes = []
         for signal, text, answer in zip(request.signals, request.expressions, answers, strict=True):
-            entry = tally.ledger.signals.setdefault(signal, Entry())
+            entry = tally.ledger.signals.setdefault(signal, SignalTotal())
             gap = gap_in(text, answer)
-            tally.add_step("missing" if gap else "read", seconds, segments=round_trips)
+            tally.add_step("missing" if gap else "read", seconds, round_trips=round_trips)
             if gap is None:
                 sizes.append(_enter(entry, request.shot, answer))
                 entry.seconds += seconds
                 if len(answers) == 1:
-                    entry.segments += round_trips
+                    entry.round_trips += round_trips
             else:
                 sizes.append(0)
                 _enter_gap(entry, request.shot, gap, tally)
@@ -152,15 +161,15 @@ def reason_for(error: Exception) -> str:
     return str(error)[:200] if isinstance(error, AnswerError) else describe(error)
 
 
-def _enter_gap(entry: Entry, shot: int, gap: str, tally: Tally) -> None:
+def _enter_gap(entry: SignalTotal, shot: int, gap: str, tally: Tally) -> None:
     entry.add_gap(gap, shot)
     if _FAULT_IN_THE_EXPRESSION in gap:
         tally.add_error("bad expression", gap)
-    elif gap not in _ORDINARY_GAPS and not gap.startswith(BUILTIN_CANNOT):
+    elif gap not in ORDINARY_GAPS and not gap.startswith(BUILTIN_CANNOT):
         tally.add_error("error", gap)
 
 
-def _enter(entry: Entry, shot: int, answer: Answer) -> int:
+def _enter(entry: SignalTotal, shot: int, answer: Answer) -> int:
     arrays = [
         as_array(part) for part in answer if not (part is None or isinstance(part, Exception))
     ]

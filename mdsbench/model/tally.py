@@ -19,14 +19,17 @@ NO_ROOM = "no room to write"
 
 # Reasons for a gap that code acts on.
 EMPTY = "empty"
+NO_SUCH_NODE = "no such node"
 PTDATA_FAILED = "ptdata2 failed"
+ORDINARY_GAPS = (EMPTY, NO_SUCH_NODE, PTDATA_FAILED)
+"""These mean that a shot lacks the data. Any other reason is an error."""
 
 
 _MOST_SHOTS_LISTED = 1000
 
 
 @dataclass
-class Shots:
+class ShotCount:
     """An exact count, and the lowest shots that it counts."""
 
     count: int = 0
@@ -37,23 +40,22 @@ class Shots:
         if len(self.listed) < _MOST_SHOTS_LISTED:
             self.listed.append(shot)
 
-    def merge(self, other: "Shots") -> None:
+    def merge(self, other: "ShotCount") -> None:
         self.count += other.count
         self.listed = sorted(self.listed + other.listed)[:_MOST_SHOTS_LISTED]
 
 
 @dataclass
-class Entry:
+class SignalTotal:
     """What became of one of a site's signals."""
 
     reads: int = 0
     seconds: float = 0
     data_bytes: int = 0
-    segments: int = 0
-    """Round trips. mdsbench 0.1.0 counted the segments that it sent in their place."""
+    round_trips: int = 0
     fingerprint: int = 0
     """The sum of a hash of each shot with its value, so the order of reading makes no odds."""
-    gaps: dict[str, Shots] = field(default_factory=dict)
+    gaps: dict[str, ShotCount] = field(default_factory=dict)
     """The shots with no value, by the reason."""
     resized: int = 0
     resizing: str = ""
@@ -67,49 +69,48 @@ class Entry:
         self.fingerprint += value_hash
 
     def add_gap(self, reason: str, shot: int) -> None:
-        self.gaps.setdefault(reason, Shots()).add(shot)
+        self.gaps.setdefault(reason, ShotCount()).add(shot)
 
     def add_resized(self, example: str, count: int = 1) -> None:
         self.resized += count
         self.resizing = self.resizing or example
 
-    def merge(self, other: "Entry") -> None:
+    def merge(self, other: "SignalTotal") -> None:
         self.add_resized(other.resizing, other.resized)
         self.other_bytes += other.other_bytes
         self.reads += other.reads
         self.seconds += other.seconds
         self.data_bytes += other.data_bytes
-        self.segments += other.segments
+        self.round_trips += other.round_trips
         self.fingerprint += other.fingerprint
         for reason, shots in other.gaps.items():
-            self.gaps.setdefault(reason, Shots()).merge(shots)
+            self.gaps.setdefault(reason, ShotCount()).merge(shots)
 
 
 @dataclass
 class Ledger:
     """What became of each of a site's signals and shots in a round."""
 
-    signals: dict[int, Entry] = field(default_factory=dict)
+    signals: dict[int, SignalTotal] = field(default_factory=dict)
     """Each signal's entry, by its position among the plan's signals."""
-    missing_shots: dict[str, Shots] = field(default_factory=dict)
+    missing_shots: dict[str, ShotCount] = field(default_factory=dict)
     """The shots that would not open, by tree."""
 
     def add_missing_shot(self, tree: str, shot: int) -> None:
-        self.missing_shots.setdefault(tree, Shots()).add(shot)
+        self.missing_shots.setdefault(tree, ShotCount()).add(shot)
 
     def merge(self, other: "Ledger") -> None:
         for signal, entry in other.signals.items():
-            self.signals.setdefault(signal, Entry()).merge(entry)
+            self.signals.setdefault(signal, SignalTotal()).merge(entry)
         for tree, shots in other.missing_shots.items():
-            self.missing_shots.setdefault(tree, Shots()).merge(shots)
+            self.missing_shots.setdefault(tree, ShotCount()).merge(shots)
 
 
 @dataclass
-class Step:
+class StepTotal:
     count: int = 0
     seconds: float = 0
-    segments: int = 0
-    """Round trips. mdsbench 0.1.0 counted the segments that it sent in their place."""
+    round_trips: int = 0
 
 
 @dataclass
@@ -151,8 +152,10 @@ class Tally:
     """All that the clients opened in the round, also before the start. 0 where not counted."""
     reads_by_client: list[float] = field(default_factory=list)
     """Each client's part of `window_reads`, as it would be had it read until the round's end."""
+    slowdowns: list[float] = field(default_factory=list)
+    """Each is the time of a shot's reads late in a pass, over that of like reads early in it."""
 
-    steps: dict[str, Step] = field(default_factory=dict)
+    steps: dict[str, StepTotal] = field(default_factory=dict)
     """The steps are connect, open, warm-up, and missing, which asks for what is not there. A pass
     also has read and close, so that its steps add up to its clients' time."""
     ledger: Ledger = field(default_factory=Ledger)
@@ -185,11 +188,11 @@ class Tally:
         vars(self).update(vars(Tally()))
         return taken
 
-    def add_step(self, name: str, seconds: float, count: int = 1, segments: int = 0) -> None:
-        step = self.steps.setdefault(name, Step())
+    def add_step(self, name: str, seconds: float, count: int = 1, round_trips: int = 0) -> None:
+        step = self.steps.setdefault(name, StepTotal())
         step.count += count
         step.seconds += seconds
-        step.segments += segments
+        step.round_trips += round_trips
 
     def add_error(self, kind: str, example: str, count: int = 1) -> None:
         self.errors.setdefault(kind, Errors(0, example)).count += count
@@ -205,9 +208,10 @@ def merged(tallies: Iterable[Tally]) -> Tally:
         total.timeline.merge(each.timeline)
         total.ledger.merge(each.ledger)
         total.reads_by_client += each.reads_by_client
+        total.slowdowns += each.slowdowns
         total.failure = total.failure or each.failure
         for name, step in each.steps.items():
-            total.add_step(name, step.seconds, step.count, step.segments)
+            total.add_step(name, step.seconds, step.count, step.round_trips)
         for kind, errors in each.errors.items():
             total.add_error(kind, errors.example, errors.count)
     # A sum that lacks some client's sockets would be a wrong figure, so there is none.

@@ -9,7 +9,7 @@ import numpy as np
 from mdsbench.builtin import BuiltinError, serial
 from mdsbench.builtin.descriptors import Descriptor, decode_text, encode_text
 from mdsbench.builtin.limits import OPEN_TREES, TEXT_BYTES
-from mdsbench.model.recording import Argument, Effect, Item, Kind, Request, Shot
+from mdsbench.model.recording import Argument, ExpressionEffect, Item, Request, RequestKind, Shot
 from mdsbench.recording.messages import Exchange, Seen
 from mdsbench.tdi.reads import effect_of
 from mdsbench.tdi.requests import Command, closes_all_trees, command_in
@@ -25,7 +25,7 @@ class ThinClient:
         self._shots: list[Shot | None] = []  # The last is the current one.
 
     def request_of(self, exchange: Exchange) -> Request:
-        request = exchange.as_request(Kind.GET)
+        request = exchange.as_request(RequestKind.GET)
         text, *values = (each.value() for each in exchange.sent)
         request.expression = text if isinstance(text, str) else ""
         request.arguments = _arguments(values)
@@ -35,18 +35,20 @@ class ThinClient:
         request.shot = self._shots[-1] if self._shots else None
         if command := command_in(request.expression):
             request.kind = command.kind
-            if request.kind is Kind.GET_MANY:
+            if request.kind is RequestKind.GET_MANY:
                 _unpack_items(request, exchange.answer)
             else:
                 self._open_or_close(request, command, exchange.answer)
         elif closes_all_trees(request.expression):
-            request.kind = Kind.CLOSE
+            request.kind = RequestKind.CLOSE
             self._shots.clear()
-        if request.kind is Kind.GET:
+        if request.kind is RequestKind.GET:
             request.effect = effect_of(request.expression)
-        elif request.kind is Kind.GET_MANY:
+        elif request.kind is RequestKind.GET_MANY:
             effects = (effect_of(each.expression) for each in request.items)
-            request.effect = max(effects, key=list(Effect).index, default=Effect.OTHER)
+            request.effect = max(
+                effects, key=list(ExpressionEffect).index, default=ExpressionEffect.OTHER
+            )
         return request
 
     def _open_or_close(self, request: Request, command: Command, answer: Seen | None) -> None:
@@ -58,7 +60,7 @@ class ThinClient:
             return
         if request.shot in self._shots:
             self._shots.remove(request.shot)
-        if request.kind is Kind.OPEN:
+        if request.kind is RequestKind.OPEN:
             self._shots = [*self._shots, request.shot][-OPEN_TREES:]
 
 

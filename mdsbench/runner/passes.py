@@ -13,8 +13,9 @@ from typing import Protocol
 from mdsbench.clients.failures import MOST_ERRORS, MOST_ERRORS_IN_A_ROW
 from mdsbench.clients.report import Failure
 from mdsbench.model.result import Round
+from mdsbench.model.roles import Role
 from mdsbench.model.tally import CHANGED, Tally, merged
-from mdsbench.runner.round import Outcome
+from mdsbench.runner.round import PlayedRound
 
 _MOST_CONTROLS = 3
 """How many other shots are tried, in search of one that shows the fault to be a single shot's."""
@@ -29,10 +30,10 @@ class Stretches(Protocol):
     def good_shots(self) -> list[int]:
         """The plan's shots, less those known to be bad."""
 
-    def read(self, shots: list[int], earlier_s: float, shots_done: int) -> Outcome:
+    def read(self, shots: list[int], earlier_s: float, shots_done: int) -> PlayedRound:
         """All the clients read these shots, as part of a pass that has come so far."""
 
-    def try_alone(self, shots: list[int]) -> Outcome:
+    def try_alone(self, shots: list[int]) -> PlayedRound:
         """One client reads these shots in order, which counts for nothing."""
 
     def works_with_other_versions(self, shots: list[int]) -> bool:
@@ -46,7 +47,7 @@ class Pass:
     def __init__(self, stretches: Stretches, shots: list[int], earlier: Round | None) -> None:
         """`earlier` is what an interrupted run had done of this pass."""
         self._stretches, self._shots = stretches, shots
-        self.measured = earlier or Round([], shots_left=list(shots))
+        self.measured = earlier or Round(shots_left=list(shots))
         """The stretches so far, as one round."""
         self._values: set[tuple[int, int]] = set()
         self._failures: Counter[int] = Counter()
@@ -126,7 +127,7 @@ class Pass:
                 return shot
         return None
 
-    def _try_alone(self, shots: list[int]) -> Outcome:
+    def _try_alone(self, shots: list[int]) -> PlayedRound:
         trial = self._stretches.try_alone(shots)
         self.measured.hosts[0].tally.connections += trial.report.tally.connections
         if trial.interruption:
@@ -153,7 +154,7 @@ class Pass:
         else:  # Its reads are in the tally already, so the pass begins again.
             hosts = [replace(host, window_s=0, tally=Tally()) for host in self.measured.hosts]
             self.measured = Round(
-                hosts, started=self.measured.started, shots_left=list(self._shots)
+                {Role.READERS: hosts}, started=self.measured.started, shots_left=list(self._shots)
             )
 
     def _drop(self, shots: set[int]) -> None:
@@ -169,7 +170,7 @@ class Pass:
 def _joined(first: Round, second: Round) -> Round:
     """Two stretches as one round. The server's side is known only of an unbroken pass."""
     if second.failure:  # Writes that were not read back count for nothing.
-        second = replace(second, writers=[])
+        second = second.of_group(Role.READERS)
     if not first.hosts:
         return replace(second, shots_left=first.shots_left)
     if not second.hosts:
@@ -181,8 +182,7 @@ def _joined(first: Round, second: Round) -> Round:
         hosts.append(replace(old, window_s=old.window_s + new.window_s, tally=tally))
     longer = max(first, second, key=lambda each: (bool(each.load), each.hosts[0].window_s))
     return replace(
-        second,
-        hosts=hosts,
+        second.with_hosts(hosts),
         server=None,
         samples=first.samples + second.samples,
         load=longer.load,

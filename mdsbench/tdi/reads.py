@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from mdsbench.errors import MdsbenchError
-from mdsbench.model.recording import Effect
+from mdsbench.model.recording import ExpressionEffect
 from mdsbench.tdi import syntax
 from mdsbench.tdi.names import CONSTANTS, CONTEXT, NEVER, READS, VARYING, WRITERS
 from mdsbench.tdi.requests import CLOSE_ALL, TREE_OPEN, read_only
@@ -138,14 +138,16 @@ def harm(text: str) -> str | None:
 
 
 @functools.lru_cache(maxsize=1024)
-def effect_of(text: str) -> Effect:
+def effect_of(text: str) -> ExpressionEffect:
     try:
         expression = _examine_trusting(text)
     except NotAReadError:
-        return Effect.OTHER
+        return ExpressionEffect.OTHER
     if expression.changes_context:
-        return Effect.SETS_CONTEXT
-    return Effect.DEPENDS if expression.uses or expression.varies else Effect.READS
+        return ExpressionEffect.SETS_CONTEXT
+    return (
+        ExpressionEffect.DEPENDS if expression.uses or expression.varies else ExpressionEffect.READS
+    )
 
 
 def variables_in(text: str) -> frozenset[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdsbench.model.recording import Argument, Kind, Shot
+from mdsbench.model.recording import Argument, RequestKind, Shot
 from mdsbench.tdi import syntax
 from mdsbench.tdi.syntax import Call, Token
 
@@ -15,7 +15,11 @@ TREE_OPEN = "treeopen"
 CLOSE_ALL = "_i=0;WHILE(IAND(TreeClose(),1)) _i++;_i"
 """What closeAllTrees sends. It is the one loop that is known to end."""
 
-_KINDS = {TREE_OPEN: Kind.OPEN, "treeclose": Kind.CLOSE, "getmanyexecute": Kind.GET_MANY}
+_KINDS = {
+    TREE_OPEN: RequestKind.OPEN,
+    "treeclose": RequestKind.CLOSE,
+    "getmanyexecute": RequestKind.GET_MANY,
+}
 _ASPECTS = ("data", "dim_of", "units_of", "units", "error_of", "raw_of")
 _LONGEST_SUBJECT = 1000
 _PLACEHOLDER = re.compile(r"\$([1-9][0-9]?)?")
@@ -30,14 +34,14 @@ _FIRST_CALL = re.compile(r"\s*([A-Za-z]\w*(?:->\w+)?)\(", re.ASCII)
 class Command(NamedTuple):
     """A request that is nothing but one open, close or getMany."""
 
-    kind: Kind
+    kind: RequestKind
     operands: list[str | None]
     """Each is a string, a whole number or a `$`, as written. It is None if it is computed."""
 
     @property
     def is_plain_open(self) -> bool:
         """Whether it does nothing but open the shot that it names."""
-        return self.kind is Kind.OPEN and len(self.operands) in (2, 3) and all(self.operands)
+        return self.kind is RequestKind.OPEN and len(self.operands) in (2, 3) and all(self.operands)
 
     def shot(self, arguments: Sequence[Argument]) -> Shot | None:
         """The tree and the shot may each be written out, or be an argument."""

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from mdsbench.model.recording import Kind, Shot
+from mdsbench.model.recording import RequestKind, Shot
 from mdsbench.tdi import syntax
 from mdsbench.tdi.requests import (
     command_in,
@@ -45,7 +45,7 @@ def test_an_open_is_known_in_each_spelling(text, shot):
 
 def test_an_open_that_does_more_is_not_plain():
     command = command_in('TreeOpen("lab", 1, spawn("ls"))')
-    assert command.kind is Kind.OPEN and not command.is_plain_open
+    assert command.kind is RequestKind.OPEN and not command.is_plain_open
     for text in ("TreeOpen($,$); A", "TreeOpen($,$) + f(1)", "TreeOpen(($;1),$)", "TreeOpen(($,$)"):
         assert command_in(text) is None
 

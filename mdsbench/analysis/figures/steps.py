@@ -5,7 +5,7 @@ from statistics import fmean
 
 from mdsbench.analysis.figures.group import MB, Figures, total_tally
 from mdsbench.model.result import CaseResult, Round
-from mdsbench.model.tally import Step, Tally
+from mdsbench.model.tally import StepTotal, Tally
 
 PASS_STEPS = ("connect", "open", "read", "missing", "close")
 
@@ -83,10 +83,7 @@ def length_s(one: Round) -> float:
 
 def _seconds_by_step(tally: Tally) -> dict[str, float]:
     """The seconds that all clients together spent in each step of a pass."""
-    spent = {name: tally.steps.get(name, Step()).seconds for name in PASS_STEPS}
-    if "read" not in tally.steps:  # mdsbench 0.1.0 timed its reads only in the ledger.
-        spent["read"] = sum(entry.seconds for entry in tally.ledger.signals.values())
-    return spent
+    return {name: tally.steps.get(name, StepTotal()).seconds for name in PASS_STEPS}
 
 
 def figures_by_signal(record: CaseResult) -> dict[int, SignalFigures]:
@@ -96,12 +93,12 @@ def figures_by_signal(record: CaseResult) -> dict[int, SignalFigures]:
         index: SignalFigures(
             None if is_batched else 1000 * entry.seconds / entry.reads,
             entry.data_bytes / entry.reads / MB,
-            entry.segments / entry.reads or None,
+            entry.round_trips / entry.reads or None,
         )
         for index, entry in total_tally(record).ledger.signals.items()
         if entry.reads
     }
 
 
-def _round_trips(step: Step | None) -> float | None:
-    return step.segments / step.count if step and step.segments else None
+def _round_trips(step: StepTotal | None) -> float | None:
+    return step.round_trips / step.count if step and step.round_trips else None

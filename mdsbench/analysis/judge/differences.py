@@ -12,7 +12,7 @@ from mdsbench.model.counters import over
 from mdsbench.model.path import SitePath
 from mdsbench.model.plan import Plan
 from mdsbench.model.result import Result
-from mdsbench.model.tally import Step
+from mdsbench.model.tally import StepTotal
 from mdsbench.model.versions import engine_versions, server_version
 
 _OPENING, _READING = "opening", "reading"
@@ -103,7 +103,7 @@ def _ms_by_step(row: Row) -> dict[str, float]:
     untimed = 0 if row.record.work.is_pass else row.case.clients * row.figures.rounds
 
     def ms_per_read(name: str) -> float:
-        step = tally.steps.get(name, Step())
+        step = tally.steps.get(name, StepTotal())
         timed = max(0, step.count - untimed)
         return 1000 * step.seconds / step.count * timed / tally.all_reads if timed else 0
 
@@ -209,7 +209,7 @@ def _of_the_run(result: Result) -> Iterator[tuple[str, object]]:
             if axis.may_differ_between_runs:
                 yield axis.name, getattr(record.case, axis.name)
         if record.case.server_mdsplus and record.server_versions:
-            yield "server version", server_version(result, record)
+            yield "server version", server_version(record)
         for path in record.tree_paths:
             yield "tree path", path
     if plan.replay:

@@ -8,8 +8,8 @@ from functools import cached_property
 from mdsbench.analysis.answers.charts import ChartData, Lines
 from mdsbench.analysis.answers.findings import Finding, NextStep, Topic
 from mdsbench.analysis.answers.table import Table
-from mdsbench.analysis.figures.limits.bottleneck import FULL_LINK
 from mdsbench.analysis.figures.limits.cpus import Side
+from mdsbench.analysis.figures.paths import FULL_LINK
 from mdsbench.analysis.figures.remarks.remark import Kind
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.judge.verdicts import obstacle_in

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
 
-from mdsbench.model.recording import Item, Kind, Request, Traffic
+from mdsbench.model.recording import Item, Request, RequestKind, Traffic
 from mdsbench.tdi.reads import NotAReadError, UnknownFunctionError, examine, variables_in
 from mdsbench.tdi.requests import outline
 
@@ -16,7 +16,7 @@ _ANY_VARIABLE = "_"
 """The recording library writes dblogin(_) for a login whose text may have named a variable."""
 _MOST_VARIABLES = 100_000
 _MOST_FUNCTIONS = 50
-_IN_TDI = (Kind.GET, Kind.OPEN, Kind.CLOSE)
+_IN_TDI = (RequestKind.GET, RequestKind.OPEN, RequestKind.CLOSE)
 
 
 class Secrecy:
@@ -32,11 +32,11 @@ class Secrecy:
 
     def masked(self, request: Request) -> Request:
         """The request as it may be shown. A getMany's items are judged one by one."""
-        if request.kind is Kind.GET_MANY:
+        if request.kind is RequestKind.GET_MANY:
             items = tuple(map(self.masked_item, request.items))
             is_plain = request.is_whole and not any(each.is_masked for each in items)
             shown = replace(request if is_plain else self.masked_item(request), items=items)
-        elif request.kind in _IN_TDI and (request.expression or request.kind is Kind.GET):
+        elif request.kind in _IN_TDI and (request.expression or request.kind is RequestKind.GET):
             shown = self.masked_item(request)
         else:
             return request
@@ -96,7 +96,7 @@ class Secrecy:
 def _parts_of(traffic: Traffic) -> Iterator[Request | Item]:
     """Every expression. One whose text was not kept is empty."""
     for _, request in traffic:
-        if request.kind is Kind.GET_MANY:
+        if request.kind is RequestKind.GET_MANY:
             yield from request.items or [Item("", "")]
-        elif request.kind is Kind.GET or (request.kind in _IN_TDI and request.expression):
+        elif request.kind is RequestKind.GET or (request.kind in _IN_TDI and request.expression):
             yield request

@@ -7,7 +7,7 @@ from mdsbench.inputs.secrets.commands import commands_in, without_echoes
 from mdsbench.model.plan import Plan, Signal
 from mdsbench.model.result import Result
 from mdsbench.model.settings import HIDDEN_COMMAND
-from mdsbench.model.tally import Shots, Tally
+from mdsbench.model.tally import ShotCount, Tally
 from mdsbench.tdi import syntax
 from mdsbench.tdi.names import NEVER, READS
 from mdsbench.tdi.reads import NotAReadError, examine
@@ -51,7 +51,7 @@ class StoredSecrets:
             record.skipped = record.skipped and self.masked(record.skipped)
             for each in filter(None, [record.first_pass, record.unfinished, *record.rounds]):
                 each.failure = each.failure and self.masked(each.failure)
-                for host in each.hosts + each.writers:
+                for host in each.hosts_of_all_groups:
                     self._mask_tally(host.tally)
 
     def masked(self, text: str) -> str:
@@ -88,7 +88,7 @@ class StoredSecrets:
         for place, entry in tally.ledger.signals.items():
             entry.resizing = self.masked(entry.resizing)
             if place in self._signals and entry.gaps:
-                gaps, entry.gaps = entry.gaps, {_HIDDEN_ERROR: Shots()}
+                gaps, entry.gaps = entry.gaps, {_HIDDEN_ERROR: ShotCount()}
                 for shots in gaps.values():
                     entry.gaps[_HIDDEN_ERROR].merge(shots)
 

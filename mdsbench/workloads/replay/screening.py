@@ -9,7 +9,7 @@ import numpy as np
 from mdsbench.builtin import BuiltinError, serial
 from mdsbench.builtin.descriptors import Descriptor
 from mdsbench.clients.script import Close, Open, Read
-from mdsbench.model.recording import Argument, Item, Kind, Request, Shot
+from mdsbench.model.recording import Argument, Item, Request, RequestKind, Shot
 from mdsbench.tdi.reads import Expression, NotAReadError, contexts_in, examine, variables_in
 from mdsbench.tdi.requests import command_in, without_usual_resampling
 
@@ -47,7 +47,7 @@ class Screen:
             self._spoil(
                 " ".join([request.expression, *(item.expression for item in request.items)])
             )
-            if request.kind is Kind.OPEN:  # Its text may not have been kept.
+            if request.kind is RequestKind.OPEN:  # Its text may not have been kept.
                 self._lost.add("tree")
             refusals.append((request, error))
             return None
@@ -60,13 +60,13 @@ class Screen:
         if not request.is_whole:
             raise NotAReadError("has an argument that the recording could not keep")
         command = command_in(request.expression)
-        if request.kind is Kind.OPEN and request.shot and command and command.is_plain_open:
+        if request.kind is RequestKind.OPEN and request.shot and command and command.is_plain_open:
             return self._open(request, request.shot)
-        if request.kind is Kind.GET_MANY and request.expression.lower() == _GET_MANY.lower():
+        if request.kind is RequestKind.GET_MANY and request.expression.lower() == _GET_MANY.lower():
             return self._get_many(request, refusals)
         text, arguments = without_usual_resampling(request.expression, request.arguments)
         expression = self._examine(text)
-        if request.kind is Kind.CLOSE:
+        if request.kind is RequestKind.CLOSE:
             return Close(expression, arguments)
         size = None if request.failed else request.answer_bytes
         return Read(expression, arguments, request.shot, request.failed, size)

@@ -4,21 +4,20 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from mdsbench import summarize
 from mdsbench.analysis.shipped import study_figure
 from mdsbench.model.axes import Case
 from mdsbench.model.counters import Usage
-from mdsbench.model.result import Sample
+from mdsbench.model.result import UsageSample
 from mdsbench.model.tally import CHANGED
 from mdsbench.report.session import Entry, session_report
 from mdsbench.runner.saving import save_result
 from tests.answers import findings_of
 from tests.released.support import call
 from tests.support import rows_of, words
-from tests.synthetic import SIZE, STEADY, passes, result_with, run_at, tallies
+from tests.synthetic import STEADY, passes, result_with, run_at, tallies
 
 pytestmark = pytest.mark.no_server
 
@@ -76,7 +75,7 @@ def test_exact_counts_the_time_of_day_and_peak_memory_are_columns():
     result = passes(mode="getmany", clients=2)
     [record] = result.cases
     record.first_pass = replace(record.rounds[0], started="2026-03-01T09:00:00+01:00")
-    record.rounds[1].samples = [Sample(1, Usage(0, 0, 20_000_000, 5, 781_000_000), None)]
+    record.rounds[1].samples = [UsageSample(1, Usage(0, 0, 20_000_000, 5, 781_000_000), None)]
     [row] = rows_of(shown(result, "csv")[1])
     assert (row["connections"], row["round_trips_per_read"]) == ("12", "2")
     assert (row["started"], row["client_memory_mb"]) == ("2026-03-01T09:00:00+01:00", "801")
@@ -142,22 +141,6 @@ def test_reads_that_were_due_but_never_made_are_not_counted_as_reads():
     result = run_at(1, mode="thin")
     tallies(result.cases[0])[0].overdue_reads = 4
     assert summarize(result).rows[0].columns["reads"] == 46
-
-
-def with_reads(result, latency, sizes):
-    for tally in tallies(result.cases[0]):
-        tally.timeline.add(np.cumsum(latency), latency, sizes)
-    return result
-
-
-@pytest.mark.parametrize("reads", [100, 400])
-def test_reads_that_get_ever_slower_in_a_pass_are_drift_unless_they_get_larger(reads):
-    latency = 0.001 + 0.0001 * np.arange(reads)
-    drift = found(with_reads(passes(), latency, np.full(reads, SIZE)))["drift"]
-    assert "longer at the end of a pass" in drift.evidence[0]
-    assert "site function" in drift.remedy
-    assert "drift" not in found(with_reads(passes(), latency, SIZE * latency))
-    assert "drift" not in found(with_reads(passes(), np.full(reads, 0.01), SIZE / latency))
 
 
 @pytest.mark.parametrize(

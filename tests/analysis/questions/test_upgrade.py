@@ -7,9 +7,9 @@ import pytest
 
 from mdsbench.analysis.judge.changes import compare
 from mdsbench.analysis.summary import summarize
-from mdsbench.model.questions import question_of
+from mdsbench.inputs.older_results import fill_in
 from mdsbench.model.result import Round, Software
-from mdsbench.model.tally import WRONG, Entry
+from mdsbench.model.tally import WRONG, SignalTotal
 from mdsbench.runner.settling import further_rounds
 from tests.answers import answer_to, findings_of, page_of, rendered
 from tests.support import words
@@ -83,7 +83,10 @@ def test_a_slowdown_of_own_work_is_traced_to_its_signal_and_its_end():
         for host in (one.hosts[0] for one in record.rounds):
             host.window_s += added_s
             host.tally.add_step("read", added_s, count=0)
-            host.tally.ledger.signals = {0: Entry(5, 0.4, 1, 5), 1: Entry(5, 0.5 + added_s, 1, 5)}
+            host.tally.ledger.signals = {
+                0: SignalTotal(5, 0.4, 1, 5),
+                1: SignalTotal(5, 0.5 + added_s, 1, 5),
+            }
     first = answer_to(result).findings[0]
     assert "distributed reads take 3.4 times as long (95%" in first.claim
     assert "of the added time goes in reading Y, which takes 580 ms in place of 100" in first.claim
@@ -135,7 +138,7 @@ def test_what_fails_for_every_pair_is_blamed_on_none():
     result = upgrade()
     for record in result.cases:
         if record.case.experiment == "opening":
-            record.rounds = [Round([], failure="the disk is gone")]
+            record.rounds = [Round(failure="the disk is gone")]
     assert findings_of(summarize(result))[0].code == "failed"
 
 
@@ -161,11 +164,14 @@ def test_an_end_goes_by_its_release_unless_that_does_not_tell_it_apart(options, 
     assert sentences(upgrade(plan=None, workload="raw", **options))[0].startswith(opening)
 
 
-def two_ports(**options):
+def two_ports(tree_paths=(), **options):
     result = passes(server="mds1:8000,mds1:8001", **options)
     result.server_versions = {"mds1:8000": "stable-7-96-17", "mds1:8001": "alpha-7-145-6"}
-    plan = replace(result.plan, question=question_of(result.plan, result.server_versions))
-    return replace(result, testbed="site", plan=plan)
+    for record in result.cases:
+        record.tree_paths = list(tree_paths)
+    older = replace(result, testbed="site", format=2)
+    fill_in(older)
+    return older
 
 
 def test_two_ports_that_report_other_releases_are_two_versions():
@@ -175,9 +181,7 @@ def test_two_ports_that_report_other_releases_are_two_versions():
 
 
 def test_a_tree_path_that_leads_both_ports_to_one_server_tests_nothing():
-    result = two_ports(mode="distributed")
-    for record in result.cases:
-        record.tree_paths = ["mds1:8000::/data"]
+    result = two_ports(["mds1:8000::/data"], mode="distributed")
     assert [row.columns["server_version"] for row in summarize(result).rows] == ["7.96.17", None]
     assert answer_to(result).codes[0] == "no-verdict"
 

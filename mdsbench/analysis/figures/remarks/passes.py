@@ -1,18 +1,26 @@
 """Remarks on passes over a user's own signals, whose values can be checked only by each other."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from mdsbench.analysis.figures.remarks.remark import Kind, Remark
-from mdsbench.analysis.words import a_few
+from mdsbench.analysis.words import a_few, counted
 from mdsbench.model.result import CaseResult, Result, Round
+from mdsbench.model.tally import ORDINARY_GAPS, Ledger, ShotCount, SignalTotal
 
 _MOST_NAMED = 5
+
+_Failures = dict[int, dict[str, ShotCount]]
+"""The shots in which each signal failed, by its position in the plan and then by the error."""
 
 
 def remarks(result: Result, record: CaseResult) -> Iterator[Remark]:
     if not record.work.is_pass:
         return
-    if names := _disagreements(result, record):
+    alike = _asked_for_the_same(result, record)
+    if failed := _failed_only_here(result, record, alike):
+        yield _on_failures(record, failed)
+    if names := _disagreements(result, record, alike):
         yield Remark(
             "values disagree",
             f"the modes or passes disagree on {a_few(names, _MOST_NAMED)}",
@@ -30,9 +38,6 @@ def remarks(result: Result, record: CaseResult) -> Iterator[Remark]:
                 f"no shot of tree {tree} opened. Check its name, and that {tree}_path leads to it",
                 Kind.MISSING,
             )
-    # Since 0.1.0, clients share the shots if there are too few.
-    if result.mdsbench == "0.1.0" and record.case.clients > shots:
-        yield Remark("idle clients", "there are more clients than shots, so some read nothing")
 
 
 def read_otherwise(result: Result, first: CaseResult, second: CaseResult) -> str:
@@ -49,26 +54,104 @@ def read_otherwise(result: Result, first: CaseResult, second: CaseResult) -> str
     return a_few(names, _MOST_NAMED)
 
 
-def _disagreements(result: Result, record: CaseResult) -> list[str]:
-    """The signals whose values or gaps were not the same in every pass that asked for the same."""
+def _asked_for_the_same(result: Result, record: CaseResult) -> list[CaseResult]:
+    """The cases whose readers went through the same requests, this one among them."""
     alike = [
         each
         for each in result.cases
-        if each.rounds and not each.failure
+        if each.rounds and not each.failure and each.case.clients and each.work.is_pass
         if (each.case.include, each.case.requests) == (record.case.include, record.case.requests)
     ]
     if facts := result.plan.replay:  # Replayed file operations give stored bytes, and no values.
         of_files = facts.plays_files(record.case.traits)
         alike = [each for each in alike if facts.plays_files(each.case.traits) == of_files]
-    rounds = [one for each in alike for one in each.rounds]
+    return alike
+
+
+def _on_failures(record: CaseResult, failed: dict[str, str]) -> Remark:
+    by_error = defaultdict(list)
+    for name, error in failed.items():
+        by_error[error].append(name)
+    listed = [f"{a_few(names, _MOST_NAMED)} ({error})" for error, names in by_error.items()]
+    where, remedy = "in this case", "Mend those signals or leave them out, so that rates compare"
+    if record.case.traits.batches:
+        where, remedy = "inside a getMany", "Read those signals by single gets"
+    detail = f"{counted(len(failed), 'signal')} failed only {where}: {a_few(listed, _MOST_NAMED)}"
+    return Remark("reads failed", detail, Kind.ERRORS, remedy=remedy, is_other_work=True)
+
+
+def _failed_only_here(
+    result: Result, record: CaseResult, alike: list[CaseResult]
+) -> dict[str, str]:
+    """Each signal that another case read better than this one ever did, with its error."""
+    failures = [_failures(record, one, alike) for one in record.rounds]
+    elsewhere = [_failures(each, one, alike) for each in alike for one in each.rounds]
+    return {
+        result.plan.signals[index].name: next(iter(reasons))
+        for index, reasons in sorted(failures[0].items())
+        if min(_count(each, index) for each in failures) > min(_count(e, index) for e in elsewhere)
+    }
+
+
+def _disagreements(result: Result, record: CaseResult, alike: list[CaseResult]) -> list[str]:
+    """The signals whose values or gaps were not the same in every pass that asked for the same.
+
+    An error is no value, so a signal is compared only among passes in which it failed alike.
+    """
+    passes = [(each, one) for each in alike for one in each.rounds]
     if record.work.is_recorded:  # A mode or a fix that breaks the program spoils only its own case.
-        rounds = [alike[0].rounds[0], *record.rounds]
-    passes = [_fingerprints(one, with_counts=not record.work.is_recorded) for one in rounds]
-    return [
-        signal.name
-        for index, signal in enumerate(result.plan.signals)
-        if len({each.get(index, (0, 0)) for each in passes}) > 1
+        passes = [passes[0], *((record, one) for one in record.rounds)]
+    seen = [
+        (each, _failures(each, one, alike), _fingerprints(one, not record.work.is_recorded))
+        for each, one in passes
     ]
+    names = []
+    for index, signal in enumerate(result.plan.signals):
+        by_failure = defaultdict(set)
+        for _, failures, values in seen:
+            by_failure[_failed_shots(failures, index)].add(values.get(index, (0, 0)))
+        own = (_failed_shots(failures, index) for each, failures, _ in seen if each is record)
+        if any(len(by_failure[shots]) > 1 for shots in own):
+            names.append(signal.name)
+    return names
+
+
+def _failures(record: CaseResult, one_pass: Round, alike: list[CaseResult]) -> _Failures:
+    """The gaps that are errors, as opposed to data that the shot does not have.
+
+    A getMany reads the same trees as single gets from its server. So whatever it says of a signal
+    that they did read, that is an error.
+    """
+    single = next((each for each in alike if _is_unbatched_twin(each, record)), None)
+    known = _entries(single.rounds[0]) if single else {}
+    found: _Failures = {}
+    for index, entry in _entries(one_pass).items():
+        has_lost_reads = entry.reads < known.get(index, entry).reads
+        errors = {r: s for r, s in entry.gaps.items() if r not in ORDINARY_GAPS or has_lost_reads}
+        if errors:
+            found[index] = errors
+    return found
+
+
+def _is_unbatched_twin(other: CaseResult, record: CaseResult) -> bool:
+    if record.work.is_recorded or not record.case.traits.batches:
+        return False
+    return other.case.mode == "thin" and other.case.server == record.case.server
+
+
+def _entries(one_pass: Round) -> dict[int, SignalTotal]:
+    ledger = Ledger()
+    for host in one_pass.hosts:
+        ledger.merge(host.tally.ledger)
+    return ledger.signals
+
+
+def _count(failures: _Failures, index: int) -> int:
+    return sum(shots.count for shots in failures.get(index, {}).values())
+
+
+def _failed_shots(failures: _Failures, index: int) -> frozenset[int]:
+    return frozenset(n for shots in failures.get(index, {}).values() for n in shots.listed)
 
 
 def _fingerprints(one_pass: Round, with_counts: bool) -> dict[int, tuple[int, int]]:
