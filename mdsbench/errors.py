@@ -2,10 +2,13 @@
 
 import difflib
 import os
+import re
 import resource
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+_WORD_BOUNDARY = re.compile(r"\b(?<!\d[.,])(?![.,]\d)")
+"""The point in a number is no boundary."""
 _MOST_LISTED = 12
 
 
@@ -51,6 +54,23 @@ def innermost(error: BaseException) -> BaseException:
     while earlier := error.__cause__ or error.__context__:
         error = earlier
     return error
+
+
+def shortened(text: str, most: int) -> str:
+    """A long text loses whole words from its middle, since names that are alike differ at the ends.
+
+    A single word is never cut, so the result may still be longer than `most`.
+    """
+    if len(text) <= most:
+        return text
+    gaps = [
+        found.start() for found in _WORD_BOUNDARY.finditer(text) if 0 < found.start() < len(text)
+    ]
+    head = max((gap for gap in gaps if gap <= most // 2), default=0)
+    tail = min((gap for gap in gaps if head + 3 + len(text) - gap <= most), default=len(text))
+    if head == 0 and tail == len(text):
+        return text if len(text) <= 2 * most else "…"
+    return f"{text[:head].rstrip()} … {text[tail:].lstrip()}".strip()
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> MdsbenchError:

@@ -38,7 +38,7 @@ link = "1gbit"
 name = "far"
 link = "1gbit@5ms"
 """
-WRITERS = {"writers": 1, "clients": "0,1", "write_samples": 500}
+WRITERS = {"writers": 1, "clients": "0,1", "write_samples": 500, "duration": 1}
 LEFT_ALONE = ("compression", "wire_compression", "malloc", "profile", "congestion")
 QUESTIONS = {
     "contest": {"mode": "thin,getmany"},

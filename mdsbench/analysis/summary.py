@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from mdsbench.analysis.figures.row import Row, row_of
-from mdsbench.analysis.judge.pairs import Pair, both_ends_changed, pairs_of
+from mdsbench.analysis.judge.pairs import Pair, both_ends_changed, pairs_of, with_releases
 from mdsbench.analysis.judge.verdicts import Comparison, judge_turns
 from mdsbench.analysis.words import Labels
 from mdsbench.model.axes import AXES, Case
@@ -55,13 +55,13 @@ class Summary:
 
     @cached_property
     def labels(self) -> Labels:
-        return Labels([row.record for row in self.rows])
+        return Labels(self.rows)
 
 
 def summarize(result: Result) -> Summary:
     """Every case's figures, and a verdict on every pair that the plan compares."""
     own_data = result.plan.own_data()
-    rows = [row_of(result, record, own_data) for record in result.cases]
+    rows = with_releases([row_of(result, record, own_data) for record in result.cases])
     # A rate of reading is never set against one of writing.
     groups = (
         [r for r in rows if r.is_ok and bool(r.case.clients) is reads] for reads in (True, False)

@@ -1,20 +1,17 @@
 """Numbers and names of cases, as a sentence or a table gives them."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import Protocol
 
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.modes import MODES
-from mdsbench.model.result import CaseResult
 
 BLANK = "-"
 _MOST_NAMED = 4
-_WORD_BOUNDARY = re.compile(r"\b(?<!\d[.,])(?![.,]\d)")
-"""The point in a number is no boundary."""
 
 
 def number(value: float | None) -> str:
@@ -46,23 +43,6 @@ def span(values: Iterable[float], words: Callable[[float], str] = number) -> str
     """The lowest and the highest value, or one number if they read alike."""
     ordered = sorted(values)
     return " to ".join(dict.fromkeys(map(words, (ordered[0], ordered[-1]))))
-
-
-def shortened(text: str, most: int) -> str:
-    """A long text loses whole words from its middle, since names that are alike differ at the ends.
-
-    A single word is never cut, so the result may still be longer than `most`.
-    """
-    if len(text) <= most:
-        return text
-    gaps = [
-        found.start() for found in _WORD_BOUNDARY.finditer(text) if 0 < found.start() < len(text)
-    ]
-    head = max((gap for gap in gaps if gap <= most // 2), default=0)
-    tail = min((gap for gap in gaps if head + 3 + len(text) - gap <= most), default=len(text))
-    if head == 0 and tail == len(text):
-        return text if len(text) <= 2 * most else "…"
-    return f"{text[:head].rstrip()} … {text[tail:].lstrip()}".strip()
 
 
 def sentence(text: str) -> str:
@@ -120,10 +100,19 @@ def ranges(numbers: Iterable[int], most: int = 8) -> str:
     return ", ".join(words if len(words) <= most else [*words[:most], "..."])
 
 
+class Named(Protocol):
+    """A case that can put each of its axes in words, as its record or its row can."""
+
+    @property
+    def case(self) -> Case: ...
+
+    def label(self, axis: str) -> str: ...
+
+
 class Labels:
     """Names a case by what sets it apart from the others of its experiment."""
 
-    def __init__(self, records: Sequence[CaseResult], ignoring: str | None = None) -> None:
+    def __init__(self, records: Sequence[Named], ignoring: str | None = None) -> None:
         """Cases that differ only on the axis `ignoring` get the same name."""
         blank = {ignoring: AXES[ignoring].default} if ignoring else {}
         self._cases = cases = list(dict.fromkeys(replace(each.case, **blank) for each in records))

@@ -81,7 +81,9 @@ def _report_the_stop(result: Result, output: Path, arguments: argparse.Namespace
 
 
 def _kept(result: Result) -> str:
-    text = counted(rounds_kept(result), "finished round")
+    text = counted(sum(len(each.rounds) for each in result.cases), "finished round")
+    if passes := sum(bool(each.first_pass_shots) for each in result.cases):
+        text += f" and {passes} first pass{'es' * (passes > 1)}"
     for record in result.cases:
         if record.unfinished and record.unfinished.shots_left:
             text += f", and a pass with {counted(len(record.unfinished.shots_left), 'shot')} to go"

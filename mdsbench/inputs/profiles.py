@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from mdsbench.errors import MdsbenchError, unknown
+from mdsbench.errors import MdsbenchError, shortened, unknown
 from mdsbench.files import read_text, shipped
 from mdsbench.inputs.profile_lines import assignments, tidy, value_of
 from mdsbench.inputs.tuned import Line, Unit, expanded, identity, refuse_unexpanded
@@ -176,7 +176,7 @@ class _ProfileReader:
                 self._read(path, including)
 
     def _ignore(self, place: str, text: str, reason: str) -> None:
-        self.ignored.append(f"{place}: {text[:100]} ({reason})")
+        self.ignored.append(f"{place}: {shortened(text, 100)} ({reason})")
 
 
 def _marks_tuned(line: Line) -> bool:

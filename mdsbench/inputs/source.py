@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mdsbench.errors import MdsbenchError
+from mdsbench.errors import MdsbenchError, shortened
 from mdsbench.files import read_text
 from mdsbench.inputs.formats import START_BYTES, refuse_other_formats
 
@@ -109,7 +109,7 @@ def names_a_file(text: str) -> bool:
 
 def shown(text: str) -> str:
     """Quotes a user's text, short and safe for a terminal. A tag's backslash stays single."""
-    short = text if len(text) <= 60 else text[:57] + "..."
+    short = shortened(text, 60)
     return "'" + "".join(c if c.isprintable() else repr(c)[1:-1] for c in short) + "'"
 
 

@@ -9,7 +9,8 @@ from mdsbench.analysis.answers.table import Table
 from mdsbench.analysis.programs.diagnosis import ProgramDiagnosis
 from mdsbench.analysis.programs.shapes import Shape
 from mdsbench.analysis.questions.program import answer_of, caveats_of
-from mdsbench.analysis.words import BLANK, brief, counted, duration, joined, number, shortened
+from mdsbench.analysis.words import BLANK, brief, counted, duration, joined, number
+from mdsbench.errors import shortened
 from mdsbench.report.report import PageParts, Report
 
 _SHAPES_ON_A_SCREEN = 3

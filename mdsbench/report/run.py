@@ -101,7 +101,7 @@ def _conditions(summary: Summary) -> str:
     result, rows = summary.result, summary.rows
     axes = [axis.name for axis in rows[0].case.changed_axes() if axis.name not in _IN_THE_TITLE]
     shared = [
-        rows[0].record.label(axis)
+        rows[0].label(axis)
         for axis in dict.fromkeys(["mode", *axes])
         if axis != "link" and len(values_of(axis, rows)) == 1
     ]
@@ -160,7 +160,7 @@ def comparison_table(title: str, comparisons: list[Comparison], names: dict[Row,
     rows = [
         [
             names[each.other],
-            each.base.record.label(each.axis),
+            each.base.label(each.axis),
             with_interval(each.ratio.value, each.ratio.high),
             with_bound(each),
         ]

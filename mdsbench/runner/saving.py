@@ -77,6 +77,15 @@ def _output(path: Path) -> Output:
 
 def _check_same_run(path: Path, earlier: Result | None) -> None:
     """A resumed run has rounds from its start, so it would replace any other result at once."""
+    if (
+        not earlier
+        and path.is_symlink()
+        and path.resolve().parent == path.with_suffix("").resolve()
+    ):
+        raise MdsbenchError(
+            f"{path} leads to the latest night that pytest kept, which would be lost. "
+            "Choose another --output"
+        )
     if not earlier or _output(path).is_vacant:
         return
     saved = load_result(path)

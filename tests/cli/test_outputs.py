@@ -10,6 +10,7 @@ import pytest
 import mdsbench
 from mdsbench.runner.saving import save_result, saving_to
 from tests.support import background, cli, flags, wait_until
+from tests.synthetic import run_at
 
 GOOD = Path("good.json")
 QUICK = {"testbed": "loopback", "workload": "small", "mode": "thin"}
@@ -97,3 +98,13 @@ def test_a_huge_file_is_refused_from_its_first_bytes():
         file.truncate(3 * 10**9)
     done = cli(*RUN, "--output", GOOD, prefix=["prlimit", f"--as={2 * 10**9}"])
     assert (done.returncode, "is not an mdsbench result" in done.stderr) == (2, True)
+
+
+def test_the_link_to_the_latest_night_is_no_place_for_another_run():
+    Path("nights/test_raw").mkdir(parents=True)
+    save_result(run_at(1), night := Path("nights/test_raw/20260101T000000Z.json"))
+    Path("nights/test_raw.json").symlink_to("test_raw/20260101T000000Z.json")
+    before = night.read_bytes()
+    done = cli("run", *flags(workload="small", testbed="loopback", output="nights/test_raw.json"))
+    assert (done.returncode, night.read_bytes()) == (2, before)
+    assert "latest night" in done.stderr

@@ -10,10 +10,9 @@ import numpy as np
 import pytest
 
 from mdsbench import summarize
-from mdsbench.analysis.words import shortened
 from mdsbench.cli import report
 from mdsbench.cli.parser import build_parser
-from mdsbench.errors import MdsbenchError
+from mdsbench.errors import MdsbenchError, shortened
 from mdsbench.model.counters import Usage
 from mdsbench.model.result import UsageSample
 from mdsbench.report.html import gallery

@@ -15,7 +15,7 @@ from mdsbench import builtin
 from mdsbench.analysis.figures.group import total_tally
 from mdsbench.builtin import layout
 from mdsbench.engines.builtin import BuiltinEngine
-from mdsbench.model.tally import PTDATA_FAILED, SignalTotal
+from mdsbench.model.tally import NO_SUCH_NODE, PTDATA_FAILED, SignalTotal
 from tests.answers import answer_to, findings_of
 from tests.engines.test_interoperability import listen
 from tests.fragile_server import FragileServer
@@ -176,6 +176,17 @@ def test_a_subtree_that_is_missing_in_every_shot_leads_the_answer(server, folder
     assert leads(measure(**options)).startswith("Subtree part is missing in every shot")
     advice = cli("advise", *flags(**options | {"rounds": 3}), "--format=json")
     assert json.loads(advice.stdout)["recommendation"].startswith("Subtree part is missing")
+
+
+def test_a_missing_subtree_is_not_blamed_for_another_error():
+    result = passes(signals="X,Y,Z")
+    result.absent_subtrees = {"part": result.plan.shots}
+    for tally in tallies(result.cases[0]):
+        for position, reason in ((1, NO_SUCH_NODE), (2, "%TDI-E-SYNTAX")):
+            tally.ledger.signals[position] = entry = SignalTotal()
+            entry.add_gap(reason, 1)
+    subtree, _, other = leads(result).partition("is up. ")
+    assert "signals: Y." in subtree and "SYNTAX" in other and "signals: Z." in other
 
 
 def test_a_tree_that_is_missing_in_every_shot_leads_the_answer(server):

@@ -99,4 +99,4 @@ def bars_along(
 
 def _name(row: Row, axis: str) -> str:
     batch = f", {row.case.label('batch')}" if axis == "mode" and row.case.batch else ""
-    return row.record.label(axis) + batch
+    return row.label(axis) + batch

@@ -9,6 +9,7 @@ from mdsbench.analysis.figures.missing import missing_in_every_shot
 from mdsbench.analysis.figures.remarks.remark import HELD_BACK, Kind
 from mdsbench.analysis.figures.replay import what_was_left_out
 from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.judge.verdicts import Outcome
 from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import counted, joined, number, ranges
 from mdsbench.model.writes import NOT_NEEDED
@@ -26,7 +27,7 @@ _ALARMS = {
     Kind.STARVED: ("starved", "A client was starved in {}"),
     Kind.DISAGREE: (DISAGREE, "Do not act on these figures, since values disagree in {}"),
 }
-_NOTEWORTHY = Kind.NOTE | Kind.BUSY_CLIENTS | HELD_BACK
+_NOTEWORTHY = Kind.NOTE | Kind.RESIZED | Kind.BUSY_CLIENTS | HELD_BACK
 """The other kinds of remark are told by a problem, by a verdict or by a table."""
 
 
@@ -115,17 +116,18 @@ def _remarks(summary: Summary) -> Iterator[Finding]:
     """Remarks that are alike stand once, in the words of the first."""
     # A comparison's finding already gives the remark that kept it from a verdict.
     told = {
-        (row, remark.short)
+        (row, remark)
         for each in summary.comparisons
         for row in each.sides
         for remark in row.remarks
-        if remark.untested == each.axis or remark.short == each.verdict
+        if remark.untested == each.axis
+        or (each.outcome is Outcome.OBSTRUCTED and remark.blocks_verdict)
     }
     rows: dict[str, list[Row]] = defaultdict(list)
     details: dict[str, str] = {}
     for row in summary.rows:
         for remark in row.remarks_of(_NOTEWORTHY):
-            if remark.short and (row, remark.short) not in told:
+            if remark.short and (row, remark) not in told:
                 rows[details.setdefault(remark.short, remark.detail)].append(row)
     for detail, alike in rows.items():
         names = summary.labels.of_all([row.case for row in alike])

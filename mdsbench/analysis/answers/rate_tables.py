@@ -11,7 +11,6 @@ from mdsbench.analysis.judge.curves import curves
 from mdsbench.analysis.judge.verdicts import Comparison, Outcome
 from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import BLANK, Labels, number
-from mdsbench.model.axes import AXES
 
 _SMALL_READ_BYTES = 100_000
 _MOST_COLUMNS = 4
@@ -68,7 +67,7 @@ def _groups(rows: list[Row], axis: str) -> list[list[Row]]:
 def _side_by_side(
     summary: Summary, axis: str, pairs: list[list[Row]], compared: dict[Row, Comparison]
 ) -> Table:
-    base, other = (row.record.label(axis) for row in pairs[0])
+    base, other = (row.label(axis) for row in pairs[0])
     cells = [
         [
             _name(summary, first, leaving_out=axis),
@@ -93,8 +92,9 @@ def _grid(
     for group in groups:
         found = {getattr(row.case, axis): _judged(row, compared.get(row)) for row in group}
         cells.append([_name(summary, group[0], axis), *(found.get(v, BLANK) for v in values)])
+    headers = {getattr(row.case, axis): row.label(axis) for row in summary.rows}.values()
     title = _unit(summary) + (", each judged against the first in its row" if compared else "")
-    return Table(title, ["Case", *map(AXES[axis].label, values)], "l" * (1 + len(values)), cells)
+    return Table(title, ["Case", *headers], "l" * (1 + len(values)), cells)
 
 
 def _one_by_one(summary: Summary, axis: str | None, compared: dict[Row, Comparison]) -> Table:
@@ -111,7 +111,7 @@ def _one_by_one(summary: Summary, axis: str | None, compared: dict[Row, Comparis
     ]
     title = "Seconds for the job and total MB/s" if summary.result.plan.signals else "Total MB/s"
     title += intervals_in(summary.rows)
-    if bases := dict.fromkeys(each.base.record.label(each.axis) for each in compared.values()):
+    if bases := dict.fromkeys(each.base.label(each.axis) for each in compared.values()):
         title += f"; ratios are over {' or '.join(bases)}"
     headers = ["Case", "Seconds", "MB/s", "Per client", "Ratio", "Verdict"]
     return Table(title, headers, "lrrrrl", cells)

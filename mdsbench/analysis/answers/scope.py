@@ -46,7 +46,7 @@ def values_in_words(summary: Summary, axis: str | None) -> str:
     if axis == "clients":
         counts = sorted(row.case.clients for row in rows)
         return f"{counts[0]:,} to {counts[-1]:,} {'readers' if summary.has_writers else 'clients'}"
-    names = list(dict.fromkeys(row.record.label(axis or "mode") for row in rows))
+    names = list(dict.fromkeys(row.label(axis or "mode") for row in rows))
     if axis and len(names) > _MOST_VALUES:
         return f"{len(names)} values of {AXES[axis].flag}"
     return " against ".join(names) if axis and len(names) == 2 else joined(names)

@@ -75,7 +75,7 @@ def _draw(
 ) -> str:
     """The claim about comparisons with no winner. Only a contest's first claim names its values."""
     is_all, example = len(alike) == len(contest.comparisons), alike[0]
-    pair = joined([row.record.label(contest.axis) for row in (example.other, example.base)])
+    pair = joined([row.label(contest.axis) for row in (example.other, example.base)])
     between = f" between {pair}" if is_first else ""
     if code in _TIES:
         text = f"the difference{between} is {_size(contest, code, alike)}"
@@ -102,7 +102,7 @@ def _draw(
 def _win(summary: Summary, contest: Contest, alike: list[Comparison], advises: bool) -> str:
     axis, total = contest.axis, len(contest.comparisons)
     winner, loser = max((c.sides for c in alike), key=lambda pair: pair[0].figures.mb_s_total or 0)
-    fast, slow = (row.record.label(axis) for row in (winner, loser))
+    fast, slow = (row.label(axis) for row in (winner, loser))
     share = f" in {len(alike)} of {total} comparisons" if total > 1 else ""
     sure = interval(*(each.gain for each in alike))
     if AXES[axis].sets_scene:  # The reader cannot choose it, so there is no advice.
@@ -110,7 +110,7 @@ def _win(summary: Summary, contest: Contest, alike: list[Comparison], advises: b
     if not advises:
         return f"With {slow}, it takes {times(alike)} as long as with {fast}{share}{sure}."
     gain = f"{times(alike)} as fast as {slow}"
-    if any(row.fault and row.record.label(axis) == fast for row in summary.rows):
+    if any(row.fault and row.label(axis) == fast for row in summary.rows):
         return f"Do not rely on {fast} yet: it is {gain}{share}, but it also failed."
     use = f"Use {fast}{' for the readers' if summary.has_writers and winner.case.clients else ''}"
     if not contest.choice or 2 * len(alike) <= total:
@@ -129,7 +129,7 @@ def _win(summary: Summary, contest: Contest, alike: list[Comparison], advises: b
 def _size(contest: Contest, code: str, alike: list[Comparison]) -> str:
     if code != TOO_SMALL:
         return "under 5%"
-    faster = alike[0].sides[0].record.label(contest.axis)
+    faster = alike[0].sides[0].label(contest.axis)
     return f"too little to change for, with {faster} {times(alike)} as fast"
 
 

@@ -1,9 +1,11 @@
 """A tree or a store that is missing in every shot. Figures without it are not the user's job's."""
 
-from mdsbench.analysis.words import a_few, counted, joined
+from collections import defaultdict
+
+from mdsbench.analysis.words import a_few, counted, joined, sentence
 from mdsbench.model.archive import BUILTIN_CANNOT
 from mdsbench.model.result import CaseResult, Result
-from mdsbench.model.tally import EMPTY, PTDATA_FAILED
+from mdsbench.model.tally import EMPTY, NO_SUCH_NODE, PTDATA_FAILED
 
 _MOST_NAMED = 3
 
@@ -19,7 +21,7 @@ def missing_in_every_shot(result: Result) -> str | None:
         if each.rounds and not each.rounds[0].failure
     }
     if "thin" in found and not found["thin"]:  # The server has it all, so a getMany only failed.
-        found["getmany"] = None
+        found["getmany"] = ""
     if not (lacking := {mode: text for mode, text in found.items() if text}):
         return None
     modes = "" if len(lacking) == len(found) else f"In mode {joined(list(lacking))}, "
@@ -27,7 +29,7 @@ def missing_in_every_shot(result: Result) -> str | None:
     return text[0].upper() + text[1:]
 
 
-def _missing_in(result: Result, record: CaseResult) -> str | None:
+def _missing_in(result: Result, record: CaseResult) -> str:
     plan, ledger = result.plan, record.rounds[0].tally.ledger
     shots = set(plan.shots) - result.bad_shots.keys()
     trees = [tree for tree, absent in ledger.missing_shots.items() if absent.count >= len(shots)]
@@ -38,23 +40,31 @@ def _missing_in(result: Result, record: CaseResult) -> str | None:
         is_ordinary = reason == EMPTY and "(" not in signal.expression
         if not (entry.reads or is_ordinary or reason.startswith(BUILTIN_CANNOT)):
             lost[signal.name] = reason
-    if not lost:
-        return None
     absent = {shot for each in ledger.missing_shots.values() for shot in each.listed}
     subtrees = [name for name, own in result.absent_subtrees.items() if shots - absent <= set(own)]
-    reasons = [each for each in dict.fromkeys(lost.values()) if each]
-    if names := [f"tree {each}" for each in trees] + [f"subtree {each}" for each in subtrees]:
-        cause = f"{joined(names)} {'is' if len(names) == 1 else 'are'} missing in every shot"
-        paths = joined([f"{each}_path" for each in trees + subtrees])
-        remedy = f"Check the name, {paths}, and that the server which holds it is up"
-    elif PTDATA_FAILED in reasons:
-        cause, remedy = "PTDATA failed in every shot", "Check that its server is up"
-    else:
-        cause = (
-            f"every shot lacks {'a signal' if len(lost) == 1 else 'some signals'} ({reasons[0]})"
+    signals: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for name, reason in lost.items():
+        signals[_cause_and_remedy(reason, trees, subtrees)].append(name)
+    first, *others = [
+        f"{cause}, so the figures leave out {len(names):,} of your "
+        f"{counted(len(plan.signals), 'signal')}: {a_few(names, _MOST_NAMED)}. {remedy}."
+        for (cause, remedy), names in list(signals.items())[:_MOST_NAMED]
+    ] or [""]
+    return " ".join([first, *map(sentence, others)])
+
+
+def _cause_and_remedy(reason: str, trees: list[str], subtrees: list[str]) -> tuple[str, str]:
+    """`reason` is why a signal had no value. It is empty if the signal's tree would not open."""
+    if reason == PTDATA_FAILED:
+        return "PTDATA failed in every shot", "Check that its server is up"
+    # A node of a subtree that is down is not found, whether it is read directly or referred to.
+    if not reason or (subtrees and reason == NO_SUCH_NODE):
+        kind, names = ("subtree", subtrees) if reason else ("tree", trees)
+        subject = joined([f"{kind} {each}" for each in names])
+        paths = joined([f"{each}_path" for each in names])
+        return (
+            f"{subject} {'are' if names[1:] else 'is'} missing in every shot",
+            f"Check the name, {paths}, and that the server which holds it is up",
         )
-        remedy = "Check the names, and that the server of their subtree or store is up"
-    return (
-        f"{cause}, so the figures leave out {len(lost):,} of your "
-        f"{counted(len(plan.signals), 'signal')}: {a_few(list(lost), _MOST_NAMED)}. {remedy}."
-    )
+    remedy = "Check the names, and that the server has their functions and can reach their store"
+    return f"every shot gives the same error ({reason})", remedy

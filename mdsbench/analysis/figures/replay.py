@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mdsbench.analysis.figures.group import total_tally
 from mdsbench.analysis.figures.limits.bottleneck import is_noticeable, own_time_in_the_rate
-from mdsbench.analysis.figures.remarks.remark import Remark
+from mdsbench.analysis.figures.remarks.remark import Kind, Remark
 from mdsbench.analysis.words import counted
 from mdsbench.model.plan import Plan
 from mdsbench.model.replay import NEW_ERROR, how_to_allow
@@ -53,7 +53,7 @@ def remarks(result: Result, record: CaseResult) -> Iterator[Remark]:
         entries = (entry for one in record.rounds for entry in one.tally.ledger.signals.values())
         example = next(entry.resizing for entry in entries if entry.resized)
         detail = f"{counted(count, 'answer')} changed in size since the recording: {example}"
-        yield Remark("changed sizes", detail)
+        yield Remark("changed sizes", detail, Kind.RESIZED)
 
 
 def what_was_left_out(plan: Plan) -> Iterator[str]:

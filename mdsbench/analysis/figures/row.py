@@ -1,6 +1,7 @@
 """All that is derived from one case: its figures, its limit, its remarks and its CSV columns."""
 
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from mdsbench.analysis.figures.group import CommonFigures, Figures, figures_of
@@ -46,6 +47,13 @@ class Row:
     """The case's row of the CSV."""
     groups: dict[Role, GroupFigures]
     writes: WriteFigures
+    releases: Mapping[str, str] = field(default_factory=dict)
+    """For each axis whose value is a folder of MDSplus: the release, if that tells it apart."""
+
+    def label(self, axis: str) -> str:
+        """One axis of the case, in words."""
+        release = self.releases.get(axis)
+        return AXES[axis].label(release) if release else self.record.label(axis)
 
     @property
     def writing(self) -> GroupFigures | None:

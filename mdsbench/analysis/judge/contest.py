@@ -50,6 +50,6 @@ def contests_of(comparisons: Iterable[Comparison]) -> list[Contest]:
     """The contests among the comparisons, with the most promising first."""
     groups: dict[tuple[str, str], list[Comparison]] = defaultdict(list)
     for each in comparisons:
-        groups[each.base.case.label(each.axis), each.other.case.label(each.axis)].append(each)
+        groups[each.base.label(each.axis), each.other.label(each.axis)].append(each)
     found = [Contest(base, other, alike) for (base, other), alike in groups.items()]
     return sorted(found, key=lambda contest: contest.promise, reverse=True)

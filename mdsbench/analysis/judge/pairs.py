@@ -49,6 +49,23 @@ class Pair:
         return _both_ends(self.client, self.server)
 
 
+def with_releases(rows: Sequence[Row]) -> list[Row]:
+    """The rows, with each installation named by its release in place of its folder."""
+    clients = _names(_told(rows, _client, "client_version"))
+    servers = _names(_told(rows, _server, "server_version"))
+
+    def releases(case: Case) -> dict[str, str]:
+        client, server = case.client_mdsplus, case.server_mdsplus
+        # A server that names no release is known by that of a client from the same folder.
+        named = servers[server] if server and servers[server] != server else clients.get(server)
+        return {
+            "client_mdsplus": client and clients[client],
+            "server_mdsplus": server and (named or ""),
+        }
+
+    return [replace(row, releases=releases(row.case)) for row in rows]
+
+
 def pairs_of(result: Result, rows: Sequence[Row], axes: list[str]) -> list[Pair]:
     """The pairs, with that of the present versions first. `axes` are those of the versions."""
     if not axes:
@@ -56,10 +73,14 @@ def pairs_of(result: Result, rows: Sequence[Row], axes: list[str]) -> list[Pair]
     clients = _names(_told(rows, _client, "client_version"))
     at_a_site = {server: {told} for server, told in result.server_versions.items()}
     servers = _names(at_a_site or _told(rows, _server, "server_version"))
-    are_alike = list(clients.values()) == list(servers.values())
+    served = [
+        row.releases.get("server_mdsplus") or servers.get(_server(row), _server(row))
+        for row in rows
+    ]
+    are_alike = list(clients.values()) == list(dict.fromkeys(served))
     pairs: dict[tuple[str, str], Pair] = {}
-    for row, task in _tasks(rows, axes).items():
-        ends = clients[_client(row)], servers.get(_server(row), _server(row))
+    for (row, task), server in zip(_tasks(rows, axes).items(), served, strict=True):
+        ends = clients[_client(row)], server
         pairs.setdefault(ends, Pair(*ends, _name(*ends, axes, are_alike))).rows[task] = row
     found = list(pairs.values())
     for pair in found:

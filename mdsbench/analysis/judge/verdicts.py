@@ -225,7 +225,7 @@ def _judge(pairs: Sequence[tuple[str, Row, Row]], ratios: list[Estimate]) -> lis
         pairs, ratios, obstacles, holds, strict=True
     ):
         outcome, faster = (Outcome.FASTER, other) if ratio.value > 1 else (Outcome.SLOWER, base)
-        words = f"{faster.record.label(axis)} faster"
+        words = f"{faster.label(axis)} faster"
         if max(ratio.value, 1 / ratio.value) < WORTH_IT:
             words += ", by under 5%"
         verdict = obstacle or _without_a_winner(ratio, is_clear) or _Verdict(outcome, words)

@@ -10,6 +10,7 @@ from mdsbench.analysis.programs.savings import Habit, Instance
 from mdsbench.analysis.programs.shapes import shape_of
 from mdsbench.analysis.programs.waste import Waste
 from mdsbench.analysis.words import counted, duration, number
+from mdsbench.errors import shortened
 from mdsbench.model.recording import RequestKind
 
 LEAST_SHARE = 0.1
@@ -201,10 +202,12 @@ def _described(habit: Habit, instance: Instance) -> str:
     if habit in (Habit.RECONNECTS, Habit.TREE_RECONNECTS) or request.kind is RequestKind.CONNECT:
         what = connection.server
     elif request.kind is RequestKind.OPEN and request.shot:
-        what = f"shot {request.shot.number} of {request.shot.tree[:_LONGEST_QUOTE]}"
+        what = f"shot {request.shot.number} of {shortened(request.shot.tree, _LONGEST_QUOTE)}"
     else:
         text = request.expression if request.kind is RequestKind.GET else shape_of(request)
-        what = text[:_LONGEST_QUOTE] + (f" in shot {request.shot.number}" if request.shot else "")
+        what = shortened(text, _LONGEST_QUOTE) + (
+            f" in shot {request.shot.number}" if request.shot else ""
+        )
     if habit is Habit.FAILURES:
-        what += f": {request.error[:_LONGEST_QUOTE] or f'status {request.status}'}"
+        what += f": {shortened(request.error, _LONGEST_QUOTE) or f'status {request.status}'}"
     return what

@@ -248,7 +248,7 @@ class WhatToChange(Question):
         ]
 
     def _change_to(self, row: Row) -> str:
-        words = {axis: row.record.label(axis) for axis in changes(self.current.case, row.case)}
+        words = {axis: row.label(axis) for axis in changes(self.current.case, row.case)}
         if "habit" in words and row.case.habit == "reuse":
             words["habit"] = _KEPT[self.current.case.habit]
         return ", ".join(words.values()) or "none (current)"

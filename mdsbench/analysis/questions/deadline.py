@@ -149,7 +149,7 @@ class Deadline(HowFastToWrite):
         return NextStep("own-server", "To ask your own server", command)
 
     def _verdicts(self) -> Iterator[Finding]:
-        labels = Labels([each.rows[0].record for each in self.series], ignoring="clients")
+        labels = Labels([each.rows[0] for each in self.series], ignoring="clients")
         for each in self.series:
             if self.series[1:]:
                 claim = f"For {labels.of(each.rows[0].case)}: {each.verdict()}."

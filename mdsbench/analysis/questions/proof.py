@@ -174,9 +174,8 @@ class WhichFix(WhatToChange):
         yield from (
             caveat("left-out", text) for text in what_was_left_out(self.summary.result.plan)
         )
-        for remark in recorded.remarks:
-            if remark.kind is Kind.ERRORS or remark.short == "changed sizes":
-                yield caveat("remark", f"With the recorded habits, {remark.detail.rstrip('.')}.")
+        for remark in recorded.remarks_of(Kind.ERRORS | Kind.RESIZED):
+            yield caveat("remark", f"With the recorded habits, {remark.detail.rstrip('.')}.")
         for row in others:
             if reason := row.figures.reason or row.fault:
                 claim = f'The fix "{row.case.experiment}" has no figure: {reason.rstrip(".")}.'

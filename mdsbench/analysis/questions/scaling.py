@@ -52,7 +52,7 @@ class HowManyClients(Question):
 def knees(summary: Summary) -> Iterator[Finding]:
     """For each series of clients: where throughput stops growing, why, and where reads fail."""
     found = [curve for curve in curves(summary) if curve.measured]
-    labels = Labels([row.record for row in summary.rows], ignoring="clients")
+    labels = Labels(summary.rows, ignoring="clients")
     for curve in found:
         whose = f"For {labels.of(curve.rows[0].case)}, throughput" if found[1:] else "Throughput"
         claim = f"{whose} {_knee(curve)}{_limit(curve)}; {_failures(curve)}."

@@ -97,7 +97,7 @@ class StoredSecrets:
         if self._has_skipped and re.search(_VARIABLE, code):
             return True
         if len(text) >= _STORED_CHARACTERS:  # It was cut, so only its calls can be judged.
-            return not set(re.findall(r"([\w$]+)\s*\(", code.lower())) <= READS | self._allowed
+            return not {call.name for call in syntax.calls_in(text)} <= READS | self._allowed
         return not self._is_read(text)
 
     def _outline(self, text: str) -> str:

@@ -27,7 +27,7 @@ _NOTE = f"The writers keep their deadline while {ON_TIME} of their writes stay u
 
 def charts(summary: Summary) -> list[Chart]:
     found = [each for each in levels_in(summary.rows) if sum(row.is_ok for row in each.rows) > 1]
-    labels = Labels([series.rows[0].record for series in found], ignoring="clients")
+    labels = Labels([series.rows[0] for series in found], ignoring="clients")
     names = [f": {labels.of(series.rows[0].case)}" if found[1:] else "" for series in found]
     return [
         Chart(f"Write latency by readers{name}", partial(_draw, series), _NOTE)

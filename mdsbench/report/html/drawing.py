@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from mdsbench.analysis import words
+from mdsbench import errors
 from mdsbench.errors import printable
 from mdsbench.model.modes import MODES
 
@@ -118,7 +118,7 @@ def pages(items: Sequence[T], most: int) -> list[Sequence[T]]:
 
 
 def shortened(text: str, most: int) -> str:
-    return printable(words.shortened(text, max(most, 9)))
+    return printable(errors.shortened(text, max(most, 9)))
 
 
 def plain_ticks(axis: Any, most: int = 5) -> None:

@@ -51,7 +51,7 @@ def page_parts(question: Question) -> PageParts:
         case Lines() as kind if lines[kind]:
             lead = lines[kind].pop(0)
     settings = [
-        (f"{labels.of(each.other.case)}, against {each.base.record.label(each.axis)}", each)
+        (f"{labels.of(each.other.case)}, against {each.base.label(each.axis)}", each)
         for each in settings_compared(readers)
         if each.ratio.high
     ]

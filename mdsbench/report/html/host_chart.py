@@ -27,7 +27,7 @@ def charts(summary: Summary) -> list[Chart]:
     groups: dict[Case, list[Row]] = defaultdict(list)
     for row in summary.rows:
         groups[replace(row.case, server="")].append(row)
-    labels, found = Labels([row.record for row in summary.rows], ignoring="server"), []
+    labels, found = Labels(summary.rows, ignoring="server"), []
     for case, rows in groups.items():
         cells = {(each.host, row): each for row in rows for each in row.hosts}
         hosts = list(dict.fromkeys(host for host, _ in cells))

@@ -33,7 +33,7 @@ _NOTE = (
 
 def charts(summary: Summary) -> list[Chart]:
     found = [curve for curve in curves(summary) if len(curve.measured) > 1]
-    labels = Labels([curve.rows[0].record for curve in found], ignoring="clients")
+    labels = Labels([curve.rows[0] for curve in found], ignoring="clients")
     return [
         Chart("Throughput and latency by clients", partial(_draw, page, labels), _NOTE)
         for page in pages(found, _MOST_CURVES)

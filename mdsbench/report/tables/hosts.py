@@ -44,7 +44,7 @@ def _matrix(summary: Summary) -> Table:
     for row in summary.rows:
         for each in row.hosts:
             cells[replace(row.case, server=""), each.host][row.case.server] = each
-    labels = Labels([row.record for row in summary.rows], ignoring="server")
+    labels = Labels(summary.rows, ignoring="server")
     rows = [
         [labels.of(case), host, *(_cell(pairs.get(server)) for server in servers)]
         for (case, host), pairs in cells.items()

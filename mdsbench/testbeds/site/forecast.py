@@ -96,9 +96,9 @@ class Forecast:
 
     def describe(self, limit: Cost) -> str:
         if not self._surveyed:
-            return f"At most {span(limit.seconds)}, and no connection to a server"
+            return f"At most {in_words(limit.seconds)}, and no connection to a server"
         return (
-            f"At most {span(limit.seconds)}, {self.at_once:,} connections at once "
+            f"At most {in_words(limit.seconds)}, {self.at_once:,} connections at once "
             f"and {volume(limit.bytes)}"
         )
 
@@ -107,15 +107,15 @@ def preview(plan: Plan, cases: list[Case]) -> list[str]:
     """The lines in which `--dry-run` says what the plan would cost."""
     expected, budget = _expected(plan, cases), plan.settings.budget
     if plan.settings.testbed != "site":
-        time = f"It takes about {span(expected.seconds)}, and longer on slow CPUs"
+        time = f"It takes about {in_words(expected.seconds)}, and longer on slow CPUs"
         if budget:
-            time += f", but ends within its budget of {span(budget)}"
+            time += f", but ends within its budget of {in_words(budget)}"
         return [time, *writing(plan, cases)]
     lines = Forecast(plan, cases).statement()
     if expected.bytes:
         data = f", with signals of {volume(_LAN.signal_bytes)}," if plan.shots else ""
         lines.append(
-            f"On a LAN of 1 Gbit/s{data} its rounds take about {span(expected.seconds)} and read "
+            f"On a LAN of 1 Gbit/s{data} its rounds take about {in_words(expected.seconds)} and read "
             f"about {volume(expected.bytes)}"
         )
     return lines
@@ -155,7 +155,7 @@ def _expected(plan: Plan, cases: list[Case]) -> Cost:
     return total
 
 
-def span(seconds: float) -> str:
+def in_words(seconds: float) -> str:
     unit, name = _unit_of(seconds)
     return f"{math.ceil(max(1, seconds / unit)):,} {name}"
 

@@ -15,7 +15,7 @@ from mdsbench.model.result import CaseResult, Round
 from mdsbench.model.roles import Role
 from mdsbench.testbeds.base import PlannedRound
 from mdsbench.testbeds.site.costs import Cost, largest
-from mdsbench.testbeds.site.forecast import USABLE_SHARE, Forecast, span, volume
+from mdsbench.testbeds.site.forecast import USABLE_SHARE, Forecast, in_words, volume
 from mdsbench.workloads.writes.amounts import write_bytes
 
 _MARGIN_THAT_VARIES, _MARGIN_THAT_IS_FIXED = 3, 1.5
@@ -99,7 +99,7 @@ class Limits:
         """Raise the limits or stop the run, if what comes next would bring it near one."""
         soon, near = self.spent + upcoming, self.limit * USABLE_SHARE
         if soon.seconds > near.seconds and not self._has_budget:  # The runner keeps to a budget.
-            name, cause = span(self.limit.seconds), "reads take longer"
+            name, cause = in_words(self.limit.seconds), "reads take longer"
         elif soon.bytes > near.bytes:
             name, cause = volume(self.limit.bytes), "rounds read more"
         else:

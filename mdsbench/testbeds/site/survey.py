@@ -134,10 +134,10 @@ class Surveyor:
     def _target_for(self, name: str) -> Target:
         """Raises with the reason if the mode cannot work."""
         mode, target = MODES[name], self._target
-        cases = [case for case in self._plan.cases() if case.mode == name]
+        cases = [case for case in self._plan.cases() if case.mode == name and case.clients]
         reasons = [self._workload.unsupported(case, self._engine) for case in cases]
         # Writers that the engine cannot run are skipped, each with its reason.
-        if all(reasons) and self._workload is not self._context.writes:
+        if cases and all(reasons) and self._workload is not self._context.writes:
             raise MdsbenchError(reasons[0])
         if not mode.uses_server:
             target = replace(target, local_path=choose_local_path(self._plan, self._trees))

@@ -33,6 +33,7 @@ from mdsbench.model.settings import Settings
 from mdsbench.model.tally import Tally
 from mdsbench.recording.loading import load_recording
 from mdsbench.tdi.reads import function_names
+from mdsbench.tdi.requests import TREE_OPEN
 from mdsbench.workloads.base import Dataset, Demand, Probe, Workload
 from mdsbench.workloads.own_data import why_no_own_trees
 from mdsbench.workloads.replay.datasets import RecordedFiles, RecordedRequests
@@ -180,7 +181,7 @@ class Replay(Workload):
             if case.uses_udt or (case.server and not parse_address(case.server).is_tcp):
                 return "a distributed program's file operations are replayed only over TCP"
             return self.why_idle(case)
-        if case.traits.reads_files and "treeopen" in program.calls:
+        if case.traits.reads_files and TREE_OPEN in program.calls:
             return f"mode {case.mode} cannot follow a TreeOpen that is part of a longer expression"
         if program.facts.is_of_files and (why := _why_not_as_signals(program, case.requests)):
             return f"mode {case.mode} gives no rate, since {why}"
@@ -204,7 +205,7 @@ class Replay(Workload):
         if MODES[mode].reads_files:
             return RecordedRequests(self.program)
         has_batches = self.program.has_get_many
-        if target.is_old and (has_batches or self.program.calls & {"settimecontext", "treeopen"}):
+        if target.is_old and (has_batches or self.program.calls & {"settimecontext", TREE_OPEN}):
             raise MdsbenchError(
                 f"{target.server} is older than MDSplus 7.79, where a getMany, a time context or a "
                 "TreeOpen in an expression may harm other users. Use --mode distributed"

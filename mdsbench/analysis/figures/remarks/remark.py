@@ -13,6 +13,8 @@ class Kind(Flag):
     """No profile could have helped, since TCP's buffers were large enough without it."""
     MISSING = auto()
     """A tree was missing in every shot."""
+    RESIZED = auto()
+    """Answers have another size than when they were recorded."""
     ERRORS = auto()
     DROPPED = auto()
     DRIFT = auto()
