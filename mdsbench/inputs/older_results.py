@@ -4,10 +4,12 @@ Formats 1 and 2 kept a round's readers in `hosts` and its writers in `writers`, 
 trips `segments`. Their layout is converted before decoding, and what they lack is filled in after.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import msgspec
+from msgspec import Raw, ValidationError
+from msgspec.json import decode, encode
 
 from mdsbench.model.plan import Plan
 from mdsbench.model.questions import ADVICE, DISTANCE, PROOF, STUDY, UPGRADE, question_of
@@ -20,27 +22,47 @@ _IDLE_CLIENTS = "idle clients: there are more clients than shots, so some read n
 
 def in_current_layout(content: bytes, stored_format: int) -> bytes:
     """The JSON of a result, with every key where the current format has it."""
+    return _with_rounds_converted(content, stored_format, _with_round_trips)
+
+
+def with_groups(content: bytes, stored_format: int) -> bytes:
+    """The same for a history, which reads no round trips and has no time to decode each tally."""
+    return _with_rounds_converted(content, stored_format, lambda hosts: hosts)
+
+
+def _with_rounds_converted(
+    content: bytes, stored_format: int, convert_hosts: Callable[[Raw], object]
+) -> bytes:
     if stored_format >= FORMAT:
         return content
-    document = msgspec.json.decode(content)
+
+    def converted(one: dict[str, Any]) -> dict[str, Any]:
+        stored = {role.value: one.pop(key, b"[]") for key, role in _GROUPS.items()}
+        has_hosts = {role: hosts for role, hosts in stored.items() if decode(hosts, type=list[Raw])}
+        return one | {"groups": {role: convert_hosts(hosts) for role, hosts in has_hosts.items()}}
+
+    result: dict[str, Any] = decode(content, type=dict[str, Raw])
+    cases: list[dict[str, Any]] = decode(result.get("cases", b"null"), type=list[dict[str, Raw]])
+    for case in cases:
+        rounds = decode(case.get("rounds", b"[]"), type=list[dict[str, Raw]])
+        case["rounds"] = list(map(converted, rounds))
+        for key in ("first_pass", "unfinished"):
+            one = decode(case.get(key, b"null"), type=dict[str, Raw] | None)
+            case[key] = one and converted(one)
+    return encode(result | {"cases": cases})
+
+
+def _with_round_trips(stored: Raw) -> object:
+    hosts = decode(stored)
     try:
-        for case in document["cases"]:
-            rounds = [case.get("first_pass"), case.get("unfinished"), *case.get("rounds", [])]
-            for one in filter(None, rounds):
-                _convert_round(one)
+        for tally in (host["tally"] for host in hosts):
+            signals = tally.get("ledger", {}).get("signals", {})
+            for counted in (*tally.get("steps", {}).values(), *signals.values()):
+                # 0.1.0 counted the TCP segments that it sent, which is the nearest that it has.
+                counted["round_trips"] = counted.pop("segments", 0)
     except (AttributeError, KeyError, TypeError):
-        raise msgspec.ValidationError(f"its cases are not of format {stored_format}") from None
-    return msgspec.json.encode(document)
-
-
-def _convert_round(one: dict[str, Any]) -> None:
-    groups = {role.value: hosts for key, role in _GROUPS.items() if (hosts := one.pop(key, None))}
-    one["groups"] = groups
-    for tally in (host["tally"] for hosts in groups.values() for host in hosts):
-        signals = tally.get("ledger", {}).get("signals", {})
-        for counted in (*tally.get("steps", {}).values(), *signals.values()):
-            # 0.1.0 counted the TCP segments that it sent, which is the nearest that it has.
-            counted["round_trips"] = counted.pop("segments", 0)
+        raise ValidationError("a host of a round has no whole tally") from None
+    return hosts
 
 
 def fill_in(result: Result) -> None:

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from mdsbench.errors import MdsbenchError
 from mdsbench.inputs.nights.fields import Amount
-from mdsbench.inputs.older_results import in_current_layout
+from mdsbench.inputs.older_results import with_groups
 from mdsbench.inputs.results import ResultHeading
 from mdsbench.inputs.secrets.results import StoredSecrets
 from mdsbench.model.axes import AXES, Case
@@ -84,7 +84,7 @@ def night_of_result(file: Path, content: bytes) -> Night:
     stored_format = msgspec.json.decode(content, type=ResultHeading).format
     if stored_format > FORMAT:
         raise MdsbenchError(_TOO_NEW)
-    result = msgspec.json.decode(in_current_layout(content, stored_format), type=_Result)
+    result = msgspec.json.decode(with_groups(content, stored_format), type=_Result)
     plan = result.plan
     if any(each.axes.keys() - AXES.keys() for each in plan.experiments):
         raise MdsbenchError(_TOO_NEW)
