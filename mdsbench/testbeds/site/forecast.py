@@ -115,8 +115,8 @@ def preview(plan: Plan, cases: list[Case]) -> list[str]:
     if expected.bytes:
         data = f", with signals of {volume(_LAN.signal_bytes)}," if plan.shots else ""
         lines.append(
-            f"On a LAN of 1 Gbit/s{data} its rounds take about {in_words(expected.seconds)} and read "
-            f"about {volume(expected.bytes)}"
+            f"On a LAN of 1 Gbit/s{data} its rounds take about {in_words(expected.seconds)} "
+            f"and read about {volume(expected.bytes)}"
         )
     return lines
 
