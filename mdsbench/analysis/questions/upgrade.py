@@ -129,7 +129,7 @@ class Upgrade(WhichIsFaster):
         yield self._verdict(whole)
         if wins := [task for task, each in whole.tested.items() if each.helps]:
             gain = times([whole.tested[task] for task in wins])
-            yield Finding(Topic.ACROSS, "gains", f"It is {gain} as fast on {_a_few(wins)}.")
+            yield Finding(Topic.ACROSS, "gains", f"The upgrade is {gain} as fast on {_a_few(wins)}.")
         if whole.grade is not Grade.SLOWER:
             yield from [self._verdict(each) for each in stages if each.grade is Grade.SLOWER][:1]
         if all(row.is_ok and not row.fault for row in self.summary.rows):
@@ -237,9 +237,9 @@ class Upgrade(WhichIsFaster):
         for other in self.standings:
             has_them = all(task in other.tested and task not in other.losses for task in lost)
             if has_them and standing.pair.client != first.client == other.pair.client:
-                ways.append("It comes with the new client, and not with the new server.")
+                ways.append("The slowdown comes with the new client, and not with the new server.")
             elif has_them and standing.pair.server != first.server == other.pair.server:
-                ways.append("It comes with the new server, and not with the new client.")
+                ways.append("The slowdown comes with the new server, and not with the new client.")
         return " ".join(ways[:2])
 
     def _faults(self) -> Iterator[Finding]:
