@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 from common import main, measure
 
-from mdsbench.clients.recorder import Recorder
+from mdsbench.clients.client import Recorder
 
 
 def crowd() -> None:

@@ -53,7 +53,7 @@ def _print_diagnosis(path: Path, arguments: argparse.Namespace) -> None:
     """Print to stderr, since stdout is the program's. No fault here changes the exit status."""
     try:
         # These are slow to import, and start threads that would take the program's signals.
-        from mdsbench.cli.diagnosing import diagnose_file
+        from mdsbench.cli.show import diagnose_file
         from mdsbench.report.diagnosis import program_report
         from mdsbench.report.formats import write
 

@@ -10,7 +10,7 @@ from mdsbench.analysis.history.history import history_of
 from mdsbench.analysis.questions.joint import differences_between, joint_answer
 from mdsbench.analysis.questions.question import question_in
 from mdsbench.analysis.summary import is_measured, summarize
-from mdsbench.cli.diagnosing import diagnose_file
+from mdsbench.cli.show import diagnose_file
 from mdsbench.errors import MdsbenchError
 from mdsbench.files import Output
 from mdsbench.inputs.nights.archive import is_history, load_some

@@ -2,11 +2,15 @@
 
 import argparse
 import sys
+from functools import partial
+from pathlib import Path
 
-from mdsbench.cli.diagnosing import diagnose_file
+from mdsbench.analysis.programs.diagnosis import ProgramDiagnosis, diagnose
 from mdsbench.cli.output import print_result
 from mdsbench.inputs.results import load_result
+from mdsbench.inputs.secrets.requests import Secrecy
 from mdsbench.recording.events import is_recording
+from mdsbench.recording.loading import scanning, traffic_in
 from mdsbench.report.diagnosis import program_report
 from mdsbench.report.formats import write
 
@@ -18,3 +22,9 @@ def main(arguments: argparse.Namespace) -> int:
         write(program_report(diagnosis, path, arguments.details), arguments.format, sys.stdout)
         return 0
     return print_result(load_result(path), path, arguments)
+
+
+def diagnose_file(path: Path, allowed: frozenset[str]) -> ProgramDiagnosis:
+    """Diagnose a recording in bounded memory, however long it is."""
+    with scanning(path) as (recording, traffic):
+        return diagnose(recording, Secrecy(partial(traffic_in, path), allowed), traffic)

@@ -1,10 +1,14 @@
 """Untimed looks at a server, each made in a process of its own by `ClientPool.run_probe`."""
 
 import re
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from mdsbench.clients.checks import is_explained
 from mdsbench.clients.failures import describe
 from mdsbench.clients.login import Greeting, greet, version_in
 from mdsbench.clients.reader import value_or_error
@@ -14,10 +18,13 @@ from mdsbench.model.fixtures import (
     PTDATA_SERVER_VARIABLE,
 )
 from mdsbench.model.modes import MODES
+from mdsbench.tdi.reads import MOST_CHARACTERS
 
 PROBE_SECONDS = 30
 _FIRST_MODERN_RELEASE = (7, 79)
 _MARK = "_mdsbench_was_here"
+_MISSING = 0
+"""What TDI's kind() gives for no value. Asking for the kind keeps the data off the wire."""
 
 
 class UnusableError(MdsbenchError):
@@ -112,3 +119,28 @@ def text_of(session: EngineSession, expression: str) -> str:
         if isinstance(value := session.read(expression), str):
             return value.strip("\0 ")
     return ""
+
+
+def is_valueless(session: EngineSession, item: str, *arguments: Any) -> bool:
+    """Whether the item gives neither a value nor an error, which in a getMany crashes mdsip.
+
+    For a node, that depends on what the shot holds. It raises on an error that is not the item's.
+    """
+    kind = value_or_error(session, f"kind({item})", *arguments)
+    if not isinstance(kind, Exception):
+        return kind is None or int(kind) == _MISSING
+    if not is_explained(kind):
+        session.read("1")  # This fails too if the connection was lost.
+    return False
+
+
+def valueless_among(session: EngineSession, items: Sequence[str]) -> list[bool]:
+    """It takes one request, unless an item does not compile."""
+    if len(items) < 2:
+        return [is_valueless(session, item) for item in items]
+    text = "[{}]".format(",".join(f"if_error(kind({item}),1BU)" for item in items))
+    kinds = value_or_error(session, text) if len(text) <= MOST_CHARACTERS else None
+    if isinstance(kinds, np.ndarray) and kinds.shape == (len(items),):
+        return [kind == _MISSING for kind in kinds.tolist()]
+    half = len(items) // 2
+    return valueless_among(session, items[:half]) + valueless_among(session, items[half:])

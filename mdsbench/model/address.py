@@ -1,4 +1,4 @@
-"""A server's address, taken apart. The libraries themselves get it as it was typed."""
+"""A server's address and its transport. The libraries themselves get it as it was typed."""
 
 import getpass
 import os
@@ -13,6 +13,9 @@ _SYNTAX = re.compile(
     r"(?:(?P<scheme>\w+)://)?(?:(?P<user>\S+)@)?(?P<host>\w[\w.-]*)"
     r"(?::(?P<port>[0-9]{1,5}|[a-z][\w-]*))?"
 )
+TCP, UDT = "tcp", "udt"
+TRANSPORTS = (TCP, UDT)
+_UDT_PREFIX = "udt://"
 
 
 @dataclass(frozen=True)
@@ -67,3 +70,15 @@ def user_name() -> str:
         return getpass.getuser()
     except (KeyError, OSError):  # no passwd entry, as is usual in containers
         return str(os.getuid())
+
+
+def is_udt(server: str) -> bool:
+    return server.lower().startswith(_UDT_PREFIX)
+
+
+def over(transport: str, server: str) -> str:
+    """The same host and port by this transport. An address such as ssh://HOST stays as it is."""
+    scheme, _, place = server.rpartition("://")
+    if not place or scheme.lower() not in ("", *TRANSPORTS):
+        return server
+    return _UDT_PREFIX + place if transport == UDT else place

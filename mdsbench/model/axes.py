@@ -8,7 +8,7 @@ import dataclasses
 from collections.abc import Callable, Container
 from dataclasses import dataclass
 
-from mdsbench.model.address import checked_address
+from mdsbench.model.address import TCP, TRANSPORTS, UDT, checked_address, is_udt, over
 from mdsbench.model.axis import Axis, axis
 from mdsbench.model.fixtures import DATA_KINDS, MOST_SAMPLES, STUDY_SAMPLES
 from mdsbench.model.link import Link
@@ -24,7 +24,6 @@ from mdsbench.model.options import (
 )
 from mdsbench.model.replay import FIXES, NO_FIX, fix_in_words, parse_fix
 from mdsbench.model.sysctls import CONGESTION_CONTROL
-from mdsbench.model.transport import TCP, TRANSPORTS, UDT, is_udt, over
 from mdsbench.model.writes import SEGMENT, WRITE_KINDS, in_milliseconds, write_time
 
 MALLOC = {

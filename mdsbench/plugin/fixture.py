@@ -1,7 +1,8 @@
 """The `mdsbench` fixture: plan, run, record, and decide the test's outcome."""
 
 import os
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import pytest
@@ -10,23 +11,29 @@ from pytest_benchmark.fixture import BenchmarkFixture
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.judge.changes import Changes
 from mdsbench.analysis.summary import Summary, is_measured, summarize
-from mdsbench.errors import MdsbenchError, printable
+from mdsbench.errors import MdsbenchError, printable, unknown
+from mdsbench.model.axes import AXES, Case
 from mdsbench.model.plan import Plan
-from mdsbench.plugin import gate, names, options
+from mdsbench.model.profile import DEFAULT
+from mdsbench.plugin import gate, options
 from mdsbench.plugin.keeping import nightly_file
 from mdsbench.plugin.measured import Measured
-from mdsbench.plugin.planning import QUICK_CHECK, Call
 from mdsbench.plugin.reporter import Reporter
 from mdsbench.plugin.site_gate import SiteGate, change_of, is_too_slow
 from mdsbench.report.session import Entry
+from mdsbench.runner.planning import load_plan
 from mdsbench.runner.run import run
 from mdsbench.runner.saving import save_result
+
+_SUITE = "mdsbench.suite"
+QUICK_CHECK = {"rounds": 1, "duration": 0.1}
+"""These settings apply when benchmarks are disabled, and it only matters that reads are right."""
 
 
 class Bench:
     def __init__(self, request: pytest.FixtureRequest, benchmark: BenchmarkFixture) -> None:
         self._item, self._config, self._benchmark = request.node, request.config, benchmark
-        self._fullname = names.full_name(request)
+        self._fullname = full_name(request)
         self._reporter = Reporter.of(request.config)
         self._calls = 0
         try:
@@ -58,7 +65,7 @@ class Bench:
             summary, judged = self._measure(loaded)
         except (MdsbenchError, OSError) as error:
             _fail([str(error)])
-        suffixes = names.suffixes([row.case for row in summary.rows], written)
+        suffixes = suffixes_of([row.case for row in summary.rows], written)
         entries = []
         for row, suffix in zip(summary.rows, suffixes, strict=True):
             name, fullname = (
@@ -143,3 +150,68 @@ def _add_record(benchmark: Any, name: str, fullname: str, row: Row) -> None:
 def _fail(problems: list[str]) -> NoReturn:
     lines = "\n".join(dict.fromkeys(problems)).split("\n")
     raise pytest.fail.Exception("\n".join(map(printable, lines)), pytrace=False) from None
+
+
+def full_name(request: pytest.FixtureRequest) -> str:
+    """The node id, but for the shipped suite, whose own tells where the package is installed."""
+    shipped = request.module.__name__.startswith(f"{_SUITE}.")
+    return f"{_SUITE}::{request.node.name}" if shipped else str(request.node.nodeid)
+
+
+def suffixes_of(cases: Sequence[Case], written: Plan) -> list[str]:
+    """What sets each case apart. `written` is the test's plan, before any option overrode it.
+
+    A gate matches records by their names, so these must be the same from night to night.
+    """
+    parts = (",".join(_parts(case, cases, written)) for case in cases)
+    return [f"[{text}]" if text else "" for text in parts]
+
+
+def _parts(case: Case, cases: Sequence[Case], written: Plan) -> Iterator[str]:
+    if len(written.experiments) > 1:
+        yield case.experiment
+    axes = next((e.axes for e in written.experiments if e.name == case.experiment), {})
+    siblings = [each for each in cases if each.experiment == case.experiment]
+    for axis in AXES:
+        value, listed = getattr(case, axis), axes.get(axis, [])
+        values = list(dict.fromkeys(getattr(each, axis) for each in siblings))
+        if len(listed) > 1 and value in listed:
+            is_place = axis == "server" or "/" in str(value)
+            yield f"{axis}#{listed.index(value) + 1}" if is_place else f"{axis}={value}"
+        elif len(values) > 1:
+            # A list that only the command line gives: the position keeps its values out of names.
+            yield f"{axis}#{values.index(value) + 1}"
+
+
+@dataclass(frozen=True)
+class Call:
+    source: str | os.PathLike[str] | None
+    experiment: str | None
+    options: Mapping[str, object]
+
+    def plan(self, *overrides: Mapping[str, object]) -> Plan:
+        """Each of `overrides` wins over what comes before it."""
+        options = {key: value for key, value in self.options.items() if value is not None}
+        for override in overrides:
+            if "rounds" in override or "quick" in override:  # two ways to say one thing
+                options = {k: v for k, v in options.items() if k not in ("rounds", "quick")}
+            options |= override
+        if self.source is None and "signals" not in options:
+            options.setdefault("workload", "raw")
+        plan = load_plan(self.source, **options)
+        # A gate needs as many rounds as its baseline had, so a test settles only if asked to.
+        plan = replace(plan, settles=plan.settles and "budget" in options)
+        return plan if self.experiment is None else _only(plan, self.experiment)
+
+    def as_written(self, typed: Mapping[str, object]) -> Plan:
+        """The plan with the test's own axes. It may need the settings and the server in `typed`."""
+        return self.plan({k: v for k, v in typed.items() if k not in AXES or k == "server"})
+
+
+def _only(plan: Plan, name: str) -> Plan:
+    experiments = {each.name: each for each in plan.experiments}
+    if name not in experiments:
+        raise unknown("experiment", name, experiments)
+    chosen = replace(experiments[name], against=None)
+    profiles = {each: plan.profiles[each] for each in chosen.axes.get("profile", [DEFAULT])}
+    return replace(plan, experiments=[chosen], profiles=profiles)

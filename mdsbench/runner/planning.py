@@ -1,8 +1,9 @@
 """From a plan's name and the user's options to a plan that can run."""
 
 import os
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from mdsbench.analysis.questions.question import question_named
@@ -10,14 +11,14 @@ from mdsbench.errors import MdsbenchError
 from mdsbench.inputs.hosts import checked_host, expand_hosts, read_hosts
 from mdsbench.inputs.plans import parse_options, read_plan
 from mdsbench.inputs.profiles import load_profile
+from mdsbench.model.address import TCP, over
+from mdsbench.model.archive import root_of
 from mdsbench.model.axes import AXES
 from mdsbench.model.modes import DEFAULT_MODES, MODES
 from mdsbench.model.plan import Experiment, Plan
 from mdsbench.model.profile import DEFAULT
 from mdsbench.model.questions import question_of
 from mdsbench.model.settings import SETTINGS, Settings
-from mdsbench.model.transport import TCP, over
-from mdsbench.runner.archive_planning import check_archive
 from mdsbench.runner.installations import on_a_cluster, with_installations
 from mdsbench.runner.write_planning import with_writers
 from mdsbench.workloads.base import Workload
@@ -27,6 +28,7 @@ MAX_CASES = 10_000
 _QUICK_SECONDS = 0.5
 _FOR_A_SITE = ("signals", "hosts", "server_host", "tree_path", "local_path")
 _FOR_WORKERS = ("launcher", "interface", "control_port", "remote_python", "remote_setup")
+_FOR_OTHER_PLACES = ("hosts", "server_host", "tree_path", "local_path", "trees")
 
 
 def load_plan(source: str | os.PathLike[str] | None = None, /, **options: object) -> Plan:
@@ -225,3 +227,28 @@ def _check_everything_applies(plan: Plan) -> None:
                 raise MdsbenchError(
                     f"{axis.flag} applies to {axis.only_for}, not to {given}. Drop it"
                 )
+
+
+def check_archive(settings: Settings, experiments: Sequence[Experiment]) -> None:
+    """What `--archive` asks of a plan is all checked before anything starts."""
+    if not (settings.signals or settings.replay):
+        raise MdsbenchError("--archive needs what to read: --signals with --shots, or --replay")
+    stray = ["--server" for each in experiments if "server" in each.axes]
+    stray += [SETTINGS[name].flag for name in _FOR_OTHER_PLACES if getattr(settings, name)]
+    if stray:
+        raise MdsbenchError(
+            f"--archive has the lab serve your trees, so it cannot go with {stray[0]}. Drop one"
+        )
+    if settings.testbed not in ("auto", "lab"):
+        raise MdsbenchError(
+            f"only the lab can keep an archive read-only. Drop --testbed {settings.testbed}"
+        )
+    for root in map(root_of, str(settings.archive).split(";")):
+        if not os.access(f"{root}/.", os.R_OK):
+            raise MdsbenchError(
+                f"--archive: {root} is no folder that you can read. Give the one with your trees"
+            )
+        if os.path.realpath(root) == "/":
+            raise MdsbenchError("--archive: the lab cannot run with all of / read-only. Name less")
+        if settings.scratch and Path(settings.scratch).resolve().is_relative_to(root.resolve()):
+            raise MdsbenchError("--scratch lies in the archive, which is read-only. Choose another")

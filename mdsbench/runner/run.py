@@ -21,7 +21,7 @@ from mdsbench.runner.saving import saving_to
 from mdsbench.testbeds.base import Context, Testbed
 from mdsbench.testbeds.cluster import ClusterServers
 from mdsbench.testbeds.lab.lab import Lab, NoLabError
-from mdsbench.testbeds.loopback import Loopback
+from mdsbench.testbeds.real_hosts import Loopback
 from mdsbench.testbeds.site.site import Site
 
 TESTBEDS: dict[str, type[Testbed]] = {

@@ -1,18 +1,23 @@
 """Runs a plan's cases on a testbed, round by round."""
 
+import sys
+import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from mdsbench.inputs.secrets.commands import without_commands
+import psutil
+
+from mdsbench.errors import MdsbenchError, explaining_process_limit
+from mdsbench.inputs.secrets.commands import without_commands, without_echoes
 from mdsbench.inputs.secrets.results import StoredSecrets
 from mdsbench.model import __version__
 from mdsbench.model.axes import Case
-from mdsbench.model.budget import OutOfTimeError
+from mdsbench.model.budget import Budget, OutOfTimeError
 from mdsbench.model.questions import question_of
 from mdsbench.model.result import FORMAT, CaseResult, Cut, Result
-from mdsbench.runner.before_round import run_before_round
 from mdsbench.runner.placement import Pools, why_too_big, why_uncapped
 from mdsbench.runner.player import OnShots, Player
 from mdsbench.runner.read_only import TreeHeaders
@@ -21,6 +26,8 @@ from mdsbench.runner.turns import Schedule, Turn
 from mdsbench.testbeds.base import Context, PlannedRound, Testbed
 from mdsbench.testbeds.pools import MAY_BE_BUSY
 from mdsbench.workloads.registry import planned
+
+_MOST_SECONDS = 600
 
 
 class Runner:
@@ -197,3 +204,34 @@ class Runner:
             or why_too_big(record, self._testbed)
             or why_uncapped(record, self._testbed, self._plan.settings.max_mb_s)
         )
+
+
+def run_before_round(command: str, budget: Budget) -> None:
+    """Runs the command of `--before-round`, which no error may quote."""
+    # A pipe would keep us waiting for whatever the command leaves in the background, and our own
+    # streams would kill it once their reader had gone.
+    with tempfile.TemporaryFile("w+", errors="replace") as output, explaining_process_limit():
+        shell = psutil.Popen(command, shell=True, stdout=output, stderr=output)
+        try:
+            with budget.enforced():
+                status = shell.wait(_MOST_SECONDS)
+        except psutil.TimeoutExpired:
+            status = None
+        finally:
+            _end_with_its_children(shell)
+        output.seek(0)
+        if said := output.read():
+            print(without_echoes(said, [command]), end="", file=sys.stderr)
+    if status is None:
+        raise MdsbenchError(f"--before-round took over {_MOST_SECONDS} s. Mend the command")
+    if status:
+        how = f"signal {-status}" if status < 0 else f"exit status {status}"
+        raise MdsbenchError(f"--before-round ended with {how}. Mend the command")
+
+
+def _end_with_its_children(process: psutil.Process) -> None:
+    with suppress(psutil.Error):  # It has ended already, unless it was interrupted.
+        process.suspend()  # Now it can start no other.
+        for child in process.children():
+            _end_with_its_children(child)
+        process.kill()

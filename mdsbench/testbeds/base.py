@@ -13,6 +13,7 @@ from mdsbench.errors import LostError
 from mdsbench.hosts.agent import Agent
 from mdsbench.hosts.host import Host
 from mdsbench.hosts.sockets import Snapshot
+from mdsbench.model.address import UDT
 from mdsbench.model.axes import Case
 from mdsbench.model.budget import Budget
 from mdsbench.model.counters import Packets, Usage
@@ -21,7 +22,6 @@ from mdsbench.model.plan import Plan
 from mdsbench.model.result import CaseResult, Ceiling, Round, Tuning
 from mdsbench.model.settings import Settings
 from mdsbench.model.sysctls import KEYS
-from mdsbench.model.transport import UDT
 from mdsbench.tuning.warnings import warnings_for
 from mdsbench.workloads.base import Dataset, Workload
 from mdsbench.workloads.registry import workloads_of

@@ -10,10 +10,10 @@ from mdsbench.errors import MdsbenchError
 from mdsbench.hosts.agent import Agent
 from mdsbench.hosts.host import Host
 from mdsbench.hosts.sockets import Snapshot
+from mdsbench.model.address import TCP, over
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.modes import NO_GETMANY, THICK, THICK_IS_DISTRIBUTED
 from mdsbench.model.result import CaseResult, Round
-from mdsbench.model.transport import TCP, over
 from mdsbench.model.writes import TOO_OLD_TO_WRITE
 from mdsbench.testbeds.base import Arrangement, Context, ServerState, Testbed
 from mdsbench.testbeds.servers.admission import Admission

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from mdsbench.hosts.host import Host
+from mdsbench.hosts.host import Host, local_host
 from mdsbench.model.axes import Case
 from mdsbench.model.link import UNSHAPED
 from mdsbench.model.settings import Settings
 from mdsbench.testbeds.base import Arrangement, Context
 from mdsbench.testbeds.own_servers import OwnServers, why_only_in_the_lab
-from mdsbench.testbeds.servers.admission import Admission
+from mdsbench.testbeds.servers.admission import Admission, SameUser
 from mdsbench.testbeds.tuner import Tuner, why_not_tuned
 
 
@@ -49,3 +49,13 @@ class RealHosts(OwnServers):
             self._tuner.close()
         finally:
             super().close()
+
+
+class Loopback(RealHosts):
+    """The fallback testbed, with everything on 127.0.0.1."""
+
+    name = "loopback"
+
+    def __init__(self, context: Context) -> None:
+        server = local_host("server"), "127.0.0.1"
+        super().__init__(context, SameUser(), server, [local_host("client")])

@@ -10,9 +10,9 @@ from mdsbench.clients import probes
 from mdsbench.clients.checks import SignalChecker, as_array, gap_in, is_explained, is_missing_shot
 from mdsbench.clients.job import StopRule, Task
 from mdsbench.clients.pool import NoAnswerError
+from mdsbench.clients.probes import valueless_among
 from mdsbench.clients.reader import parts_of, value_or_error
 from mdsbench.clients.requests import ClientIndex, EveryShot, ReadRequest
-from mdsbench.clients.valueless import valueless_among
 from mdsbench.engines.base import ANY_TREE, Engine, EngineSession, Target, data_of
 from mdsbench.engines.installation import HOW_TO_GET_IT
 from mdsbench.errors import MdsbenchError

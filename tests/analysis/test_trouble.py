@@ -9,7 +9,7 @@ import pytest
 from mdsbench import summarize
 from mdsbench.analysis.figures.remarks.remark import Kind
 from mdsbench.analysis.judge.changes import compare
-from mdsbench.clients.slowdowns import ShotTimes
+from mdsbench.clients.pass_client import ShotTimes
 from mdsbench.engines.builtin import BuiltinEngine
 from tests.answers import findings_of
 from tests.engines.test_interoperability import listen

@@ -12,7 +12,7 @@ from mdsbench.errors import MdsbenchError
 from mdsbench.model.axes import AXES
 from mdsbench.model.settings import SETTINGS
 from mdsbench.plugin import options
-from mdsbench.plugin.planning import Call
+from mdsbench.plugin.fixture import Call
 from mdsbench.runner.doctor import load_site_plan
 from mdsbench.runner.planning import load_plan
 from mdsbench.runner.proof import plan_to_prove

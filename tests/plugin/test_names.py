@@ -2,8 +2,7 @@
 
 import pytest
 
-from mdsbench.plugin.names import suffixes
-from mdsbench.plugin.planning import QUICK_CHECK, Call
+from mdsbench.plugin.fixture import QUICK_CHECK, Call, suffixes
 
 pytestmark = pytest.mark.no_server
 

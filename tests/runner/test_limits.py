@@ -10,7 +10,7 @@ import pytest
 
 import mdsbench
 from mdsbench.analysis.judge.curves import curves
-from mdsbench.clients.recorder import Recorder
+from mdsbench.clients.client import Recorder
 from mdsbench.inputs.plans import shipped_plans
 from mdsbench.model.counters import Usage
 from mdsbench.model.result import UsageSample

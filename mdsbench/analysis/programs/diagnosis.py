@@ -7,11 +7,10 @@ from typing import Protocol
 from mdsbench.analysis.examples import Samples
 from mdsbench.analysis.programs.clock import WallClock
 from mdsbench.analysis.programs.faults import BadHabit, Evidence, faults_in
-from mdsbench.analysis.programs.leaks import Leaks
 from mdsbench.analysis.programs.path import NetworkPath
 from mdsbench.analysis.programs.savings import Habit, Instance
 from mdsbench.analysis.programs.shapes import Shape, Shapes
-from mdsbench.analysis.programs.waste import Waste
+from mdsbench.analysis.programs.waste import Leaks, Waste
 from mdsbench.model.recent import Recent
 from mdsbench.model.recording import Recording, Request, RequestKind, Traffic
 

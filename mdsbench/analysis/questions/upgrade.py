@@ -129,7 +129,9 @@ class Upgrade(WhichIsFaster):
         yield self._verdict(whole)
         if wins := [task for task, each in whole.tested.items() if each.helps]:
             gain = times([whole.tested[task] for task in wins])
-            yield Finding(Topic.ACROSS, "gains", f"The upgrade is {gain} as fast on {_a_few(wins)}.")
+            yield Finding(
+                Topic.ACROSS, "gains", f"The upgrade is {gain} as fast on {_a_few(wins)}."
+            )
         if whole.grade is not Grade.SLOWER:
             yield from [self._verdict(each) for each in stages if each.grade is Grade.SLOWER][:1]
         if all(row.is_ok and not row.fault for row in self.summary.rows):

@@ -19,8 +19,8 @@ from mdsbench.engines.base import Engine, Trees
 from mdsbench.errors import MdsbenchError
 from mdsbench.hosts import processes
 from mdsbench.hosts.usage import usage_of
+from mdsbench.model.address import TCP
 from mdsbench.model.counters import Usage
-from mdsbench.model.transport import TCP
 from mdsbench.testbeds.servers import listener
 from mdsbench.testbeds.servers.admission import Admission, Anyone
 from mdsbench.testbeds.servers.listener import Relay

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from mdsbench.engines.tree_paths import Term, path_of, terms_of
 from mdsbench.errors import MdsbenchError
+from mdsbench.model.address import TCP, UDT, is_udt, over
 from mdsbench.model.plan import Plan
-from mdsbench.model.transport import TCP, UDT, is_udt, over
 from mdsbench.workloads.base import Workload
 
 

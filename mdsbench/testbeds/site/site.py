@@ -13,7 +13,7 @@ from mdsbench.errors import MdsbenchError
 from mdsbench.hosts.agent import Agent
 from mdsbench.hosts.cluster.places import open_places
 from mdsbench.hosts.host import Host, Service
-from mdsbench.model.address import parse_address
+from mdsbench.model.address import TCP, is_udt, over, parse_address
 from mdsbench.model.axes import Case
 from mdsbench.model.link import UNSHAPED
 from mdsbench.model.path import PATH_SECONDS
@@ -21,7 +21,6 @@ from mdsbench.model.questions import compared_axes
 from mdsbench.model.result import CaseResult, Round
 from mdsbench.model.settings import Settings
 from mdsbench.model.tally import DISCONNECTED, REFUSED, TIMEOUT, WRONG
-from mdsbench.model.transport import TCP, is_udt, over
 from mdsbench.testbeds.base import Arrangement, Context, PlannedRound, ServerState, Testbed
 from mdsbench.testbeds.pools import run_probe, start_pool
 from mdsbench.testbeds.site import safeguards

@@ -14,12 +14,11 @@ from mdsbench.engines.base import MODERN_PROTOCOL, Engine, Target
 from mdsbench.engines.tree_paths import Term, path_of, terms_of
 from mdsbench.errors import MdsbenchError, printable
 from mdsbench.hosts.host import Service
-from mdsbench.model.address import parse_address
+from mdsbench.model.address import is_udt, parse_address
 from mdsbench.model.fixtures import PTDATA_SERVER_VARIABLE
 from mdsbench.model.modes import MODES, NO_GETMANY, THICK, THICK_IS_DISTRIBUTED
 from mdsbench.model.path import PATH_SECONDS, SitePath
 from mdsbench.model.releases import UNKNOWN
-from mdsbench.model.transport import is_udt
 from mdsbench.model.writes import TOO_OLD_TO_WRITE
 from mdsbench.testbeds.base import Context
 from mdsbench.testbeds.pools import run_probe

@@ -1,19 +1,23 @@
 """A recording as one server holds it: what each case's clients are given to do there."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 from mdsbench.clients.checks import SignalChecker
 from mdsbench.clients.job import StopRule, Task
-from mdsbench.clients.script import FileHands, Hands, Read, Step
-from mdsbench.engines.base import Target
+from mdsbench.clients.probes import is_valueless, valueless_among
+from mdsbench.clients.reader import value_or_error
+from mdsbench.clients.script import Batch, Close, FileHands, Hands, Open, Read, Step
+from mdsbench.engines.base import Engine, EngineSession, Target, data_of
 from mdsbench.engines.tree_paths import Term, terms_of
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.axes import Case
+from mdsbench.tdi.syntax import operand
 from mdsbench.workloads.base import Dataset, Probe, probe_each
-from mdsbench.workloads.replay import rehearsal
 from mdsbench.workloads.replay.dealing import deal
+from mdsbench.workloads.replay.fixes import visits_in
 from mdsbench.workloads.replay.node_records import Fetch, NodeRecord, records_of
 from mdsbench.workloads.replay.program import Conversation, Program
 
@@ -80,12 +84,63 @@ class RecordedRequests(Dataset):
 
     def _rehearse(self, hands: list[list[Step]], target: Target, probe: Probe) -> bool:
         """Returns whether any item was new."""
-        scripts = rehearsal.scripts_for(hands, self._rehearsed)
-        answers = probe_each(probe, partial(rehearsal.valueless_in, target), scripts)
+        scripts = scripts_for(hands, self._rehearsed)
+        answers = probe_each(probe, partial(valueless_in, target), scripts)
         self._valueless.update(*(found for _, found in answers))
-        self._rehearsed.update(*map(rehearsal.keys_in, scripts))
+        self._rehearsed.update(*map(keys_in, scripts))
         return bool(scripts)
 
 
 def _task(hands: Hands) -> Task:
     return Task(hands, StopRule(is_pass=True), SignalChecker())
+
+
+def scripts_for(hands: list[list[Step]], seen: set[int]) -> list[list[Step]]:
+    """The parts of the hands that hold an item which is not among `seen`. Each can run alone."""
+    scripts, seen = [], set(seen)
+    for hand in hands:
+        visits = visits_in(hand)
+        parts = [each.steps for each in visits] if all(v.stands_alone for v in visits) else [hand]
+        for part in parts:
+            if new := keys_in(part) - seen:
+                scripts.append(part)
+                seen |= new
+    return scripts
+
+
+def keys_in(steps: list[Step]) -> set[int]:
+    """The reads that go in a getMany, and the recorded getManys."""
+    batched = {read.key for each in steps if isinstance(each, Batch) for read in each.reads}
+    return batched | {each.key for each in steps if isinstance(each, Read) and each.items}
+
+
+def valueless_in(target: Target, scripts: list[list[Step]], engine: Engine) -> Iterator[set[int]]:
+    """The keys of each script's reads that have no value. It runs on a client host."""
+    with closing(engine.thin(target)) as session:
+        for script in scripts:
+            yield {key for step in script for key in _take(session, step)}
+
+
+def _take(session: EngineSession, step: Step) -> list[int]:
+    match step:
+        case Open(shot):
+            with suppress(Exception):  # The round will count it.
+                session.open(*shot)
+        case Close(expression, arguments):
+            value_or_error(session, expression.text, *arguments)
+        case Batch(reads) if not any(each.arguments for each in reads):
+            found = valueless_among(session, [data_of(each.expression.text) for each in reads])
+            return [each.key for each, is_so in zip(reads, found, strict=True) if is_so]
+        case Batch(reads):
+            return [each.key for each in reads if _has_no_value(session, each, "data")]
+        case Read() if step.items:
+            # The program's own getMany did not ask for the data of its items, so neither do we.
+            found = [_has_no_value(session, each, "evaluate") for each in step.items]
+            return [step.key] if any(found) else []
+        case Read() if step.expression.sets or step.expression.changes_context:
+            _has_no_value(session, step, "data")  # Later reads depend on it.
+    return []
+
+
+def _has_no_value(session: EngineSession, read: Read, function: str) -> bool:
+    return is_valueless(session, f"{function}({operand(read.expression.text)})", *read.arguments)

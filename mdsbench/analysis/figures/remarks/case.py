@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mdsbench.analysis.figures import endurance, loss, replay
 from mdsbench.analysis.figures.group import MB, Figures, total_tally
 from mdsbench.analysis.figures.limits.bottleneck import Diagnosis
-from mdsbench.analysis.figures.remarks import hosts, passes, tcp, udt, unreadable
+from mdsbench.analysis.figures.remarks import hosts, passes, tcp, udt
 from mdsbench.analysis.figures.remarks.remark import Kind, Remark
 from mdsbench.analysis.words import counted
 from mdsbench.model.result import CaseResult, Result
@@ -35,7 +35,7 @@ def remarks_on(
         *_cache(record, figures),
         *_malloc(record),
         *endurance.remarks(record),
-        *unreadable.remarks(result, record),
+        *passes.about_unreadable_signals(result, record),
         *replay.remarks(result, record),
         *(udt if record.case.uses_udt else tcp).remarks(result, record, figures),
         *loss.remarks(record, figures),

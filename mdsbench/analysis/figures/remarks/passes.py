@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from mdsbench.analysis.figures.remarks.remark import Kind, Remark
 from mdsbench.analysis.words import a_few, counted
+from mdsbench.model.archive import BUILTIN_CANNOT
 from mdsbench.model.result import CaseResult, Result, Round
 from mdsbench.model.tally import ORDINARY_GAPS, Ledger, ShotCount, SignalTotal
 
@@ -12,6 +13,7 @@ _MOST_NAMED = 5
 
 _Failures = dict[int, dict[str, ShotCount]]
 """The shots in which each signal failed, by its position in the plan and then by the error."""
+_MOST_REASONS = 4
 
 
 def remarks(result: Result, record: CaseResult) -> Iterator[Remark]:
@@ -165,3 +167,24 @@ def _fingerprints(one_pass: Round, with_counts: bool) -> dict[int, tuple[int, in
                 fingerprint + entry.fingerprint,
             )
     return totals
+
+
+def about_unreadable_signals(result: Result, record: CaseResult) -> Iterator[Remark]:
+    signals = result.plan.signals
+    refused: dict[str, list[str]] = defaultdict(list)
+    for index, entry in sorted(record.rounds[0].tally.ledger.signals.items()):
+        if reason := next((gap for gap in entry.gaps if gap.startswith(BUILTIN_CANNOT)), None):
+            refused[reason.removeprefix(BUILTIN_CANNOT)].append(signals[index].name)
+    if not refused:
+        return
+    parts = [
+        f"{what} ({first}{f' and {len(rest):,} more' if rest else ''})"
+        for what, (first, *rest) in refused.items()
+    ]
+    if len(parts) > _MOST_REASONS:
+        parts[_MOST_REASONS:] = ["and more, which --format json lists"]
+    yield Remark(
+        "needs MDSplus",
+        f"the rates leave out {sum(map(len, refused.values())):,} of your signals, since the "
+        f"built-in engine cannot read {'; '.join(parts)}. Real MDSplus can",
+    )
