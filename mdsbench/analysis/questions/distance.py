@@ -62,9 +62,9 @@ class Distance(Question):
             yield from (self._recommendation(*each) for each in self.set_ups.items())
             yield from self.limits[:1]
 
-    def further_findings(self) -> list[Finding]:
-        """Single comparisons are left to the tables, since the answer has pooled them."""
-        return self.limits
+    @property
+    def advises_on_contests(self) -> bool:
+        return False
 
     def table(self) -> Table:
         summary = self.summary

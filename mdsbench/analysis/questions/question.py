@@ -90,6 +90,11 @@ class Question(ABC):
         return None
 
     @property
+    def advises_on_contests(self) -> bool:
+        """Otherwise a contest's findings only state its outcome, and leave advice to the answer."""
+        return True
+
+    @property
     def failed(self) -> bool:
         """Whether the command must exit with 1."""
         return self.summary.failed
@@ -111,8 +116,8 @@ class Question(ABC):
         modes = [each for each in summary.comparisons if each.axis == "mode"]
         found = contests_of(modes + settings_compared(summary))
         found.sort(key=lambda contest: contest.axis != self.axis)
-        firsts = {contest.axis: contest for contest in reversed(found)}
-        return [(each, findings_on(summary, each, each is firsts[each.axis])) for each in found]
+        firsts = {contest.axis: contest for contest in reversed(found) if self.advises_on_contests}
+        return [(each, findings_on(summary, each, each is firsts.get(each.axis))) for each in found]
 
     @cached_property
     def limits(self) -> list[Finding]:

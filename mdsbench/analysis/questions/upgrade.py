@@ -104,6 +104,10 @@ class Upgrade(WhichIsFaster):
         return None if self.standings else super().choice
 
     @property
+    def advises_on_contests(self) -> bool:
+        return not self.standings
+
+    @property
     def deciding(self) -> list[Comparison]:
         return self.summary.upgrades if self.standings else super().deciding
 

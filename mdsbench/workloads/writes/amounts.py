@@ -11,6 +11,7 @@ WRITES_AROUND_A_WINDOW = 4
 _BYTES_AROUND_A_WRITE, _BYTES_AROUND_A_WRITER = 400, 50_000
 """These are ample for what MDSplus stores beside the values: headers, times, nodes and indices."""
 _EXTRA_WINDOW_SECONDS, _LEAD_IN_SECONDS = 60, 30
+"""Writers are timed while the readers are, but for at most a minute beyond `--duration`."""
 _MOST_WRITES = 2**24
 """Up to here, a float32 can tell every write's number from every other's."""
 
