@@ -145,7 +145,7 @@ def test_a_wide_interval_alone_makes_no_knee():
     result = result_with(
         lambda case: rates[case.clients], workload="small", mode="thin", clients=list(rates)
     )
-    assert "still scaling at 4 clients" in words(rendered(result))
+    assert "still grows at 4 clients" in words(rendered(result))
 
 
 def test_each_read_of_a_batch_waits_for_all_of_it(engine):
@@ -165,7 +165,7 @@ def test_the_knee_and_the_first_failure_are_named():
     result.cases[-1].rounds[0].hosts[0].tally.add_error("refused", "no")
     [curve] = curves(mdsbench.summarize(result))
     assert (curve.knee.case.clients, curve.first_failure.case.clients) == (16, 256)
-    assert "the knee is at 16 clients" in words(rendered(result))
+    assert "stops growing at 16 clients" in words(rendered(result))
     assert "1 refused" in words(rendered(result))
 
 

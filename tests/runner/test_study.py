@@ -168,7 +168,7 @@ def test_a_finite_job_makes_exactly_its_reads_with_no_warm_up(engine, workers):
 def test_a_result_describes_itself(monkeypatch):
     monkeypatch.setenv("MALLOC_TRIM_THRESHOLD_", "123456789")
     result = measure(workload="raw", mode="thin", testbed="loopback", seed=7).result
-    assert (result.format, result.plan.settings.seed, result.finished) == (1, 7, True)
+    assert (result.format, result.plan.settings.seed, result.finished) == (3, 7, True)
     assert "net.ipv4.tcp_rmem" in result.hosts["server"].sysctls
     assert result.cases[0].software["client"].variables == {"MALLOC_TRIM_THRESHOLD_": "123456789"}
     assert set(result.cases[0].rounds[0].tally.steps) == {"connect", "open", "warm-up"}

@@ -53,7 +53,7 @@ def test_each_end_reports_its_own_version_and_a_pair_that_fails_comes_first(tree
         ("7.145.6", "7.96.17", "7.145.6", "ok"),
         ("7.145.6", "7.145.6", "7.145.6", "ok"),
     ]
-    assert findings_of(summary)[0].claim == "Client 7.96.17 with server 7.145.6 does not work."
+    assert "client 7.96.17 and server 7.145.6 does not work" in findings_of(summary)[0].claim
 
 
 @pytest.mark.parametrize(

@@ -169,7 +169,7 @@ def two_ports(tree_paths=(), **options):
     result.server_versions = {"mds1:8000": "stable-7-96-17", "mds1:8001": "alpha-7-145-6"}
     for record in result.cases:
         record.tree_paths = list(tree_paths)
-    older = replace(result, testbed="site", format=2)
+    older = replace(result, testbed="site", format=2, plan=replace(result.plan, question=""))
     fill_in(older)
     return older
 
