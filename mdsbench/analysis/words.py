@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Protocol
@@ -34,15 +34,22 @@ def two_digits(value: float) -> float:
 
 def factor(ratio: float) -> str:
     """A ratio as a sentence gives it, as in 1.04, 3.4 and 27."""
-    if ratio < 0.1:
-        return f"{two_digits(ratio):f}".rstrip("0")
-    return f"{ratio:,.{2 if ratio < 3 else 1 if ratio < 10 else 0}f}"
+    return factors([ratio])
 
 
-def span(values: Iterable[float], words: Callable[[float], str] = number) -> str:
+def factors(ratios: Iterable[float]) -> str:
+    """The lowest and the highest ratio, with the decimals that the lowest needs."""
+    least, *_, most = sorted([*ratios] * 2)
+    decimals = 0 if least >= 10 else 1 if least >= 3 else 2
+    if least < 0.1:
+        decimals = 1 - math.floor(math.log10(least))
+    return " to ".join(dict.fromkeys(f"{each:,.{decimals}f}" for each in (least, most)))
+
+
+def span(values: Iterable[float]) -> str:
     """The lowest and the highest value, or one number if they read alike."""
     ordered = sorted(values)
-    return " to ".join(dict.fromkeys(map(words, (ordered[0], ordered[-1]))))
+    return " to ".join(dict.fromkeys(map(number, (ordered[0], ordered[-1]))))
 
 
 def sentence(text: str) -> str:

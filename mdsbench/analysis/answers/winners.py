@@ -14,6 +14,7 @@ from mdsbench.analysis.words import (
     counted,
     duration,
     factor,
+    factors,
     joined,
     number,
     rounds_in,
@@ -53,7 +54,7 @@ def findings_on(summary: Summary, contest: Contest, advises: bool) -> list[Findi
 
 
 def times(comparisons: Sequence[Comparison]) -> str:
-    return f"{span((each.gain.value for each in comparisons), factor)} times"
+    return f"{factors(each.gain.value for each in comparisons)} times"
 
 
 def interval(*gains: Estimate) -> str:
@@ -61,7 +62,7 @@ def interval(*gains: Estimate) -> str:
     ends = [end for each in gains for end in (each.low, each.high) if end]
     if gains[1:] and ends:
         return f" (95% intervals from {factor(min(ends))} up)"
-    return f" (95% interval {span(ends, factor)})" if ends else ""
+    return f" (95% interval {factors(ends)})" if ends else ""
 
 
 def _code(comparison: Comparison) -> str:
@@ -87,7 +88,7 @@ def _draw(
     elif example.is_noisy:
         ends = [end for each in alike for end in (each.ratio.low, each.ratio.high) if end]
         rounds = rounds_in([each.rounds for each in alike])
-        room = f"after {rounds}, noise leaves room for a ratio of {span(ends, factor)}"
+        room = f"after {rounds}, noise leaves room for a ratio of {factors(ends)}"
         text = f"no winner can be named{between}: {room}"
     else:
         why = example.reason.rstrip(".") if is_first else example.verdict

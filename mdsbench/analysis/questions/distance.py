@@ -19,7 +19,7 @@ from mdsbench.analysis.figures.steps import job_s
 from mdsbench.analysis.judge.contest import contests_of
 from mdsbench.analysis.judge.verdicts import TESTED, Comparison, judge_pooled
 from mdsbench.analysis.questions.question import Question
-from mdsbench.analysis.words import BLANK, duration, factor, joined, number, span
+from mdsbench.analysis.words import BLANK, duration, factors, joined, number
 from mdsbench.model.axes import AXES
 from mdsbench.model.link import Link
 from mdsbench.model.questions import DISTANCE, FAR_S
@@ -149,7 +149,7 @@ class Distance(Question):
             return f" ({row.case.experiment})" if len(paths) > 1 else ""
 
         def gain(effect: Comparison) -> str:
-            ends = span(filter(None, (effect.gain.low, effect.gain.high)), factor)
+            ends = factors(filter(None, (effect.gain.low, effect.gain.high)))
             return "{} is {ends} times as fast as {}".format(*_sides(effect), ends=ends) + on(
                 effect.other
             )
