@@ -120,6 +120,6 @@ def _against(experiment: Experiment, row: Row, rows: list[Row]) -> Iterator[tupl
     for base in rows:
         if base.case.experiment != experiment.against:
             continue
-        differing = [a for a in AXES if getattr(base.case, a) != getattr(row.case, a)]
+        differing = base.case.differing_axes(row.case)
         if len(differing) == 1 and len(experiment.axes.get(differing[0], ())) <= 1:
             yield differing[0], base, row

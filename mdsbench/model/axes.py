@@ -492,6 +492,9 @@ class Case:
         names = sorted({"workload", "mode", *(each.name for each in self.changed_axes())})
         return ",".join(f"{name}={getattr(self, name)}" for name in names if name not in ignoring)
 
+    def differing_axes(self, other: "Case") -> list[str]:
+        return [axis for axis in AXES if getattr(self, axis) != getattr(other, axis)]
+
     def label(self, axis: str) -> str:
         if axis == "clients" and self.writers:
             return _how_many("reader")(self.clients)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from mdsbench.analysis.answers.problems import caveat
+from mdsbench.analysis.answers.problems import MISSING_DATA, caveat
 from mdsbench.analysis.answers.rate_tables import latency
 from mdsbench.analysis.answers.scope import values_of
 from mdsbench.analysis.answers.table import Table, intervals_in, with_bound, with_interval
@@ -23,7 +23,6 @@ from mdsbench.report.tables import hosts, load, passes, replay
 _PAIR = ("thin", "distributed")
 _STUDY = "Study"
 _IN_THE_TITLE = ("workload", "server", "samples", "write", "write_samples")
-_TOLD_IN_PART = ("missing-data", "not-tried")
 
 
 def run_report(question: Question, details: bool = False) -> Report:
@@ -44,7 +43,7 @@ def run_report(question: Question, details: bool = False) -> Report:
         page=page,
     )
     if not details:
-        if any(each.evidence[1:] or each.code in _TOLD_IN_PART for each in answer.caveats):
+        if any(each.evidence[1:] or each.code == MISSING_DATA for each in answer.caveats):
             more = caveat("more", "--details has the rest.")
             return replace(report, answer=replace(answer, caveats=[*answer.caveats, more]))
         return report

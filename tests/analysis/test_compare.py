@@ -15,6 +15,7 @@ from mdsbench.analysis.judge.verdicts import Outcome
 from mdsbench.model.axes import AXES
 from mdsbench.model.counters import Load
 from mdsbench.model.path import SitePath
+from mdsbench.model.tally import SignalTotal
 from mdsbench.runner.saving import save_result
 from tests.released.support import call
 from tests.support import cli, words
@@ -217,6 +218,17 @@ def test_slower_reading_is_named_and_the_cpu_only_if_it_grew():
         "reading, ms a read": ("80", "160"),
         "server CPU, ms a read": ("20", "100"),
     }
+
+
+@pytest.mark.parametrize(
+    ("seconds", "cause"), [([1.2, 1.0], "in reading,"), ([1.9, 0.3], "reading X")]
+)
+def test_a_signal_is_blamed_only_if_it_grew_far_more_than_the_others(seconds, cause):
+    old, new = passes(read_s=0.6, signals="X,Y"), passes(read_s=2.2, signals="X,Y")
+    for result, each in ((old, [0.3, 0.3]), (new, seconds)):
+        for tally in tallies(result.cases[0]):
+            tally.ledger.signals = {n: SignalTotal(5, s, 1, 5) for n, s in enumerate(each)}
+    assert cause in json.loads(compared(old, new, "--format json")[1])["answer"][0]
 
 
 def test_a_changed_tree_path_and_a_changed_network_path_are_listed():

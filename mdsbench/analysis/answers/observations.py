@@ -20,7 +20,7 @@ PREDICTION, STEADY = "prediction", "steady"
 _FEW_CASES = 3
 _LARGE_SHARE = 1 / 4
 _WAYS_OUT = {
-    Limit.NETWORK: "Only asking for less data, or a faster link, would help.",
+    Limit.NETWORK: "Asking for less data, or a faster link, would help most.",
     Limit.ROUND_TRIPS: "Fewer and larger requests would help, and a faster link would not.",
     Limit.TCP_WINDOW: "Larger TCP buffers would help.",
 }
@@ -68,6 +68,16 @@ def slowest_signal(summary: Summary) -> Iterator[Finding]:
         size = f"{number(cost.mb_per_read)} MB a read"
         claim = f"The signal {name} takes {share:.0%} of the time, with {size}{trips}."
         yield Finding(Topic.ACROSS, "slowest-signal", claim, rows=[row])
+
+
+def opening(row: Row) -> Iterator[Finding]:
+    """Says so if connecting and opening take most of a pass."""
+    steps = row.steps
+    share = ((steps.pass_connect_s or 0) + (steps.pass_open_s or 0)) / (steps.pass_s or 1)
+    if share > 1 / 2:
+        claim = f"Connecting and opening take {share:.0%} of the time."
+        remedy = "" if row.case.habit == "reuse" else "Keep the connection and the tree open."
+        yield Finding(Topic.ACROSS, "opening", claim, remedy=remedy, rows=[row])
 
 
 def agreement(summary: Summary) -> Iterator[Finding]:

@@ -15,7 +15,7 @@ from mdsbench.analysis.words import counted, joined, number, ranges
 from mdsbench.model.writes import NOT_NEEDED
 
 MISSING_EVERYWHERE, DISAGREE, BAD_SHOTS = "missing-everywhere", "disagree", "bad-shots"
-FAILED, SKIPPED = "failed", "skipped"
+FAILED, SKIPPED, MISSING_DATA = "failed", "skipped", "missing-data"
 _STATUSES = {FAILED: "{} failed", SKIPPED: "{} did not run"}
 _ALARMS = {
     Kind.ERRORS: ("errors", "Some reads failed in {}"),
@@ -109,7 +109,7 @@ def _missing_data(summary: Summary) -> Iterator[Finding]:
     if figures and figures.missing_reads:
         parts.append(f"{counted(figures.missing_reads, 'read')} that found no value")
     if parts:
-        yield caveat("missing-data", f"The job has {joined(parts)}.")
+        yield caveat(MISSING_DATA, f"The job has {joined(parts)}.")
 
 
 def _remarks(summary: Summary) -> Iterator[Finding]:

@@ -91,7 +91,9 @@ def _draw(
         room = f"after {rounds}, noise leaves room for a ratio of {factors(ends)}"
         text = f"no winner can be named{between}: {room}"
     else:
-        why = example.reason.rstrip(".") if is_first else example.verdict
+        # Failed reads are a problem of their own, which gives the errors.
+        is_told = any(row.fault for row in example.sides)
+        why = example.reason.rstrip(".") if is_first and not is_told else example.verdict
         text = f"no winner can be named{between}: {why}"
     if not is_all:
         return f"In {_where(summary, alike)}, {text}."

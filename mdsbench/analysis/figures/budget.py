@@ -3,7 +3,7 @@
 import math
 
 from mdsbench.analysis.words import counted, duration
-from mdsbench.model.axes import AXES, Case
+from mdsbench.model.axes import Case
 from mdsbench.model.result import CaseResult, Cut, Result
 
 _MARGIN = 1.3
@@ -23,7 +23,7 @@ def times_at_least(cut: Cut) -> str:
 
 def unlike(case: Case, other: Case) -> str:
     """Names `case` by what tells it from `other`."""
-    differing = [axis for axis in AXES if getattr(case, axis) != getattr(other, axis)]
+    differing = case.differing_axes(other)
     return ", ".join(case.label(axis) for axis in differing or ["mode"])
 
 

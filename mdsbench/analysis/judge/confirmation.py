@@ -31,7 +31,7 @@ def beats(row: Row, simpler: Row) -> bool:
         return True
     if not simpler.is_ok:
         return False
-    axis = next(a for a in AXES if getattr(row.case, a) != getattr(simpler.case, a))
+    axis = row.case.differing_axes(simpler.case)[0]
     return judge_turns([(axis, simpler, row)])[0].helps
 
 

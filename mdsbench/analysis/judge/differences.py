@@ -16,6 +16,7 @@ from mdsbench.model.tally import StepTotal
 from mdsbench.model.versions import engine_versions, server_version
 
 _OPENING, _READING = "opening", "reading"
+_STANDS_OUT = 1.5
 _LEAST_GROWTH = 1.05
 _LEAST_SHARE_OF_THE_LOSS = 0.2
 """A time is named only if its growth is this share of the time that each read lost."""
@@ -54,39 +55,48 @@ def cause_of_slowdown(plan: Plan, old: Row, new: Row) -> str:
     """A sentence that names the step, or the signal, in which most of the added time goes."""
     before, after = _ms_by_step(old), _ms_by_step(new)
     lost_ms = _ms_between_reads(new) - _ms_between_reads(old)
+    if lost_ms <= 0 or _reads_in_a_job(old) != _reads_in_a_job(new):
+        return ""  # The time of a read says nothing where a fix has left reads out.
     step = max(before, key=lambda name: after[name] - before[name])
-    share = (after[step] - before[step]) / lost_ms if lost_ms > 0 else 0
-    costs = [(before[step], after[step], "ms a read")]
-    if step == _OPENING:
-        costs.append(
-            (old.steps.open_round_trips or 0, new.steps.open_round_trips or 0, "round trips")
-        )
-    elif step == _READING and (signal := _signal_that_grew(old, new)) is not None:
+    share = (after[step] - before[step]) / lost_ms
+    costs: list[tuple[float | None, float | None, str]] = [(before[step], after[step], "ms a read")]
+    signal = _signal_that_grew(old, new) if step == _READING else None
+    if signal is not None and _added_ms(old, new, signal) > _LEAST_SHARE_OF_THE_LOSS * lost_ms:
         then, now = (figures_by_signal(row.record)[signal] for row in (old, new))
         step, share = f"reading {plan.signals[signal].name}", _added_ms(old, new, signal) / lost_ms
-        costs = [(then.ms_per_read or 0, now.ms_per_read or 0, "ms")]
-        costs.append((then.round_trips_per_read or 0, now.round_trips_per_read or 0, "round trips"))
+        costs = [(then.ms_per_read, now.ms_per_read, "ms")]
+        costs.append((then.round_trips_per_read, now.round_trips_per_read, "round trips"))
     elif step == _READING:
-        trips = [row.figures.round_trips_per_read or 0 for row in (old, new)]
-        costs.append((trips[0], trips[1], "round trips"))
+        costs.append(
+            (old.figures.round_trips_per_read, new.figures.round_trips_per_read, "round trips")
+        )
+    elif step == _OPENING:
+        costs.append((old.steps.open_round_trips, new.steps.open_round_trips, "round trips"))
     if share < _LEAST_SHARE_OF_THE_LOSS:
         return ""
     grown = [
         f"{count(b)} {unit} in place of {count(a)}"
         for a, b, unit in costs
-        if b > _LEAST_GROWTH * a > 0
+        if a and b and b > _LEAST_GROWTH * a
     ]
     takes = ", and ".join(grown)
     part = "Most" if share > 1 / 2 else f"{share:.0%}"
     return f"{part} of the added time goes in {step}{f', which takes {takes}' if grown else ''}."
 
 
+def _reads_in_a_job(row: Row) -> int:
+    return sum(each.reads for each in row.record.rounds[0].tally.ledger.signals.values())
+
+
 def _signal_that_grew(old: Row, new: Row) -> int | None:
+    """None stands out where all have grown alike, as on a slower link."""
     timed = [
         {signal for signal, each in figures_by_signal(row.record).items() if each.ms_per_read}
         for row in (old, new)
     ]
-    return max(timed[0] & timed[1], key=lambda signal: _added_ms(old, new, signal), default=None)
+    added = {signal: _added_ms(old, new, signal) for signal in timed[0] & timed[1]}
+    most, second, *_ = [*sorted(added.values(), reverse=True), 0, 0]
+    return max(added, key=added.__getitem__) if most > _STANDS_OUT * max(0, second) else None
 
 
 def _added_ms(old: Row, new: Row, signal: int) -> float:

@@ -225,7 +225,9 @@ def _judge(pairs: Sequence[tuple[str, Row, Row]], ratios: list[Estimate]) -> lis
         pairs, ratios, obstacles, holds, strict=True
     ):
         outcome, faster = (Outcome.FASTER, other) if ratio.value > 1 else (Outcome.SLOWER, base)
-        words = f"{faster.label(axis)} faster"
+        # Only getmany has a batch size, so that is no difference between modes.
+        axes = [name for name in base.case.differing_axes(other.case) if name != "batch"]
+        words = f"{', '.join(map(faster.label, axes or [axis]))} faster"
         if max(ratio.value, 1 / ratio.value) < WORTH_IT:
             words += ", by under 5%"
         verdict = obstacle or _without_a_winner(ratio, is_clear) or _Verdict(outcome, words)

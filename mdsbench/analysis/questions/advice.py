@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from mdsbench.analysis.answers import observations
 from mdsbench.analysis.answers.charts import Bars, ChartData, usual_measure
 from mdsbench.analysis.answers.findings import Finding, NextStep, Topic
 from mdsbench.analysis.answers.problems import BAD_SHOTS, MISSING_EVERYWHERE, caveat
@@ -81,14 +82,13 @@ class WhatToChange(Question):
     def findings(self) -> Iterator[Finding]:
         yield self._advice()
         limit, evidence = self.current.diagnosis.limit, self.current.diagnosis.evidence
-        steps = self.current.steps
-        habits = ((steps.pass_connect_s or 0) + (steps.pass_open_s or 0)) / (steps.pass_s or 1)
         if limit is None:
             return
         if limit is not Limit.UNCLEAR:
             claim = f"is limited by {LIMITS[limit]}: {evidence}"
-        elif habits > 1 / 2:
-            claim = f"spends {habits:.0%} of its time in connecting and opening"
+        elif found := next(observations.opening(self.current), None):
+            yield replace(found, topic=Topic.LIMIT, code=limit.value, remedy="")
+            return
         else:
             claim = f"has no single clear limit: {evidence}"
         yield Finding(Topic.LIMIT, limit.value, f"The current set-up {claim}.", rows=[self.current])
@@ -106,7 +106,8 @@ class WhatToChange(Question):
         if len(not_tried) < 2 or not any(row.is_ok for row in rows[1:]):
             yield from not_tried
         else:
-            yield caveat("not-tried", f"{len(not_tried)} kinds of change could not be tried.")
+            claim = f"{len(not_tried)} kinds of change could not be tried."
+            yield Finding(Topic.CAVEAT, "not-tried", claim, [each.claim for each in not_tried])
         yield from self.about_our_waits()
 
     def about_our_waits(self) -> Iterator[Finding]:
@@ -229,8 +230,9 @@ class WhatToChange(Question):
         ]
         for row in self._searched:
             if (cut := row.record.cut) and cut.rival:
-                rival = ", ".join(map(cut.rival.label, changes(self.current.case, cut.rival)))
-                behind = f"takes {times_at_least(cut)} as long as {rival or 'the current one'}"
+                rival = next(each for each in self._searched if each.case.key() == cut.rival.key())
+                name = "the current one" if rival is self.current else f'"{self._change_to(rival)}"'
+                behind = f"takes {times_at_least(cut)} as long as {name}"
                 cells.append([self._change_to(row), "0", "cut short", behind])
         left_out = len(self._by_rate()) - len(rows)
         tried = counted(len(cells) + left_out, "set-up")

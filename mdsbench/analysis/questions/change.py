@@ -27,6 +27,9 @@ def _findings(found: Changes) -> Iterator[Finding]:
     if rest := [each.new for each in worse[_MOST_TOLD:]]:
         claim = f"The table has {counted(len(rest), 'more regression')}."
         yield Finding(Topic.CHANGE, "more-regressions", claim, rows=rest)
+    if worse and (others := found.differences):
+        told = "; ".join(f"{name}, from {old} to {new}" for name, old, new in others[:_MOST_TOLD])
+        yield Finding(Topic.CHANGE, "also-changed", f"What also changed: {told}.")
     if found.doubt:
         yield Finding(Topic.CHANGE, "in-doubt", f"It is not settled: {found.doubt}.")
     elif not worse:

@@ -81,7 +81,8 @@ class WhichIsFaster(Question):
         plan, lead = self.summary.result.plan, self.lead
         won = [each for each in lead.comparisons if each.winner] if lead and plan.signals else []
         won = [each for each in won if not AXES[each.axis].sets_scene]
-        if not won:
+        if not won and (fastest := self.summary.fastest):
+            yield from observations.opening(fastest)
             yield from observations.slowest_signal(self.summary)
         elif cause := cause_of_slowdown(plan, *won[0].sides):
             yield Finding(Topic.ACROSS, "cause", cause, rows=won[0].sides)

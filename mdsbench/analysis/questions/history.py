@@ -25,8 +25,8 @@ def answer_of(history: History) -> Answer:
     is_long = any(len(each.rates) >= 2 * LEAST_NIGHTS for each in history.trends)
     parts = {
         "changed": _changed(history) if history.changes else (),
-        "steady" if is_long else "too-early": () if history.changes else _steady(history),
         "latest-night": _latest(history),
+        "steady" if is_long else "too-early": () if history.changes else _steady(history),
         "also-noted": _the_rest(history),
     }
     claims = {code: " ".join(sentences) for code, sentences in parts.items()}

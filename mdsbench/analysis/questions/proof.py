@@ -81,7 +81,11 @@ class WhichFix(WhatToChange):
     def comparisons(self) -> list[Comparison]:
         others = self.summary.measured[1:] if self.current.is_ok else []
         return judge_turns(
-            [("fix", self.current, row) for row in others if paired_rates(self.current, row)]
+            [
+                ("fix" if row.case.fix != self.current.case.fix else "mode", self.current, row)
+                for row in others
+                if paired_rates(self.current, row)
+            ]
         )
 
     @cached_property

@@ -136,7 +136,7 @@ def test_a_search_that_we_held_back_gives_no_advice():
 def test_time_that_goes_in_opening_is_not_called_unexplained(open_s, is_said):
     result = passes(open_s=open_s, read_s=0.8 - open_s, habit="reopen")
     said = answer_to(searched(result)).sentences[1]
-    assert ("75% of its time in connecting and opening" in said) == is_said
+    assert ("Connecting and opening take 75%" in said) == is_said
     assert ("unexplained" in said) != is_said
 
 

@@ -210,6 +210,13 @@ def test_a_signal_that_takes_most_of_the_job_is_named():
     assert "slowest-signal" not in answered(passes(signals="X")).codes
 
 
+def test_a_job_that_mostly_opens_is_told_to_stay_connected():
+    [found] = [
+        f for f in answered(passes(0.6, 0.2, habit="reconnect")).findings if f.code == "opening"
+    ]
+    assert "75%" in found.claim and found.remedy
+
+
 def test_a_pass_that_was_repeated_does_not_lengthen_the_job():
     result = passes()
     for one in result.cases[0].rounds:

@@ -62,6 +62,14 @@ def test_a_fix_that_never_helped_does_not_ride_along(repeats_s, fix):
     assert advice(seconds)["changes"] == {"fix": fix}
 
 
+def test_a_verdict_names_the_change_that_won():
+    result = passes(mode="thin,getmany")
+    for one in result.cases[1].rounds:
+        one.hosts[0].window_s /= 2
+    result.plan = replace(result.plan, question=PROOF, replay=FACTS)
+    assert [each.verdict for each in question_of(result).summary.comparisons] == ["getmany faster"]
+
+
 def test_a_larger_saving_that_is_not_proved_is_named_and_not_advised():
     found = advice({"reconnects": 6, "repeats": 4}, noisy=["repeats"])
     assert found["changes"] == {"fix": "reconnects"}
