@@ -34,7 +34,8 @@ def rates(summary: Summary) -> Iterator[Finding]:
     best, figures = rows[0], rows[0].figures
     who = counted(best.case.clients, f"{best.case.mode} client")
     if summary.rows[1:]:
-        who = f"No two cases could be compared. The fastest, {summary.labels.of(best.case)},"
+        who = f"The fastest, {summary.labels.of(best.case)},"
+        who = who if cut_sentences(summary.result) else f"No two cases could be compared. {who}"
     sure = "That is one round, which cannot show how much it varies."
     if figures.ci_low and figures.ci_high:
         ends = span([figures.ci_low, figures.ci_high])

@@ -44,7 +44,8 @@ def problems_in(summary: Summary) -> Iterator[Finding]:
     rows = [row for row in summary.rows if row.record.skipped != NOT_NEEDED]
     for status, claim in _STATUSES.items():
         if found := [(r, r.figures.reason or "") for r in rows if r.figures.status == status]:
-            yield _problem(summary, status, claim, found)
+            is_cut = all(row.record.cut for row, _ in found)
+            yield _problem(summary, status, "{} finished no round" if is_cut else claim, found)
     for kind, (code, claim) in _ALARMS.items():
         if remarks := [(row, remark) for row in rows for remark in row.remarks_of(kind)]:
             remedies = dict.fromkeys(f"{each.remedy}." for _, each in remarks if each.remedy)

@@ -58,10 +58,10 @@ class WhichIsFaster(Question):
 
     def findings(self) -> Iterator[Finding]:
         summary = self.summary
-        yield from observations.rates(summary)
         yield from self.verdicts()
-        yield from self._costliest()
         yield from observations.left_behind(summary)
+        yield from observations.rates(summary)
+        yield from self._costliest()
         yield from observations.steadiness(summary)
         yield from self.limits[: 2 if len(summary.measured) <= _FEW_CASES else 1]
         if self.axis in (None, "mode"):
