@@ -146,7 +146,10 @@ def test_a_plan_of_the_same_search_near_and_far_is_about_distance_without_saying
     assert mdsbench.load_plan("site.toml").question == "distance"
 
 
-def test_a_question_that_does_not_exist_is_refused():
-    Path("site.toml").write_text('question = "distence"\nworkload = "raw"')
-    with pytest.raises(mdsbench.MdsbenchError, match="Did you mean 'distance'"):
+@pytest.mark.parametrize(
+    ("question", "remedy"), [("distence", "Did you mean 'distance'"), ("proof", "mdsbench advise")]
+)
+def test_a_question_that_a_plan_cannot_ask_is_refused(question, remedy):
+    Path("site.toml").write_text(f'question = "{question}"\nworkload = "raw"')
+    with pytest.raises(mdsbench.MdsbenchError, match=remedy):
         mdsbench.load_plan("site.toml")

@@ -10,6 +10,7 @@ from mdsbench.files import read_text, shipped
 from mdsbench.model.axes import AXES
 from mdsbench.model.modes import DEFAULT_MODES
 from mdsbench.model.plan import Experiment, Plan
+from mdsbench.model.questions import ADVICE, PROOF
 from mdsbench.model.settings import SETTINGS, Settings
 
 ONLY_AS_FLAGS = (
@@ -71,6 +72,8 @@ def _read(path: Path, for_own_work: bool) -> Plan:
             others = [_experiment(table, n, common) for n, table in enumerate(tables, start=1)]
             _check_names(others)
             experiments = others if for_own_work else experiments
+        if (question := str(document.get("question", ""))) in (ADVICE, PROOF):
+            raise MdsbenchError(f"only `mdsbench advise` asks the question {question!r}. Remove it")
         given = _parse_settings(document)
         least_pass_s = given.get("duration", 0)
         return Plan(
@@ -79,7 +82,7 @@ def _read(path: Path, for_own_work: bool) -> Plan:
             Settings(**given),
             least_pass_s=least_pass_s,
             settles="rounds" not in given,
-            question=str(document.get("question", "")),
+            question=question,
         )
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise MdsbenchError(f"{path} is not valid TOML: {error}") from None

@@ -14,6 +14,7 @@ from mdsbench.inputs.older_results import fill_in, in_current_layout
 from mdsbench.inputs.secrets.commands import without_commands
 from mdsbench.inputs.secrets.results import StoredSecrets
 from mdsbench.model.axes import AXES
+from mdsbench.model.questions import PROOF
 from mdsbench.model.result import FORMAT, CaseResult, Result, Round
 from mdsbench.model.roles import Role
 from mdsbench.model.sysctls import RECEIVE_BUFFERS, SEND_BUFFERS
@@ -72,6 +73,8 @@ def _faults(result: Result) -> Iterator[str]:
         yield "it has no case"
     if result.plan.signals and not (result.plan.shots or result.plan.replay):
         yield "its plan has signals but no shots"
+    if result.plan.question == PROOF and not result.plan.replay:
+        yield "it proves the fixes of no recording"
     for name, facts in result.hosts.items():
         if facts.cpus <= 0:
             yield f"the host {name!r} has no CPU"

@@ -45,7 +45,7 @@ class Confirmation:
         """Each against the current one. There are none until all have had enough rounds."""
         current, *others = self.rows
         working = [row for row in self.rows if not (row.record.skipped or row.record.failure)]
-        if any(row.figures.rounds < LEAST_ROUNDS_TO_CONFIRM for row in working):
+        if not current.is_ok or any(r.figures.rounds < LEAST_ROUNDS_TO_CONFIRM for r in working):
             return {}
         pairs = [(changes(current.case, r.case)[0], current, r) for r in others if r in working]
         return {each.other: each for each in judge_turns(pairs)}

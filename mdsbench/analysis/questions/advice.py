@@ -156,6 +156,8 @@ class WhatToChange(Question):
             lines = adoption_lines(result, self.current.case, advised.other, shots)
             claim = f"Change to {self._change_to(advised.other)}. It is {_gain(advised)}."
             return Finding(Topic.ADVICE, CHANGE, claim, rows=advised.sides, example=lines)
+        if not result.finished:
+            return _finding(NO_ADVICE, "No advice: the search was interrupted.", "Run it again.")
         if check and check.rows[1].record.failure:
             claim = f"{self._best(check)} then failed: {check.rows[1].figures.reason}"
             return _finding(KEEP, f"Keep what you have. {claim}.")
@@ -168,8 +170,6 @@ class WhatToChange(Question):
             )
         if check:
             return self._after_a_failed_confirmation(check)
-        if not result.finished:
-            return _finding(NO_ADVICE, "No advice: the search was interrupted.", "Run it again.")
         if not any(row.is_ok or _is_hopeless(row) for row in self._searched[1:]):
             if result.needed_s:
                 claim = "No advice: the budget lasted only for the current set-up."

@@ -15,7 +15,7 @@ from mdsbench.analysis.questions.prediction import Model, crossing_delay, crossi
 from mdsbench.model.counters import Load, Traffic
 from mdsbench.model.link import Link
 from mdsbench.model.questions import ADVICE
-from mdsbench.model.result import ServerRound
+from mdsbench.model.result import Round, ServerRound
 from mdsbench.runner.saving import save_result
 from tests.answers import answer_to, question_of
 from tests.support import cli, flags, measure, words
@@ -125,6 +125,12 @@ def test_what_is_left_of_three_changes_is_confirmed_in_its_turn():
     rows = summarize(confirmed({"habit": 3, "mode": 2}, *set_ups)).rows[-5:]
     check = Confirmation(rows)
     assert (check.advised, check.next_candidate) == (None, rows[3].case)
+
+
+def test_a_search_that_broke_off_in_its_confirmation_gives_no_advice():
+    result = replace(confirmed({"habit": 3}, "habit"), finished=False)
+    result.cases[-2].rounds = [Round({}, failure="the server went away")]
+    assert answer_to(result).codes[0] == "no-advice"
 
 
 def test_a_search_that_we_held_back_gives_no_advice():
