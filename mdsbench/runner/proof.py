@@ -117,44 +117,32 @@ class Prover:
         if (recorded.case.requests or self._facts.requests) > self._warm_requests:
             self._play(self._replay.record_for(recorded.case), Allowance())
         self._take_turns(recorded, others)
-        self._try_what_helped_together(recorded)
+        self._try_on_top_of_the_proved(recorded)
         program = self._replay.program
         found = diagnose(program.recording, program.secrecy).findings
         examples = {each.fix_code: list(each.example) for each in found}
         self._result.plan = replace(self._result.plan, examples=examples)
         self._result.finished = True
 
-    def _try_what_helped_together(self, recorded: CaseResult) -> None:
-        """The best combination may hold a change that did not help, so the rest gets its rounds."""
-        question = WhichFix(summarize(self._result))
-        if not (question.savings and question.savings[0].comparison.helps):
+    def _try_on_top_of_the_proved(self, recorded: CaseResult) -> None:
+        """A small change may show its worth only once a large one has been made."""
+        cases = WhichFix(summarize(self._result)).second_stage()
+        tried = {each.case.key(): each for each in self._result.cases}
+        field = [tried.get(case.key()) or self._record_of(recorded.case, case) for case in cases]
+        round_s, rounds = self._runner.round_s, max(LEAST_ROUNDS_TO_CONFIRM, len(recorded.rounds))
+        usual_s = round_s(field[0]) if field and field[0].rounds else round_s(recorded)
+        if not field or rounds * (round_s(recorded) + len(field) * usual_s) > self._budget.left_s:
             return
-        best, idle = question.savings[0].row.case, question.unproved_parts(question.savings[0])
-        fix = as_one_fix([each for each in fixes_in(best.fix) if each not in idle])
-        known = {each.case.key() for each in self._result.cases}
-        modes = (
-            dict.fromkeys([recorded.case.mode, best.mode])
-            if best.mode not in idle
-            else [recorded.case.mode]
-        )
-        cases = [replace(best, mode=mode, fix=fix) for mode in modes]
-        cases = [
-            replace(c, experiment=_name(recorded.case, c)) for c in cases if c.key() not in known
-        ]
-        rounds = max(LEAST_ROUNDS_TO_CONFIRM, len(recorded.rounds))
-        if (
-            not cases
-            or (len(cases) + 1) * rounds * self._runner.round_s(recorded) > self._budget.left_s
-        ):
-            return
-        added = [self._replay.record_for(case) for case in cases]
-        for record in added:
-            record.scale = self._scale(recorded.case, record.case)
-        self._result.cases += added
+        self._result.cases += [each for each in field if each.case.key() not in tried]
         first_turn = len(recorded.rounds)
         for turn in range(first_turn, first_turn + rounds):
-            for record in self._chance.sample([recorded, *added], len(added) + 1):
+            for record in self._chance.sample([recorded, *field], len(field) + 1):
                 self._play(record, Allowance(), turn)
+
+    def _record_of(self, recorded: Case, fixed: Case) -> CaseResult:
+        record = self._replay.record_for(replace(fixed, experiment=_name(recorded, fixed)))
+        record.scale, record.skipped = self._scale(recorded, fixed), self._replay.why_idle(fixed)
+        return record
 
     def _take_turns(self, recorded: CaseResult, others: list[CaseResult]) -> None:
         settings, round_s = self._plan.settings, self._runner.round_s

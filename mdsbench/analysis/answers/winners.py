@@ -33,24 +33,19 @@ def findings_on(summary: Summary, contest: Contest, advises: bool) -> list[Findi
 
     Only one contest on an axis `advises`, or a reader would be told to use two of its values.
     """
+    ranked = sorted(contest.comparisons, key=lambda c: (not c.helps, not c.winner, not c.is_tie))
     groups: dict[tuple[str, str], list[Comparison]] = defaultdict(list)
-    for each in sorted(
-        contest.comparisons, key=lambda c: (not c.helps, not c.winner, not c.is_tie)
-    ):
+    for each in ranked:
         groups[_code(each), each.verdict].append(each)
-    topic = Topic.MODE if contest.axis == "mode" else Topic.SETTING
-    return [
-        Finding(
-            topic,
-            code,
-            _win(summary, contest, alike, advises)
-            if code == FASTER
-            else _draw(summary, contest, code, alike, is_first=not place),
-            [_evidence(summary, each) for each in alike],
-            rows=list(dict.fromkeys(row for each in alike for row in _ordered(each))),
-        )
-        for place, ((code, _), alike) in enumerate(groups.items())
-    ]
+    topic, found = Topic.MODE if contest.axis == "mode" else Topic.SETTING, list[Finding]()
+    for (code, _), alike in groups.items():
+        if code == FASTER:
+            claim = _win(summary, contest, alike, advises)
+        else:
+            claim = _draw(summary, contest, code, alike, is_first=not found)
+        rows = list(dict.fromkeys(row for each in alike for row in _ordered(each)))
+        found.append(Finding(topic, code, claim, [_evidence(summary, c) for c in alike], rows=rows))
+    return found
 
 
 def times(comparisons: Sequence[Comparison]) -> str:

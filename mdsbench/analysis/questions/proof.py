@@ -1,7 +1,7 @@
 """Which fix would speed up this program? What each saved when its recording was replayed."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -28,7 +28,7 @@ from mdsbench.analysis.questions.advice import CHANGE, KEEP, NO_ADVICE, WhatToCh
 from mdsbench.analysis.words import BLANK, counted, duration, joined, number, sentence
 from mdsbench.model.axes import Case
 from mdsbench.model.questions import PROOF
-from mdsbench.model.replay import Replayed, fix_in_words, fixes_in
+from mdsbench.model.replay import Replayed, as_one_fix, fix_in_words, fixes_in
 
 _VERDICTS = {Outcome.FASTER: "faster", Outcome.SLOWER: "slower", Outcome.ONE_ROUND: "one round"}
 
@@ -105,13 +105,13 @@ class WhichFix(WhatToChange):
     @property
     def winner(self) -> Saving | None:
         """Of the fixes that save about as much as the best, the one with the fewest changes."""
-        proved = [s for s in self.savings if s.comparison.helps and not self.unproved_parts(s)]
+        proved = [s for s in self.savings if s.comparison.helps and not self._unproved_parts(s)]
         if not proved or self.summary.result.needed_s:
             return None
         good = [each for each in proved if each.seconds * WORTH_IT >= proved[0].seconds]
         return min(good, key=lambda each: len(each.codes))
 
-    def unproved_parts(self, saving: Saving) -> set[str]:
+    def _unproved_parts(self, saving: Saving) -> set[str]:
         """The changes of a combined fix that were not shown to help, alone or beside the rest."""
         by_parts = {each.parts: each for each in self.savings}
         fixes = frozenset(fixes_in(saving.row.case.fix))
@@ -127,6 +127,18 @@ class WhichFix(WhatToChange):
             return bool(both and others and beats(both.row, others.row))
 
         return {part for part in saving.parts if not has_helped(part)}
+
+    def second_stage(self) -> list[Case]:
+        """The best combination's proved fixes, and then those with each of its other changes."""
+        if not (self.savings and self.savings[0].comparison.helps):
+            return []
+        best, unproved = self.savings[0].row.case, self._unproved_parts(self.savings[0])
+        proved = [each for each in fixes_in(best.fix) if each not in unproved]
+        if not (proved and unproved and len(self.savings[0].parts) > 2):
+            return []
+        base = replace(best, mode=self.current.case.mode, fix=as_one_fix(proved))
+        others = [replace(base, fix=as_one_fix([*proved, each])) for each in fixes_in(best.fix)]
+        return list(dict.fromkeys([base, *others, replace(base, mode=best.mode)]))
 
     def title(self) -> str:
         return f"Fixes for a program that made {counted(self.facts.requests, 'request')}"

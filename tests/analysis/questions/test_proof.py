@@ -16,7 +16,11 @@ NOISY = [100, 30, 300, 50, 200]
 FACTS = Replayed("", "thin", connections=1, requests=10, round_trips=10, waiting_s=8, wall_s=30)
 
 
-def advice(seconds, noisy=(), scale=1, facts=FACTS):
+def advice(*arguments, **options):
+    return proof(*arguments, **options).document()
+
+
+def proof(seconds, noisy=(), scale=1, facts=FACTS):
     """`seconds` has a round's length for each fix. With the recorded habits it is 8 s."""
     result = passes(mode=facts.mode)
     [template] = result.cases
@@ -35,7 +39,7 @@ def advice(seconds, noisy=(), scale=1, facts=FACTS):
             each.hosts[0].tally.round_trips = 10
         result.cases.append(record)
     result.plan = replace(result.plan, question=PROOF, replay=facts)
-    return question_of(result).document()
+    return question_of(result)
 
 
 def test_a_saving_is_the_difference_in_seconds_scaled_to_the_whole_recording():
@@ -60,6 +64,8 @@ def test_a_second_change_is_advised_only_if_it_saves_clearly_more(both_s, fix):
 def test_a_fix_that_never_helped_does_not_ride_along(repeats_s, fix):
     seconds = {"reconnects": 4, "reopens": 6, "repeats": repeats_s, "reconnects+reopens+repeats": 2}
     assert advice(seconds)["changes"] == {"fix": fix}
+    again = ["reconnects+reopens", "reconnects+reopens+repeats"] if fix == "reconnects" else []
+    assert [case.fix for case in proof(seconds).second_stage()] == again
 
 
 def test_a_verdict_names_the_change_that_won():
