@@ -11,12 +11,14 @@ import mdsbench
 from mdsbench import builtin
 from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.model.axes import AXES
+from mdsbench.model.fixtures import Recipe
 from mdsbench.model.writes import SCRATCH_VARIABLE
+from mdsbench.workloads.fixtures import store
 from mdsbench.workloads.writes import folders
 from tests.answers import question_of, rendered
 from tests.engines.test_interoperability import listen
 from tests.installations import install
-from tests.support import cli, flags, measure
+from tests.support import SAMPLES, cli, flags
 from tests.writes.conftest import stand_in  # noqa: F401
 
 PROGRAM = """
@@ -100,7 +102,9 @@ def test_steady_data_gets_an_answer_and_no_alarm(question, source, trees, reques
     if question == "upgrade":
         clients = [install("old", "7.96.17"), install("new", "7.145.6")]
         options |= {"client_mdsplus": ",".join(clients), "engine": None}
-        measure(workload="nodes", mode="thin")  # Those stand-ins cannot write the fixtures.
+        if source == "fixtures":  # Those stand-ins cannot write them.
+            recipe = Recipe("digitizer", SAMPLES)
+            options["trees"] = store.build(Path("fixtures"), recipe, BuiltinEngine()).folder
     options |= work_from(source, is_in_the_lab, request.getfixturevalue("host"), trees)
     verb = "advise" if question in ("advice", "proof") else "run"
     plan = ["distance.toml"] if question == "distance" else []

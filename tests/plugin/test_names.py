@@ -2,7 +2,7 @@
 
 import pytest
 
-from mdsbench.plugin.fixture import QUICK_CHECK, Call, suffixes
+from mdsbench.plugin.fixture import QUICK_CHECK, Call
 
 pytestmark = pytest.mark.no_server
 
@@ -29,12 +29,12 @@ MODES = ["[mode=thin]", "[mode=distributed]"]
 def test_names_hold_only_what_the_test_lists(tmp_path, written, typed, expected):
     (tmp_path / "ours.conf").write_text("net.ipv4.tcp_rmem = 4096 131072 6291456\n")
     call = Call(None, None, written)
-    assert suffixes(call.plan(typed).cases(), call.as_written(typed)) == expected
+    assert suffixes_of(call.plan(typed).cases(), call.as_written(typed)) == expected
 
 
 def test_a_whole_plan_names_its_experiments():
     plan = Call("study", None, {}).plan()
-    names = suffixes(plan.cases(), plan)
+    names = suffixes_of(plan.cases(), plan)
     assert names[0] == "[baseline,mode=thin]"
     assert len(set(names)) == 14
 
