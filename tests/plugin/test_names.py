@@ -2,7 +2,7 @@
 
 import pytest
 
-from mdsbench.plugin.fixture import QUICK_CHECK, Call
+from mdsbench.plugin.fixture import QUICK_CHECK, Call, suffixes_of
 
 pytestmark = pytest.mark.no_server
 
