@@ -28,9 +28,9 @@ from mdsbench.runner.run import Observer
 from mdsbench.runner.runner import Runner
 from mdsbench.runner.stopwatch import Allowance
 from mdsbench.runner.turns import Turn
+from mdsbench.runner.write_planning import WRITERS_AXES
 from mdsbench.workloads.registry import kind_of
 
-_ABOUT_WRITERS = {"writers", "write", "write_every", "deadline", "write_mode", "write_samples"}
 _CLEAR_LOSER = 0.8
 _MOST_PASSES = 4
 _ROOM_TO_VARY = 1.1
@@ -42,7 +42,7 @@ SECONDS_TO_START_A_ROUND = 0.3
 def check_one_situation(options: dict[str, object], may_vary: Container[str]) -> None:
     if "rate" in options:
         raise MdsbenchError("advice is about speed, which --rate would fix. Drop it")
-    if options.keys() & _ABOUT_WRITERS or options.get("workload") == ALONE:
+    if options.keys() & {"writers", *WRITERS_AXES} or options.get("workload") == ALONE:
         raise MdsbenchError("advice is about readers. For writers, see `mdsbench run operations`")
     for axis, declared in AXES.items():
         if axis in options and axis not in may_vary and len(declared.parse_list(options[axis])) > 1:

@@ -10,7 +10,7 @@ from mdsbench.model.plan import Experiment
 from mdsbench.model.settings import Settings
 from mdsbench.model.writes import ALONE, NEWEST
 
-_OF_WRITERS = ("write", "write_every", "deadline", "write_mode", "write_samples")
+WRITERS_AXES = ("write", "write_every", "deadline", "write_mode", "write_samples")
 _OF_READERS = ("rate", "habit", "workers", "cache", "batch")
 
 Axes = dict[str, list[Any]]
@@ -47,14 +47,14 @@ def with_writers(
 
 def _without_writers(axes: Axes, flags: Container[str], has_readers: bool) -> Axes:
     """`--writers 0` takes the writers out of a plan, along with what the plan says of them."""
-    stray = [n for n in _OF_WRITERS if n in flags or (n in axes and "writers" not in axes)]
+    stray = [n for n in WRITERS_AXES if n in flags or (n in axes and "writers" not in axes)]
     if stray:
         raise MdsbenchError(f"{AXES[stray[0]].flag} is for writers. Add --writers N")
     if NEWEST in axes.get("workload", []):
         raise MdsbenchError(f"the workload {NEWEST} reads what is written. Add --writers N")
     if not has_readers:
         raise MdsbenchError("--clients 0 leaves nobody to measure. Give 1 or more, or --writers N")
-    return {name: values for name, values in axes.items() if name not in _OF_WRITERS}
+    return {name: values for name, values in axes.items() if name not in WRITERS_AXES}
 
 
 def _size_the_writes(axes: Axes, flags: Container[str], reads_site_fixtures: bool) -> None:

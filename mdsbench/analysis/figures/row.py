@@ -68,11 +68,6 @@ class Row:
         return self.figures.status == "ok"
 
     @property
-    def rates(self) -> list[float]:
-        """The bytes a second of each round."""
-        return [each.bytes_per_s for each in self.record.rounds]
-
-    @property
     def fault(self) -> str | None:
         """Why the case failed, or how what it read differs from what the other cases read."""
         wrong = (r.text for r in self.remarks if r.is_other_work or r.kind is Kind.DISAGREE)

@@ -18,7 +18,7 @@ LEAST_ROUNDS_TO_CONFIRM = 3
 
 def changes(current: Case, other: Case) -> list[str]:
     """The axes on which `other` would change the current set-up."""
-    return [axis for axis in ADVISED_AXES if getattr(current, axis) != getattr(other, axis)]
+    return [axis for axis in current.differing_axes(other) if axis in ADVISED_AXES]
 
 
 def with_one_change_less(current: Case, other: Case) -> list[Case]:

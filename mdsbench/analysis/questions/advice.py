@@ -35,8 +35,8 @@ class WhatToChange(Question):
     def __init__(self, summary: Summary, saved: Path | None = None) -> None:
         summary, self._was_held = timed_at_work(summary.result)
         self.current = summary.rows[0]
+        super().__init__(summary, saved)
         # The search measures its set-ups unevenly, so its own rounds are in no comparison.
-        super().__init__(replace(summary, comparisons=[]), saved)
         self.summary = replace(summary, comparisons=self.comparisons)
 
     @cached_property

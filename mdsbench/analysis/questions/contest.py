@@ -6,9 +6,9 @@ from typing import Any
 
 from mdsbench.analysis.answers import observations
 from mdsbench.analysis.answers.charts import (
+    RATE,
     ChartData,
     Lines,
-    Measure,
     bars_along,
     usual_measure,
 )
@@ -41,7 +41,7 @@ def _per_client(row: Row) -> tuple[float | None, list[float | None]]:
     return figures.mb_s_per_client, ends
 
 
-_PER_CLIENT = Measure("Throughput: more is faster", "MB/s per client", "95% intervals", _per_client)
+_PER_CLIENT = replace(RATE, unit="MB/s per client", of=_per_client)
 
 
 class WhichIsFaster(Question):
