@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Job(NamedTuple):
+class FlagGroup(NamedTuple):
     title: str
     common: tuple[str, ...] = ()
     """`--help` shows these. A command with few flags shows its others too."""
@@ -14,14 +14,14 @@ class Job(NamedTuple):
         return self.common + self.others
 
 
-WRITERS = Job(
+WRITERS = FlagGroup(
     "writers, which need real MDSplus",
     others=(
         *("--writers", "--write", "--write-every", "--deadline", "--write-mode"),
         *("--write-samples", "--until-late", "--allow-writes", "--scratch", "--scratch-mb"),
     ),
 )
-OTHER_HOSTS = Job(
+OTHER_HOSTS = FlagGroup(
     "clients on other hosts",
     common=("--hosts",),
     others=(
@@ -30,30 +30,30 @@ OTHER_HOSTS = Job(
     ),
 )
 JOBS = (
-    Job(
+    FlagGroup(
         "reading your own data",
         common=("--server", "--signals", "--shots", "--tree", "--archive"),
         others=("--include", "--tree-path", "--local-path", "--before-round"),
     ),
-    Job(
+    FlagGroup(
         "recorded programs", common=("--replay",), others=("--fix", "--pauses", "--allow-functions")
     ),
-    Job(
+    FlagGroup(
         "the test trees",
         common=("--workload",),
         others=("--samples", "--data", "--compression", "--trees"),
     ),
-    Job(
+    FlagGroup(
         "how the clients read",
         common=("--mode", "--clients"),
         others=("--workers", "--habit", "--batch", "--rate"),
     ),
-    Job(
+    FlagGroup(
         "the network",
         common=("--link",),
         others=("--loss", "--queue", "--transport", "--testbed"),
     ),
-    Job(
+    FlagGroup(
         "tuning",
         common=("--profile",),
         others=(
@@ -61,25 +61,25 @@ JOBS = (
             *("--for", "--user"),
         ),
     ),
-    Job(
+    FlagGroup(
         "the server that mdsbench starts",
         others=(
             *("--listen", "--allow", "--ptdata-port"),
             *("--server-model", "--server-cpus", "--relay", "--cache"),
         ),
     ),
-    Job(
+    FlagGroup(
         "which MDSplus",
         others=("--engine", "--mdsplus-dir", "--client-mdsplus", "--server-mdsplus"),
     ),
     WRITERS,
     OTHER_HOSTS,
-    Job(
+    FlagGroup(
         "protecting a server that others use",
         common=("--dry-run",),
         others=("--max-mb-s", "--connect-rate", "--yes"),
     ),
-    Job(
+    FlagGroup(
         "how long to measure",
         common=("--budget",),
         others=(
@@ -92,8 +92,10 @@ JOBS = (
             "--resume",
         ),
     ),
-    Job("using earlier results", common=("--from",), others=("--threshold", "--drift", "--since")),
-    Job(
+    FlagGroup(
+        "using earlier results", common=("--from",), others=("--threshold", "--drift", "--since")
+    ),
+    FlagGroup(
         "what is printed and saved",
         common=("--output", "--format", "--details"),
         others=("--help", "--help-all", "--version"),

@@ -15,7 +15,7 @@ from mdsbench.clients import failures
 from mdsbench.clients.client import Client
 from mdsbench.clients.connection import CalledOffError
 from mdsbench.clients.failures import GaveUpError
-from mdsbench.clients.report import Report
+from mdsbench.clients.report import ClientReport
 from mdsbench.clients.requests import ClientIndex, ReadRequest
 from mdsbench.clients.shared_state import PassTimer
 from mdsbench.model.tally import Ledger, Tally
@@ -75,7 +75,7 @@ class PassClient(Client):
     def __init__(self, process: "ClientProcess", index: ClientIndex, slot: int) -> None:
         tally = Tally()
         super().__init__(process, index, PassTimer(process.shared, slot, tally), tally)
-        self._unreported = Report()
+        self._unreported = ClientReport()
         self._reported_round_trips = self._connection.round_trips.value
         self._reads = 0
         self._working_s = 0.0
@@ -109,7 +109,9 @@ class PassClient(Client):
         """The last close comes after the server's side has been read, so only its count is kept."""
         before = self._connection.round_trips.value
         super()._leave()
-        self._process.send(Report(Tally(round_trips=self._connection.round_trips.value - before)))
+        self._process.send(
+            ClientReport(Tally(round_trips=self._connection.round_trips.value - before))
+        )
 
     def _hand(self) -> Iterator[ReadRequest]:
         return self._job.task.requests.dealt_to(self._index)
@@ -171,7 +173,7 @@ class PassClient(Client):
             self._report()
 
     def _report(self) -> None:
-        report, self._unreported = self._unreported, Report()
+        report, self._unreported = self._unreported, ClientReport()
         ledger, report.tally = report.tally.ledger, self._recorder.tally.take()
         tally, round_trips = report.tally, self._connection.round_trips.value
         tally.ledger = ledger

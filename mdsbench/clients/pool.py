@@ -14,7 +14,7 @@ import psutil
 from mdsbench.clients import calls, failures
 from mdsbench.clients.job import Job
 from mdsbench.clients.process import ClientProcess
-from mdsbench.clients.report import Failure, Progress, Report, combined
+from mdsbench.clients.report import ClientReport, Failure, Progress, combined
 from mdsbench.clients.requests import ClientIndex
 from mdsbench.clients.shared_state import NONE, SharedState, Stage
 from mdsbench.engines.base import Engine
@@ -50,7 +50,7 @@ class ClientPool:
         self._engine = engine
         self._version = engine.load()
         self._processes: dict[Connection, _Process] = {}
-        self._reports: list[Report] = []
+        self._reports: list[ClientReport] = []
         self._failure: str | None = None
         self._shared = SharedState(0)
         processes.allow_most_descriptors()
@@ -142,7 +142,7 @@ class ClientPool:
         self._shared.stop_at[0] = 0
         self._shared.window_end[0] = min(self._shared.window_end[0], time.monotonic())
 
-    def dismiss(self, grace: float) -> Report:
+    def dismiss(self, grace: float) -> ClientReport:
         """Let the clients close their connections, kill any that don't, and give their report."""
         self.stop()
         self._tell_all(None)
@@ -182,7 +182,7 @@ class ClientPool:
             except (EOFError, OSError):
                 ending = processes.describe_exit(self._end(connection))
                 message = Failure(CRASH, f"a {self._job.role.nouns.client} {ending}")
-            if isinstance(message, Report):
+            if isinstance(message, ClientReport):
                 self._keep(message)
             elif isinstance(message, Failure):
                 self._fail(message, process.slots)
@@ -205,13 +205,13 @@ class ClientPool:
         """Note a failure of the clients in `slots`."""
         self._failure = self._failure or failure.reason
         shots = [self._shared.shot[slot] for slot in slots if self._job.task.stop.is_pass]
-        report = Report(suspects={int(shot): failure for shot in shots if shot != NONE})
+        report = ClientReport(suspects={int(shot): failure for shot in shots if shot != NONE})
         if not report.suspects:
             report.tally.failure = failure.reason
             report.tally.add_error(*failure)
         self._keep(report)
 
-    def _keep(self, report: Report) -> None:
+    def _keep(self, report: ClientReport) -> None:
         self._reports.append(report)
         if len(self._reports) > _MOST_REPORTS_APART:
             self._reports = [combined(self._reports)]

@@ -14,7 +14,7 @@ from mdsbench.clients.file_client import FileClient
 from mdsbench.clients.job import Job
 from mdsbench.clients.pass_client import PassClient
 from mdsbench.clients.replay_client import ReplayClient
-from mdsbench.clients.report import Failure, Report
+from mdsbench.clients.report import ClientReport, Failure
 from mdsbench.clients.requests import ClientIndex
 from mdsbench.clients.script import FileHands, Hands
 from mdsbench.clients.shared_state import SharedState, Stage
@@ -82,7 +82,7 @@ class ClientProcess:
             if self._reached[stage] == len(self._indices):
                 self.send(stage)
 
-    def report(self, report: Report, resting_cpu_s: float, working_s: float) -> None:
+    def report(self, report: ClientReport, resting_cpu_s: float, working_s: float) -> None:
         """Send the finished shots of a client that has been at work for `working_s` in all."""
         with self._lock:
             self._working_s = max(self._working_s, working_s)
@@ -124,7 +124,7 @@ class ClientProcess:
         if tally.all_reads:  # A pass has reported its costs with its shots.
             self._add_costs(tally)
         tally.busiest_process = self._cpu_s / max(self._working_s or tally.wall_s, 0.001)
-        self.send(Report(tally))
+        self.send(ClientReport(tally))
         self.send(Stage.STOPPED)
         # The connections stay open until the server's end of them has been read too.
         self._pool.recv()
@@ -141,6 +141,6 @@ class ClientProcess:
         tally.disk_bytes = 512 * (now.ru_inblock - before.ru_inblock)
         tally.traffic = self._meter.take_total() if self._counts_traffic else None
 
-    def send(self, message: Stage | Report | Failure) -> None:
+    def send(self, message: Stage | ClientReport | Failure) -> None:
         with self._lock, suppress(ConnectionError):
             self._pool.send(message)

@@ -24,7 +24,7 @@ class Progress(NamedTuple):
 
 
 @dataclass
-class Report:
+class ClientReport:
     tally: Tally = field(default_factory=Tally)
     finished: set[int] = field(default_factory=set)
     """The shots of a pass that have been read to their end."""
@@ -40,8 +40,8 @@ class Report:
     """Whether a client was killed in the middle of a request."""
 
 
-def combined(reports: Sequence[Report]) -> Report:
-    return Report(
+def combined(reports: Sequence[ClientReport]) -> ClientReport:
+    return ClientReport(
         merged(each.tally for each in reports),
         {shot for each in reports for shot in each.finished},
         {value for each in reports for value in each.values},

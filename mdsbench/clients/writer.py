@@ -11,7 +11,7 @@ from mdsbench.clients.client import Client
 from mdsbench.clients.connection import CalledOffError
 from mdsbench.clients.failures import GaveUpError
 from mdsbench.clients.job import Task
-from mdsbench.clients.report import Report
+from mdsbench.clients.report import ClientReport
 from mdsbench.clients.requests import ClientIndex
 from mdsbench.clients.shared_state import Stage, StepTimer
 from mdsbench.engines.writing import Write, WritingSession
@@ -66,7 +66,7 @@ class WriterClient(Client):
         self._write_until_stopped(start)
         self._tally.wall_s = time.monotonic() - start
         self._tally.round_trips = self._connection.round_trips.value - round_trips
-        self._process.send(Report(stored={self._index.number: self._stored}))
+        self._process.send(ClientReport(stored={self._index.number: self._stored}))
         return self._recorder.tally
 
     def _write_until_stopped(self, start: float) -> None:

@@ -57,7 +57,7 @@ class Bench:
         # Marked as used, the `benchmark` fixture neither warns nor times a second thing.
         self._benchmark._mode = "mdsbench(...)"
         self._calls += 1
-        call = Call(plan, experiment, axes_and_settings)
+        call = FixtureCall(plan, experiment, axes_and_settings)
         check = QUICK_CHECK if self._benchmark.disabled else {}
         typed = options.given(self._config)
         try:
@@ -184,7 +184,7 @@ def _parts(case: Case, cases: Sequence[Case], written: Plan) -> Iterator[str]:
 
 
 @dataclass(frozen=True)
-class Call:
+class FixtureCall:
     source: str | os.PathLike[str] | None
     experiment: str | None
     options: Mapping[str, object]

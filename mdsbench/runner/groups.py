@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from mdsbench.clients.job import Job
 from mdsbench.clients.pool import ClientPool
-from mdsbench.clients.report import Progress, Report
+from mdsbench.clients.report import ClientReport, Progress
 from mdsbench.clients.requests import ClientIndex
 from mdsbench.clients.shared_state import Stage
 from mdsbench.errors import MdsbenchError
@@ -97,23 +97,23 @@ class Group:
     def stop(self) -> None:
         self._each(lambda host: host.pool.call(ClientPool.stop))
 
-    def dismiss(self, grace_s: float) -> list[Report]:
+    def dismiss(self, grace_s: float) -> list[ClientReport]:
         """Ends the clients within `grace_s`, and returns each host's report."""
         return self._each(lambda host: self._dismiss(host, grace_s))
 
-    def host_rounds(self, reports: Sequence[Report]) -> list[HostRound]:
+    def host_rounds(self, reports: Sequence[ClientReport]) -> list[HostRound]:
         return [
             HostRound(host.pool.host.name, host.size, host.window_s, report.tally)
             for host, report in zip(self.hosts, reports, strict=True)
         ]
 
-    def _dismiss(self, host: HostClients, grace_s: float) -> Report:
+    def _dismiss(self, host: HostClients, grace_s: float) -> ClientReport:
         if not self.is_launched:  # The pool still holds the reports of an earlier round.
-            return Report()
+            return ClientReport()
         try:
             return host.pool.call(ClientPool.dismiss, grace_s)
         except MdsbenchError as error:
-            return Report(Tally(failure=str(error)), abandoned=True)
+            return ClientReport(Tally(failure=str(error)), abandoned=True)
 
     def _each(self, action: Callable[[HostClients], R]) -> list[R]:
         return in_parallel(action, self.hosts)

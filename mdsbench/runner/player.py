@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from mdsbench.clients.pool import ClientPool
-from mdsbench.clients.report import Report
+from mdsbench.clients.report import ClientReport
 from mdsbench.engines.tree_paths import path_of
 from mdsbench.errors import MdsbenchError
 from mdsbench.hosts.agent import Agent
@@ -183,7 +183,7 @@ class Player:
                 if client_hosts:
                     unread = self._leave_out_read_only(case, shots, arrangement, client_hosts[0])
                     if unread and not (shots := self._good(shots)):
-                        return PlayedRound(Round(), Report(finished=unread))
+                        return PlayedRound(Round(), ClientReport(finished=unread))
                     job = job_for(
                         record, shots, self._settings, arrangement, client_hosts, self._stopwatch
                     )

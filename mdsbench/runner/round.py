@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from mdsbench.clients.report import Progress, Report, combined
+from mdsbench.clients.report import ClientReport, Progress, combined
 from mdsbench.clients.requests import EveryShot
 from mdsbench.clients.shared_state import Stage
 from mdsbench.errors import MdsbenchError
@@ -36,7 +36,7 @@ _CLOSE_SECONDS = 2.0
 @dataclass
 class PlayedRound:
     measured: Round
-    report: Report = field(default_factory=Report)
+    report: ClientReport = field(default_factory=ClientReport)
     interruption: KeyboardInterrupt | StoppedError | CutError | None = None
 
 
@@ -104,7 +104,7 @@ class RoundRunner:
                 rates = host.tally.reads_by_client
                 host.tally.reads_by_client = [rate * host.window_s for rate in rates]
 
-    def _connection_limit(self, of_all: Report, of_lead: Report) -> str | None:
+    def _connection_limit(self, of_all: ClientReport, of_lead: ClientReport) -> str | None:
         """Names the limit, if the server let some of our clients in and then turned others away."""
         clients, count = sum(group.size for group in self._groups), of_all.connected
         is_turned_away = of_all.tally.errors.keys() & {REFUSED, DISCONNECTED}

@@ -12,7 +12,7 @@ from mdsbench.errors import MdsbenchError
 from mdsbench.model.axes import AXES
 from mdsbench.model.settings import SETTINGS
 from mdsbench.plugin import options
-from mdsbench.plugin.fixture import Call
+from mdsbench.plugin.fixture import FixtureCall
 from mdsbench.runner.doctor import load_site_plan
 from mdsbench.runner.planning import load_plan
 from mdsbench.runner.proof import plan_to_prove
@@ -113,5 +113,5 @@ def test_a_test_can_plan_with_each_of_pytests_options():
     for flag in OPTIONS:
         parsed = vars(parser.parse_args([f"--mdsbench{word[1:]}" for word in use_of(flag)]))
         typed = {n: parsed[f"mdsbench_{n}"] for n in AXES | SETTINGS if parsed[f"mdsbench_{n}"]}
-        call = Call(None, None, {})
+        call = FixtureCall(None, None, {})
         assert call.plan(typed) and call.as_written(typed)

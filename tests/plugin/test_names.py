@@ -2,7 +2,7 @@
 
 import pytest
 
-from mdsbench.plugin.fixture import QUICK_CHECK, Call, suffixes_of
+from mdsbench.plugin.fixture import QUICK_CHECK, FixtureCall, suffixes_of
 
 pytestmark = pytest.mark.no_server
 
@@ -28,12 +28,12 @@ MODES = ["[mode=thin]", "[mode=distributed]"]
 )
 def test_names_hold_only_what_the_test_lists(tmp_path, written, typed, expected):
     (tmp_path / "ours.conf").write_text("net.ipv4.tcp_rmem = 4096 131072 6291456\n")
-    call = Call(None, None, written)
+    call = FixtureCall(None, None, written)
     assert suffixes_of(call.plan(typed).cases(), call.as_written(typed)) == expected
 
 
 def test_a_whole_plan_names_its_experiments():
-    plan = Call("study", None, {}).plan()
+    plan = FixtureCall("study", None, {}).plan()
     names = suffixes_of(plan.cases(), plan)
     assert names[0] == "[baseline,mode=thin]"
     assert len(set(names)) == 14
@@ -49,4 +49,4 @@ def test_a_whole_plan_names_its_experiments():
     ],
 )
 def test_the_last_word_on_rounds_wins(written, overrides, rounds):
-    assert Call(None, None, written).plan(*overrides).settings.rounds == rounds
+    assert FixtureCall(None, None, written).plan(*overrides).settings.rounds == rounds

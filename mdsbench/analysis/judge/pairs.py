@@ -15,7 +15,7 @@ from mdsbench.model.result import Result
 from mdsbench.model.tally import WRONG
 
 
-class Task(NamedTuple):
+class UpgradeTask(NamedTuple):
     """All that a case is apart from its versions."""
 
     name: str
@@ -29,7 +29,7 @@ class Task(NamedTuple):
 class PairFault:
     """A case that went wrong for one pair, though another pair managed it."""
 
-    task: Task
+    task: UpgradeTask
     what: str
     is_about_values: bool
 
@@ -41,7 +41,7 @@ class Pair:
     """Each end is named by its release, or by its folder or address where that is not enough."""
     name: str
     """The pair is named only by the ends that vary, as in "client 7.145.6"."""
-    rows: dict[Task, Row] = field(default_factory=dict)
+    rows: dict[UpgradeTask, Row] = field(default_factory=dict)
     faults: list[PairFault] = field(default_factory=list)
 
     @property
@@ -139,11 +139,14 @@ def _both_ends(client: str, server: str) -> str:
     return " and ".join(f"{end} {name}" if name else f"the {end}" for end, name in ends.items())
 
 
-def _tasks(rows: Sequence[Row], axes: list[str]) -> dict[Row, Task]:
+def _tasks(rows: Sequence[Row], axes: list[str]) -> dict[Row, UpgradeTask]:
     unnamed = {axis: getattr(Case(), axis) for axis in axes}
     bare = {row: replace(row.record, case=replace(row.case, **unnamed)) for row in rows}
     labels = Labels(list(bare.values()))
-    return {row: Task(labels.without_mode(each.case), each.case.mode) for row, each in bare.items()}
+    return {
+        row: UpgradeTask(labels.without_mode(each.case), each.case.mode)
+        for row, each in bare.items()
+    }
 
 
 def _faults(result: Result, pair: Pair, pairs: list[Pair]) -> Iterator[PairFault]:

@@ -14,7 +14,7 @@ from mdsbench.analysis.answers.table import Table, no_rate, with_interval
 from mdsbench.analysis.answers.winners import interval, times
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.judge.differences import cause_of_slowdown
-from mdsbench.analysis.judge.pairs import Pair, PairFault, Task
+from mdsbench.analysis.judge.pairs import Pair, PairFault, UpgradeTask
 from mdsbench.analysis.judge.verdicts import MARGIN, TESTED, Comparison
 from mdsbench.analysis.questions.contest import WhichIsFaster
 from mdsbench.analysis.summary import Summary
@@ -39,26 +39,26 @@ class Standing:
     """One pair against the first."""
 
     pair: Pair
-    comparisons: dict[Task, Comparison]
+    comparisons: dict[UpgradeTask, Comparison]
 
     @property
-    def tested(self) -> dict[Task, Comparison]:
+    def tested(self) -> dict[UpgradeTask, Comparison]:
         return {task: each for task, each in self.comparisons.items() if each.outcome in TESTED}
 
     @property
-    def losses(self) -> list[Task]:
+    def losses(self) -> list[UpgradeTask]:
         """The largest comes first."""
         lost = [task for task, each in self.tested.items() if each.winner is each.base]
         return sorted(lost, key=lambda task: self.comparisons[task].ratio.value)
 
     @property
-    def doubts(self) -> list[Task]:
+    def doubts(self) -> list[UpgradeTask]:
         return [
             t for t, each in self.tested.items() if each.is_noisy and _room(each) > 100 * MARGIN
         ]
 
     @property
-    def worst(self) -> Task | None:
+    def worst(self) -> UpgradeTask | None:
         """The largest clear slowdown, or else the task that has room for the largest."""
         roomiest = max(
             self.doubts or self.tested, key=lambda t: _room(self.tested[t]), default=None
@@ -72,7 +72,7 @@ class Standing:
         return Grade.NO_SLOWER if self.tested else Grade.NO_VERDICT
 
     @property
-    def untested(self) -> list[Task]:
+    def untested(self) -> list[UpgradeTask]:
         return [task for task in self.pair.rows if task not in self.tested]
 
 
@@ -220,7 +220,7 @@ class Upgrade(WhichIsFaster):
         rows = list(standing.pair.rows.values())
         return Finding(Topic.UPGRADE, standing.grade.value, claim, remedy=remedy, rows=rows)
 
-    def _slowdown(self, standing: Standing, task: Task) -> str:
+    def _slowdown(self, standing: Standing, task: UpgradeTask) -> str:
         loss = standing.tested[task]
         has_tasks = len({each.name for each in standing.pair.rows}) > 1
         where = f' in the task "{task.name}"' if has_tasks else ""
@@ -307,14 +307,14 @@ def _brief(standing: Standing) -> str:
     return f"{text}; {len(standing.untested)} untested" if standing.untested else text
 
 
-def _ratio(standing: Standing, task: Task) -> str:
+def _ratio(standing: Standing, task: UpgradeTask) -> str:
     if comparison := standing.comparisons.get(task):
         return with_interval(comparison.ratio.value, comparison.ratio.high)
     row = standing.pair.rows.get(task)
     return no_rate(row) if row and not row.is_ok else BLANK
 
 
-def _a_few(tasks: Sequence[Task]) -> str:
+def _a_few(tasks: Sequence[UpgradeTask]) -> str:
     return (
         joined(list(map(str, tasks))) if len(tasks) <= _MOST_NAMED else counted(len(tasks), "task")
     )
