@@ -31,7 +31,7 @@ from mdsbench.testbeds.lab.lab import Lab, NoLabError
 from mdsbench.testbeds.pools import start_pool
 from mdsbench.testbeds.servers.admission import SameUser
 from mdsbench.testbeds.servers.server import Server, ServerSpec
-from mdsbench.testbeds.site.survey import Surveyor
+from mdsbench.testbeds.site.first_look import Scout
 from mdsbench.workloads.fixtures.store import cache_folder
 from mdsbench.workloads.own_data import ANY_SIGNAL, MOST_SHOTS_CHECKED, about_bad_shots
 
@@ -210,12 +210,12 @@ def _client(plan: Plan, host: Host) -> Iterator[Check]:
     yield Check(host.name, State.OK, detail)
     for server in filter(None, dict.fromkeys(case.server for case in plan.cases())):
         context = Context(plan, engine, print)
-        yield from _server(context, Surveyor(pool, context, server), server, version)
+        yield from _server(context, Scout(pool, context, server), server, version)
 
 
-def _server(context: Context, surveyor: Surveyor, server: str, client: str) -> Iterator[Check]:
+def _server(context: Context, scout: Scout, server: str, client: str) -> Iterator[Check]:
     try:
-        found = surveyor.survey()
+        found = scout.look()
     except MdsbenchError as error:
         yield Check("  login", State.BROKEN, str(error))
         return
@@ -225,14 +225,14 @@ def _server(context: Context, surveyor: Surveyor, server: str, client: str) -> I
     shots = workload.shots_to_open(context.plan.cases()[0], context.plan.shots[:MOST_SHOTS_CHECKED])
     for mode, target in found.targets.items():
         try:
-            seen = headers.of(shots, mode, target, surveyor.probe)
+            seen = headers.of(shots, mode, target, scout.probe)
         except MdsbenchError as error:
             yield Check(f"  {mode}", State.BROKEN, str(error))
             continue
         unread = unreadable_shots(seen, mode, context.engine, client, found.versions[mode])
         if unread:
             yield Check(f"  {mode}", State.BROKEN, about_bad_shots(unread))
-        for read in found.datasets[mode].samples(mode, target, surveyor.probe, unread):
+        for read in found.datasets[mode].samples(mode, target, scout.probe, unread):
             try:
                 yield Check(f"  {mode}", State.OK, "; ".join([read(), *found.notes[mode]]))
             except MdsbenchError as error:

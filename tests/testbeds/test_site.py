@@ -108,7 +108,7 @@ def test_connections_open_no_faster_than_the_limit(server):
     with relay(server) as (address, arrivals):
         rows = measure(server=address, mode="thin", connect_rate=5, **options).rows
     assert [row.figures.status for row in rows] == ["ok", "ok"]
-    assert len(arrivals) - 2 * (1 + 3) in (4, 5)  # The survey's count too.
+    assert len(arrivals) - 2 * (1 + 3) in (4, 5)  # The first look's count too.
     # Any one client may start late, and so draw near to the next.
     assert all(later - first > 0.2 for first, later in zip(arrivals, arrivals[2:], strict=False))
     assert all(later - first > 0.1 for first, later in pairwise(arrivals[:4]))
@@ -119,7 +119,7 @@ def test_a_server_that_freezes_stops_the_run_and_finished_rounds_are_kept(server
     thawed.set()
 
     def freeze_in_round_two(count, passed):
-        """The survey makes four connections. No round can end before its third read has."""
+        """The first look makes four connections. No round can end before its third read has."""
         if count == 4 + 2 and passed > 2.5 * 4 * SAMPLES:
             thawed.clear()
 

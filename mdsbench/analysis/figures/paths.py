@@ -20,8 +20,8 @@ def path_of(result: Result, record: CaseResult) -> SitePath | None:
 
 
 def window_of(result: Result, record: CaseResult) -> float | None:
-    """The TCP window that held the survey back. A profile comes later, and may have changed it."""
-    if record.lead is Role.WRITERS:  # The survey measured the other direction.
+    """The TCP window that held the first look back. A profile comes later, and may change it."""
+    if record.lead is Role.WRITERS:  # The first look measured the other direction.
         return None
     path = path_of(result, record)
     return path.window_bytes if path and record.case.profile == DEFAULT else None

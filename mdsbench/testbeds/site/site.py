@@ -24,8 +24,8 @@ from mdsbench.model.tally import DISCONNECTED, REFUSED, TIMEOUT, WRONG
 from mdsbench.testbeds.base import Arrangement, Context, PlannedRound, ServerState, Testbed
 from mdsbench.testbeds.pools import run_probe, start_pool
 from mdsbench.testbeds.site import safeguards
+from mdsbench.testbeds.site.first_look import FirstLook, Scout
 from mdsbench.testbeds.site.limits import Limits
-from mdsbench.testbeds.site.survey import Survey, Surveyor
 from mdsbench.testbeds.tuner import Tuner, why_not_tuned
 
 _LEAST_SECONDS_FOR_A_PATH = 1.5 * PATH_SECONDS
@@ -42,8 +42,8 @@ class Site(Testbed):
         super().__init__(context)
         settings, cases = context.plan.settings, context.plan.cases()
         self._failures_in_a_row = 0
-        self._surveys: dict[tuple[str, str], Survey] = {}
-        """The surveys so far, by the server's address and the clients' installation."""
+        self._looks: dict[tuple[str, str], FirstLook] = {}
+        """By the server's address and the clients' installation."""
         self._watch: PortWatch | None = None
         safeguards.announce(context, cases)
         self._limits = Limits(context.plan, cases, context.notice)
@@ -52,7 +52,7 @@ class Site(Testbed):
             self.clients, self.server = places.clients, places.server
             self._tuner = cleanup.enter_context(closing(Tuner(context, self.server, self.clients)))
             cleanup.callback(context.writes.close)
-            self._survey(cases)
+            self._take_first_looks(cases)
             self._cleanup = cleanup.pop_all()
 
     @classmethod
@@ -71,7 +71,7 @@ class Site(Testbed):
         return why_not_tuned(case, settings)
 
     def unsupported(self, case: Case) -> str | None:
-        found = self._surveys[case.address, case.client_mdsplus]
+        found = self._looks[case.address, case.client_mdsplus]
         if reason := super().unsupported(case) or found.unusable.get(case.mode):
             return reason
         if case.writers and (reason := found.no_writers.get(case.as_writers.mode)):
@@ -90,7 +90,7 @@ class Site(Testbed):
 
     def arrange(self, case: Case) -> Arrangement:
         self._limits.clients_start()
-        found = self._surveys[case.address, case.client_mdsplus]
+        found = self._looks[case.address, case.client_mdsplus]
         address = parse_address(case.address) if case.server else None
         tuning = self._tuner.apply(case)
         # With several servers, --server-host is where the first one runs.
@@ -142,7 +142,7 @@ class Site(Testbed):
         """Those that the case reads from, and that answered at first."""
         if not (case.traits.uses_server and case.traits.reads_files):
             return [case.address] if case.traits.uses_server else []
-        target = self._surveys[case.address, case.client_mdsplus].targets[case.mode]
+        target = self._looks[case.address, case.client_mdsplus].targets[case.mode]
         trees = self._context.workloads[case.workload].trees
         named = (t.server for tree in trees for t in terms_of(target.tree_path or path_of(tree)))
         return [each for each in dict.fromkeys(named) if each and each not in target.servers_down]
@@ -176,7 +176,7 @@ class Site(Testbed):
     def close(self) -> None:
         self._cleanup.close()
 
-    def _survey(self, cases: list[Case]) -> None:
+    def _take_first_looks(self, cases: list[Case]) -> None:
         plan, engine = self._context.plan, self._context.engine
         reachable = [case for case in cases if not self._context.why_no_udt(case)]
         if not reachable:
@@ -184,15 +184,15 @@ class Site(Testbed):
         for client in dict.fromkeys(case.client_mdsplus for case in cases):
             pool = start_pool(self.clients[0], engine.name, plan.settings, {}, client)
             for server in dict.fromkeys(case.address for case in reachable):
-                surveyor = Surveyor(pool, self._context, server)
+                scout = Scout(pool, self._context, server)
                 has_time = self._context.budget.left_s > _LEAST_SECONDS_FOR_A_PATH
-                found = surveyor.survey(with_path=has_time and server not in self.paths)
-                self._surveys[server, client] = found
+                found = scout.look(with_path=has_time and server not in self.paths)
+                self._looks[server, client] = found
                 self.server_versions[server] = found.version
                 self.paths.setdefault(server, found.path)
             pool.stop()
-        datasets = [each for found in self._surveys.values() for each in found.datasets.values()]
-        useless = [found for found in self._surveys.values() if not found.targets]
+        datasets = [each for found in self._looks.values() for each in found.datasets.values()]
+        useless = [found for found in self._looks.values() if not found.targets]
         # Where versions are compared, a pair that cannot read is the answer, and no bad input.
         if useless and not (datasets and compared_axes(plan, self.server_versions)):
             raise MdsbenchError(next(iter(useless[0].unusable.values())))

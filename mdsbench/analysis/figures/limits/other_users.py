@@ -37,7 +37,7 @@ def _is_full(result: Result, record: CaseResult, figures: Figures, total_mb_s: f
     ceiling = figures.link_ceiling_mb_s
     if ceiling and total_mb_s < BEYOND_ERROR * ceiling:
         return total_mb_s >= FULL_LINK * ceiling
-    # Either the survey got only its share of a busy link, or the others take another path. On a
+    # Either the first look got only its share of a busy link, or the others take another path. On a
     # busy link, its round trips waited behind their packets while it sent nothing itself.
     path = path_of(result, record)
     if not (path and path.round_trip_s and figures.rtt_ms):

@@ -102,7 +102,7 @@ def time_spent(
 
 
 def _probed_window_ms(window_bytes: float | None, figures: Figures, total_ms: float) -> float:
-    """A read's waiting on the window that the survey found, which shows a server's send buffer."""
+    """A read's waiting on the window of the first look, which shows a server's send buffer."""
     if not (window_bytes and figures.wire_mb_per_read and figures.rtt_ms):
         return 0
     waiting_ms = (figures.wire_mb_per_read * MB / window_bytes - 1) * figures.rtt_ms

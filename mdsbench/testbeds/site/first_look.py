@@ -38,7 +38,7 @@ _FOR_UDT = "Check that `mdsip -m -P udt` runs on that port, and that no firewall
 
 
 @dataclass
-class Survey:
+class FirstLook:
     version: str = UNKNOWN
     targets: dict[str, Target] = field(default_factory=dict)
     datasets: dict[str, Dataset] = field(default_factory=dict)
@@ -55,7 +55,7 @@ class Survey:
     path: SitePath = field(default_factory=SitePath)
 
 
-class Surveyor:
+class Scout:
     """Looks at one server from one client host."""
 
     def __init__(self, pool: Service[ClientPool], context: Context, server: str) -> None:
@@ -72,9 +72,9 @@ class Surveyor:
         self._greetings: dict[str, Greeting | None] = {}
         self._has_one_context = False
         self._folders: list[str] = []
-        self._found = Survey()
+        self._found = FirstLook()
 
-    def survey(self, with_path: bool = True) -> Survey:
+    def look(self, with_path: bool = True) -> FirstLook:
         """Raises if the server does not let us in."""
         found, cases = self._found, self._plan.cases()
         if self._target.server:
