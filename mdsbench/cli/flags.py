@@ -1,6 +1,7 @@
 """The parts that several commands' flags are made of."""
 
 import argparse
+import re
 import sys
 from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
@@ -29,6 +30,8 @@ class CommandLine(Helpful):
     def __init__(self, **keywords: Any) -> None:
         super().__init__(allow_abbrev=False, **keywords)
         self._commands: Any = None
+        # Before Python 3.14, argparse would take a range such as -0.5:1 for a flag.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
 
     def add_subparsers(self, **keywords: Any) -> Any:
         self._commands = super().add_subparsers(**keywords)

@@ -33,7 +33,14 @@ JOBS = (
     FlagGroup(
         "reading your own data",
         common=("--server", "--signals", "--shots", "--tree", "--archive"),
-        others=("--include", "--tree-path", "--local-path", "--before-round"),
+        others=(
+            "--include",
+            "--time-range",
+            "--resample",
+            "--tree-path",
+            "--local-path",
+            "--before-round",
+        ),
     ),
     FlagGroup(
         "recorded programs", common=("--replay",), others=("--fix", "--pauses", "--allow-functions")

@@ -23,6 +23,7 @@ from mdsbench.model.options import (
     zero_or_more,
 )
 from mdsbench.model.replay import FIXES, NO_FIX, fix_in_words, parse_fix
+from mdsbench.model.spans import WHOLE, Span, parse_resample, parse_time_range, span_of
 from mdsbench.model.sysctls import CONGESTION_CONTROL
 from mdsbench.model.writes import SEGMENT, WRITE_KINDS, in_milliseconds, write_time
 
@@ -410,6 +411,28 @@ class Case:
         may_differ_between_runs=True,
         words=str.upper,
     )
+    time_range: str = axis(
+        WHOLE,
+        parse_time_range,
+        "START:END",
+        "read only these times of each of your signals, such as 4.0:4.05",
+        sets_scene=False,
+        restarts_server=False,
+        only_for="own data",
+        changes_values=True,
+        words=lambda times: "no time range" if times == WHOLE else f"time range {times}",
+    )
+    resample: str = axis(
+        WHOLE,
+        parse_resample,
+        "STEP",
+        "read each of your signals at this coarser step, such as 1ms",
+        sets_scene=False,
+        restarts_server=False,
+        only_for="own data",
+        changes_values=True,
+        words=lambda step: "no resampling" if step == WHOLE else f"resampling to {step}",
+    )
 
     def __post_init__(self) -> None:
         if self.mode in MODES and not MODES[self.mode].batches:
@@ -419,6 +442,11 @@ class Case:
     def traits(self) -> Mode:
         """What the case's mode is like."""
         return MODES[self.mode]
+
+    @property
+    def span(self) -> Span:
+        """The part of each signal that it reads."""
+        return span_of(self.time_range, self.resample)
 
     @property
     def loss_share(self) -> float:
@@ -458,7 +486,7 @@ class Case:
         mode = self.write_mode
         if mode == "same" and self.traits.uses_server:
             mode = "distributed" if self.traits.reads_files else "thin"
-        usual = ("workers", "habit", "cache", "requests", "include")
+        usual = ("workers", "habit", "cache", "requests", "include", "time_range", "resample")
         return dataclasses.replace(
             self,
             mode=self.mode if mode == "same" else mode,

@@ -27,6 +27,9 @@ class Axis(Option):
     """Its values name programs to run, so no file may set it."""
     only_for: str | None = None
     """The one kind of workload that can take any value but the default."""
+    changes_values: bool = False
+    """Its values do one job with other data. They are judged by the job's time, not by its bytes,
+    and do not check each other."""
     shapes_writes: bool = False
     """A case with writers can take it too, whatever its readers' workload."""
     words: Callable[[Any], str] | None = None

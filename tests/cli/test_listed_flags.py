@@ -31,6 +31,7 @@ REPLAY = shlex.join([f"--replay={RECORDING}", SITE])
 HOSTS = f"--hosts=localhost {SITE}"
 USES = [
     *(OWN, f"--include=time {OWN}", f"--tree-path=. {OWN}", f"--local-path=. --mode=local {OWN}"),
+    *(f"--time-range=-0.5:1 {OWN}", f"--resample=1ms {OWN}"),
     *("--archive=. --signals=A --tree=t --shots=1", "--before-round=true"),
     *(REPLAY, f"--fix=repeats {REPLAY}", f"--pauses=on {REPLAY}", f"--allow-functions=f {REPLAY}"),
     *("--workload=math", "--samples=100", "--data=smooth", "--compression=off", "--trees=."),
