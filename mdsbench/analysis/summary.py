@@ -51,7 +51,9 @@ class Summary:
 
     @property
     def fastest(self) -> Row | None:
-        return max(self.measured, key=lambda row: row.figures.mb_s_total or 0, default=None)
+        """A local copy's rate leaves out its making, so it counts only if there is no other."""
+        rows = [row for row in self.measured if not row.case.traits.reads_a_copy] or self.measured
+        return max(rows, key=lambda row: row.figures.mb_s_total or 0, default=None)
 
     @cached_property
     def labels(self) -> Labels:
@@ -109,7 +111,9 @@ def _bases(axis: str, values: list[Any], rows: list[Row]) -> dict[Row, Row]:
     rank = {value: place for place, value in enumerate(values)}
     firsts: dict[str, Row] = {}
     bases = {}
-    for row in sorted(rows, key=lambda row: rank.get(getattr(row.case, axis), 0)):
+    rows = sorted(rows, key=lambda row: rank.get(getattr(row.case, axis), 0))
+    # A copy is never the base, or the modes that read from the server would not meet.
+    for row in sorted(rows, key=lambda row: row.case.traits.reads_a_copy):
         first = firsts.setdefault(row.case.key(ignored), row)
         if getattr(first.case, axis) != getattr(row.case, axis):
             bases[row] = first

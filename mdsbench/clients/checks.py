@@ -39,6 +39,8 @@ _FAULT_IN_THE_EXPRESSION = "%TDI-"
 def as_array(value: object) -> NDArray[Any]:
     """A value in the one form that every engine and mode can agree on."""
     array = np.asarray(value, order="C")
+    if array.dtype.char in "qQ":  # numpy has two names for each 64-bit integer.
+        return array.view(array.dtype.str)
     if array.dtype.kind not in "US":
         return array
     # The libraries differ on whether text is bytes, and on whether it keeps its padding.

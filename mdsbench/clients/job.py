@@ -38,6 +38,16 @@ class Task:
 
 
 @dataclass(frozen=True)
+class CopyPlace:
+    """The local copy that the clients make or read."""
+
+    folders: dict[int, str]
+    """The folder on each client's host, by the client's number."""
+    due: frozenset[int]
+    """The shots to do. The task deals all the copy's shots, so that none ever changes hosts."""
+
+
+@dataclass(frozen=True)
 class Job:
     mode: str
     target: Target
@@ -58,3 +68,4 @@ class Job:
     least_s: float = 0
     """Each client reads its shots again until the pass has run this long."""
     role: Role = Role.READERS
+    copy: CopyPlace | None = None

@@ -82,7 +82,8 @@ class PassClient(Client):
         self._shot_times = ShotTimes()
 
     def _prepare(self) -> None:
-        self._retrying(partial(self._reader.visit, next(self._hand())))
+        if first := next(self._hand(), None):
+            self._retrying(partial(self._reader.visit, first))
         self._head_start_s = self._tally.working_s
 
     def _read_all(self, start: float) -> Tally:
@@ -133,13 +134,16 @@ class PassClient(Client):
             if self._timer.called_off:
                 raise CalledOffError
             held_s = self._connection.held_s
-            ended, sizes = self._retrying(partial(self._reader.read, request))
+            ended, sizes = self._retrying(partial(self._make_request, request))
             for size in filter(None, sizes):
                 self._recorder.count(self._due + self._connection.held_s - held_s, ended, size)
                 self._reads += 1
             self._due = self._wait_until_due()
         ledger, self._tally.ledger = self._tally.ledger, Ledger()
         return ledger
+
+    def _make_request(self, request: ReadRequest) -> tuple[float, list[int]]:
+        return self._reader.read(request)
 
     def _time_the_shot(self, shot: int, ledger: Ledger) -> None:
         entries = ledger.signals

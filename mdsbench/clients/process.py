@@ -10,6 +10,7 @@ from multiprocessing.connection import Connection
 
 from mdsbench.clients.client import WindowClient
 from mdsbench.clients.connection import CalledOffError
+from mdsbench.clients.copy_clients import CopyMaker, CopyReader
 from mdsbench.clients.file_client import FileClient
 from mdsbench.clients.job import Job
 from mdsbench.clients.pass_client import PassClient
@@ -24,6 +25,7 @@ from mdsbench.errors import ProcessLimitError, explaining_process_limit
 from mdsbench.hosts.processes import prepare_for_many_threads
 from mdsbench.hosts.sockets import Meter
 from mdsbench.model.fixtures import PTDATA_SERVER_VARIABLE
+from mdsbench.model.modes import MODES
 from mdsbench.model.tally import CRASH, Tally, merged
 
 
@@ -105,6 +107,8 @@ class ClientProcess:
             kind = WriterClient
         elif isinstance(self.job.task.requests, FileHands):
             kind = FileClient
+        elif self.job.copy:
+            kind = CopyReader if MODES[self.job.mode].reads_a_copy else CopyMaker
         elif self.job.task.stop.is_pass:
             kind = ReplayClient if isinstance(self.job.task.requests, Hands) else PassClient
         with suppress(threading.BrokenBarrierError, CalledOffError, EOFError, ConnectionError):

@@ -31,6 +31,8 @@ class Reader:
         self._reads_files = MODES[job.mode].reads_files
         self._missing: tuple[str | None, int] | None = None
         self._errors = self._errors_in_a_row = self._successes = 0
+        self.answers: list[Answer] = []
+        """The last request's, if the job is to make a copy of them."""
 
     def visit(self, request: ReadRequest) -> EngineSession | None:
         """A session for the request, or None if its shot is missing. That is asked only once."""
@@ -68,6 +70,8 @@ class Reader:
             self._raise_if_connection_is_lost(answers)
         if request.sets_time_context:
             self._connection.safeguard(session.clear_time_context)
+        if job.copy:
+            self.answers = answers
         sizes = job.task.checker.judge(request, answers, cost, self._tally)
         self._errors_in_a_row = 0
         self._successes += 1

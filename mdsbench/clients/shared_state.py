@@ -77,8 +77,12 @@ class StepTimer:
         self._step_began[0] = NONE
 
     @property
+    def shot(self) -> float:
+        return self.shared.shot[self._slot]
+
+    @property
     def is_in_a_shot(self) -> bool:
-        return self.shared.shot[self._slot] != NONE
+        return self.shot != NONE
 
     def enter_shot(self, shot: float) -> None:
         self.shared.shot[self._slot] = shot

@@ -1,11 +1,13 @@
 """The service that runs on every host and acts there for the coordinator."""
 
 import os
+import shutil
+import tempfile
 import time
 from collections.abc import Iterable, Mapping
 
 from mdsbench.errors import LostError
-from mdsbench.hosts import machine, sockets, usage
+from mdsbench.hosts import machine, private_folder, sockets, usage
 from mdsbench.hosts.rpc import Child
 from mdsbench.inputs import tuned
 from mdsbench.model.counters import Facts, Usage
@@ -16,6 +18,8 @@ class Agent:
     def __init__(self) -> None:
         self._children: dict[int, Child] = {}
         self._cpus_at_start = os.sched_getaffinity(0)
+        self._private: private_folder.PrivateFolder | None = None
+        private_folder.sweep()
 
     def start(self, name: str, environment: Mapping[str, str]) -> int:
         child = Child(name, environment)
@@ -35,6 +39,16 @@ class Agent:
     def close(self) -> None:
         for pid in list(self._children):
             self.stop(pid)
+        if self._private:
+            self._private.close()
+
+    def new_folder(self) -> str:
+        """A place for a site's data, which goes when this agent does."""
+        self._private = self._private or private_folder.PrivateFolder()
+        return tempfile.mkdtemp(dir=self._private.path)
+
+    def remove_folder(self, folder: str) -> None:
+        shutil.rmtree(folder, ignore_errors=True)
 
     def read_sysctls(self, keys: Iterable[str]) -> dict[str, str]:
         return Sysctls().read(keys)

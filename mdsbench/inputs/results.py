@@ -113,7 +113,7 @@ def _faults_of_case(record: CaseResult, result: Result) -> Iterator[str]:
         yield "a request holds no read"
     if not (record.case.clients or record.case.writers):
         yield "0 clients with no writer is out of range"
-    for each in filter(None, [record.first_pass, *record.rounds]):
+    for each in filter(None, [record.first_pass, record.making, *record.rounds]):
         yield from _faults_of_round(each, result)
     for each in record.rounds:
         if Role.READERS in each.groups and not record.case.clients:

@@ -10,6 +10,8 @@ class Mode:
     uses_server: bool = True
     batches: bool = False
     """Whether one request carries several reads."""
+    reads_a_copy: bool = False
+    """Whether it reads values that the run has first copied to the client's disk."""
 
 
 THICK = "thick"
@@ -28,5 +30,6 @@ MODES = {
     "getmany": Mode(batches=True),
     "local": Mode(reads_files=True, uses_server=False),
     THICK: Mode(reads_files=True),
+    "hdf5": Mode(uses_server=False, reads_a_copy=True),
 }
 DEFAULT_MODES = ("thin", "distributed")

@@ -180,6 +180,15 @@ class Cut:
     """It had taken at least `slowdown` times as long as `rival` took for the same reads."""
 
 
+@dataclass(frozen=True)
+class LocalCopy:
+    making: Round | None
+    """The pass in which thin clients read and stored the values, if they found any."""
+    shots: int
+    size_bytes: int
+    """That of its files, on all hosts together."""
+
+
 @dataclass
 class CaseResult:
     case: Case
@@ -214,6 +223,8 @@ class CaseResult:
     """Set while a budget has cut the case short and it has no finished round."""
     scale: float | None = None
     """What turns the seconds of this part of a recording into those of the whole."""
+    copy: LocalCopy | None = None
+    """What a case of mode hdf5 read. A run that is resumed makes it again."""
 
     def label(self, axis: str) -> str:
         """One axis of the case, in words."""
@@ -229,6 +240,11 @@ class CaseResult:
     @property
     def nouns(self) -> Nouns:
         return self.lead.nouns
+
+    @property
+    def making(self) -> Round | None:
+        """The pass that made its copy, if it read one."""
+        return self.copy.making if self.copy else None
 
     @property
     def reconnects(self) -> bool:

@@ -69,6 +69,7 @@ def run_document(question: Question) -> Document:
             }
             for each in question.all_findings
         ],
+        "copies": [each.document(summary.rows) for each in question.paybacks],
         "bad_shots": dict(sorted(result.bad_shots.items())),
         "links": {link: asdict(ceiling) for link, ceiling in result.ceilings.items()},
         "paths": {server: asdict(path) for server, path in result.paths.items()},

@@ -84,8 +84,9 @@ def examine_machine(engine_name: str, mdsplus_dir: str | None) -> Iterator[Check
 
 
 def _reads(engine_name: str, mdsplus_dir: str | None) -> Iterator[Check]:
-    """A real run, of a small array in every mode."""
-    options = {"workload": "raw", "mode": list(MODES), "samples": 1000, "requests": 2, "rounds": 1}
+    """A real run, of a small array in every mode that reads trees."""
+    modes = [name for name, mode in MODES.items() if not mode.reads_a_copy]
+    options = {"workload": "raw", "mode": modes, "samples": 1000, "requests": 2, "rounds": 1}
     try:
         result = run(load_plan(engine=engine_name, mdsplus_dir=mdsplus_dir, **options))
     except MdsbenchError as error:

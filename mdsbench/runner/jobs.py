@@ -44,7 +44,7 @@ def job_for(
         for host in hosts
     }
     pacing: Pacing = FixedRate(case.rate) if case.rate else FlatOut()
-    if cap := rate_caps(case, settings)[0]:
+    if (cap := rate_caps(case, settings)[0]) and not case.traits.reads_a_copy:
         pacing = Capped(pacing, cap)
     return Job(
         mode=case.mode,

@@ -127,7 +127,7 @@ def idle_flags(plan: Plan, given: Container[str]) -> list[str]:
         "mdsplus_dir": (settings.engine != "builtin", "with --engine builtin"),
         "duration": (not all(case.requests for case in cases), "with --requests"),
         "batch": (any(mode.batches for mode in modes), "without --mode getmany"),
-        "local_path": (not all(mode.uses_server for mode in modes), "without --mode local"),
+        "local_path": (any(case.mode == "local" for case in cases), "without --mode local"),
         "allow_writes": (is_site and plan.has_writers, "without --server and --writers"),
         "scratch": (plan.has_writers and not is_site, "without --writers, or with --server"),
         "scratch_mb": (plan.has_writers, "without --writers"),

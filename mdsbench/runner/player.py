@@ -15,6 +15,7 @@ from mdsbench.model.questions import compared_axes
 from mdsbench.model.result import CaseResult, Result, Round
 from mdsbench.model.sysctls import RECEIVE_BUFFERS, SEND_BUFFERS
 from mdsbench.model.tally import Tally
+from mdsbench.runner.copies import Draft
 from mdsbench.runner.groups import Group, HostClients
 from mdsbench.runner.jobs import job_for, probe_on, step_timeout
 from mdsbench.runner.passes import Pass
@@ -46,11 +47,13 @@ class Player:
         turn: Turn,
         on_shots: OnShots,
         stopwatch: Stopwatch,
+        copy: Draft | None = None,
     ) -> None:
+        """`copy` is the one that the turn's clients make or read."""
         self._context, self._testbed, self._pools, self._result = context, testbed, pools, result
         self._turn, self._record, self._on_shots = turn, turn.record, on_shots
         self._settings, self._stopwatch = context.plan.settings, stopwatch
-        self._headers = headers
+        self._headers, self._copy = headers, copy
         self.abandoned = False
         """Whether a client was killed in the middle of a request."""
         self._has_read_shots = False
@@ -89,7 +92,7 @@ class Player:
             self._on_shots(shots_done + count, shots_done + len(shots))
 
         least_s = 0 if self._turn.is_first_pass else self._result.plan.least_pass_s
-        outcome = self._measure(self._record.case, shots, earlier_s, least_s, on_shots)
+        outcome = self._measure(self._record.case, shots, earlier_s, least_s, on_shots, self._copy)
         self._has_read_shots |= bool(outcome.report.finished)
         if outcome.measured.failure and not outcome.interruption:
             try:
@@ -170,6 +173,7 @@ class Player:
         earlier_s: float = 0,
         least_s: float = 0,
         on_shots: Callable[[int], None] = lambda count: None,
+        copy: Draft | None = None,
     ) -> PlayedRound:
         record, unread = self._record, set[int]()
         try:
@@ -184,10 +188,16 @@ class Player:
                     unread = self._leave_out_read_only(case, shots, arrangement, client_hosts[0])
                     if unread and not (shots := self._good(shots)):
                         return PlayedRound(Round(), ClientReport(finished=unread))
+                    dealt = copy.shots if copy else shots
                     job = job_for(
-                        record, shots, self._settings, arrangement, client_hosts, self._stopwatch
+                        record, dealt, self._settings, arrangement, client_hosts, self._stopwatch
                     )
-                    job = replace(job, earlier_s=earlier_s, least_s=least_s)
+                    job = replace(
+                        job,
+                        earlier_s=earlier_s,
+                        least_s=least_s,
+                        copy=copy.place(shots) if copy else None,
+                    )
                     readers = Group(client_hosts, job)
 
             def play(writers: Group | None) -> PlayedRound:
@@ -201,6 +211,11 @@ class Player:
                 outcome = writers.measure(play, readers.job.timeout if readers else 0)
             else:
                 outcome = play(None)
+            if case.traits.reads_a_copy:
+                outcome.measured.server = None
+                outcome.measured.samples = [
+                    replace(s, server=None) for s in outcome.measured.samples
+                ]
             if not (outcome.measured.failure or outcome.interruption):
                 outcome.measured.sysctls = self._read_back(set(outcome.measured.load))
         except (OutOfTimeError, CutError):
@@ -216,7 +231,8 @@ class Player:
         self, case: Case, shots: list[int], arrangement: Arrangement, host: HostClients
     ) -> set[int]:
         """Returns the shots that must not be read. A replay cannot do without any of its own."""
-        if not (opened := self._context.workloads[case.workload].shots_to_open(case, shots)):
+        opened = self._context.workloads[case.workload].shots_to_open(case, shots)
+        if not opened or case.traits.reads_a_copy:
             return set()
         probe = probe_on(
             host,
@@ -249,7 +265,8 @@ class Player:
         record.software = {
             host.pool.host.name: host.pool.call(ClientPool.software) for host in client_hosts
         }
-        record.server_host = self._result.server_host if arrangement.server_is_seen else None
+        is_seen = arrangement.server_is_seen and not mode.reads_a_copy
+        record.server_host = self._result.server_host if is_seen else None
         if case.clients and mode.reads_files and self._settings.testbed == "site":
             given = target.tree_path if mode.uses_server else target.local_path
             trees = self._context.workloads[case.workload].trees

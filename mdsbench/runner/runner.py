@@ -16,8 +16,10 @@ from mdsbench.inputs.secrets.results import StoredSecrets
 from mdsbench.model import __version__
 from mdsbench.model.axes import Case
 from mdsbench.model.budget import Budget, OutOfTimeError
+from mdsbench.model.copies import source_of
 from mdsbench.model.questions import question_of
-from mdsbench.model.result import FORMAT, CaseResult, Cut, Result
+from mdsbench.model.result import FORMAT, CaseResult, Cut, Result, Round
+from mdsbench.runner.copies import Copies, Draft
 from mdsbench.runner.placement import Pools, why_too_big, why_uncapped
 from mdsbench.runner.player import OnShots, Player
 from mdsbench.runner.read_only import TreeHeaders
@@ -49,6 +51,8 @@ class Runner:
         plan, engine = context.plan, context.engine
         self._context, self._plan, self._testbed = context, plan, testbed
         self._pools = Pools(context, testbed)
+        self._copies = Copies(self._pools)
+        self._expected: list[Turn] = []
         # Every host loads its engines now, so that a broken one stops the run before it starts.
         installations = plan.values("client_mdsplus") or [""]
         self._versions = {each: self._pools.load(each) for each in installations}
@@ -87,10 +91,14 @@ class Runner:
 
     def expect(self, turns: list[Turn]) -> None:
         """Tell the testbed what may be to come, so that it can state its bounds."""
-        turns = self._schedule.possible(turns)
-        self._testbed.expect(
-            [PlannedRound(turn.record.case, len(turn.shots), turn.is_first_pass) for turn in turns]
-        )
+        self._expected, rounds = turns, list[PlannedRound]()
+        for turn in self._schedule.possible(turns):
+            case, shots = turn.record.case, len(turn.shots)
+            if case.traits.reads_a_copy and not self._copies.is_made(case, self._good(turn)):
+                making = PlannedRound(source_of(case), shots, is_first_pass=True)
+                rounds += [] if making in rounds else [making]
+            rounds.append(PlannedRound(case, shots, turn.is_first_pass))
+        self._testbed.expect(rounds)
 
     def round_s(self, record: CaseResult) -> float:
         """How long the case's last round took, with all that goes before it. 0 if not known."""
@@ -107,6 +115,40 @@ class Runner:
         allowance: Allowance = Allowance(),  # noqa: B008
     ) -> bool:
         """Add a round to the turn's case, unless that has failed already. False if it was cut."""
+        record = turn.record
+        if record.failure or record.skipped or not record.case.traits.reads_a_copy:
+            return self._play(turn, on_shots, allowance)
+        copy = self._copies.draft_for(record, self._good(turn))
+        if not copy.made:
+            self._make(copy, turn, on_shots, allowance)
+        if failure := copy.maker.failure:
+            self._copies.discard(record.case)
+            record.rounds.append(Round(failure=f"the copy could not be made: {failure}"))
+            self.save()
+            self._notice(f"Failed: {turn}: {record.failure}")
+        if failure or self.stop_reason:
+            return True
+        if not copy.made:  # A later turn goes on with it.
+            record.cut = None if record.rounds else copy.maker.cut
+            return False
+        record.copy = copy.made
+        return self._play(turn, on_shots, allowance, copy)
+
+    def _make(self, copy: Draft, turn: Turn, on_shots: OnShots, allowance: Allowance) -> None:
+        if not copy.maker.first_pass_shots:
+            self._play(Turn(copy.maker, copy.shots, is_first_pass=True), on_shots, allowance, copy)
+        if copy.maker.first_pass_shots:
+            with suppress(OutOfTimeError), self.budget.enforced():
+                self._copies.finish(copy, self._good(turn))
+        if copy.made and self._expected:  # The turn's own round is now the next.
+            self.expect(self._expected)
+
+    def _good(self, turn: Turn) -> list[int]:
+        return [shot for shot in turn.shots if shot not in self.result.bad_shots]
+
+    def _play(
+        self, turn: Turn, on_shots: OnShots, allowance: Allowance, copy: Draft | None = None
+    ) -> bool:
         record, shots, began = turn.record, tuple(turn.shots), time.monotonic()
         if record.failure or record.skipped:
             return True
@@ -119,7 +161,8 @@ class Runner:
             self._round_s[record.case] = max(self.round_s(record), time.monotonic() - began)
             return False
         # Shots that are cold, or the rest of a pass, are other work than a rival's round.
-        is_whole = not (turn.is_first_pass or record.unfinished)
+        # Nor is a copy a rival of the server, since its rounds leave out its making.
+        is_whole = not (turn.is_first_pass or record.unfinished or copy)
         shots_due = len(record.unfinished.shots_left if record.unfinished else shots)
         rivals = {c: pace for c in allowance.rivals if (pace := self._paces.get((c, shots)))}
         stopwatch = Stopwatch(self.budget, allowance, rivals if is_whole else {})
@@ -132,6 +175,7 @@ class Runner:
             turn,
             on_shots,
             stopwatch,
+            copy,
         )
         try:
             measured = player.play()
@@ -157,7 +201,8 @@ class Runner:
             self._paces[record.case, shots] = min(best, pace, key=lambda each: each.seconds)
         self.save()
         if record.failure:
-            self._notice(f"Failed: {turn}: {record.failure}")
+            if not (copy and record is copy.maker):  # That fails the case which reads the copy.
+                self._notice(f"Failed: {turn}: {record.failure}")
             self._pools.recover()
         self._testbed.round_ended(record, measured)
         return True
@@ -200,9 +245,10 @@ class Runner:
             return reason
         return (
             self._context.unsupported(case)
-            or self._testbed.unsupported(case)
+            or self._testbed.unsupported(source_of(case))
             or why_too_big(record, self._testbed)
             or why_uncapped(record, self._testbed, self._plan.settings.max_mb_s)
+            or (self._copies.why_not(case) if case.traits.reads_a_copy else None)
         )
 
 

@@ -19,6 +19,7 @@ from mdsbench.analysis.judge.verdicts import WORTH_IT
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.loss import AS_FOUND
+from mdsbench.model.modes import MODES
 from mdsbench.model.plan import Plan
 from mdsbench.model.questions import ADVICE
 from mdsbench.model.result import CaseResult
@@ -33,6 +34,7 @@ from mdsbench.workloads.registry import kind_of
 
 _CLEAR_LOSER = 0.8
 _MOST_PASSES = 4
+_WAY = ("mode", "batch")
 _ROOM_TO_VARY = 1.1
 _UNKNOWN_SHARE = 1 / 3
 """A set-up that has nothing to be compared with may take this share of the time that is left."""
@@ -71,6 +73,10 @@ def plan_to_search(options: dict[str, object]) -> Plan:
         given = declared.parse_list(options[axis]) if axis in options else []
         if axis in others and len(given) <= 1 and "," not in str(options.get(axis)):
             options[axis] = [*given, *others[axis]]
+    if MODES[AXES["mode"].parse_list(options["mode"])[0]].reads_a_copy:
+        raise MdsbenchError(
+            "advice starts from a mode that reads trees. List hdf5 after yours: --mode thin,hdf5"
+        )
     return replace(load_plan(**options), name="advice", question=ADVICE, settles=False)
 
 
@@ -80,7 +86,15 @@ class Search:
         self._result, self._plan = runner.result, runner.result.plan
         self._chance = random.Random(self._plan.settings.seed)
         self._current = runner.result.cases[0]
-        self._searched = list(runner.result.cases)
+        # A copy is no set-up to change to, as it must first be made. It is measured once, aside.
+        self._result.cases[:] = [
+            each
+            for each in self._result.cases
+            if not each.case.traits.reads_a_copy
+            or each.case.key(_WAY) == self._current.case.key(_WAY)
+        ]
+        self._copies = [each for each in self._result.cases if each.case.traits.reads_a_copy]
+        self._searched = [each for each in self._result.cases if each not in self._copies]
         self._played: set[Case] = set()
         self._set_up_s = self._budget.spent_s
 
@@ -90,6 +104,9 @@ class Search:
             self._choose_shots()
         if not current.cut:
             self._play(current, self._allowance(current))
+        for copy in self._copies * LEAST_ROUNDS_TO_CONFIRM:
+            if not copy.cut:
+                self._play(copy, Allowance(_UNKNOWN_SHARE * self._budget.left_s))
         best = self._best()
         if not current.rounds:  # It may yet finish, and shows how far behind it is if not.
             self._play(current, Allowance(rivals=(best.case,), least_s=math.inf))
@@ -144,7 +161,7 @@ class Search:
     def _best(self) -> CaseResult:
         """Drops the clear losers after each pass, and the slower half of the rest."""
         current = self._current
-        field = [each for each in self._result.cases[1:] if not each.skipped]
+        field = [each for each in self._searched[1:] if not each.skipped]
         order = list(field)
         for number in range(_MOST_PASSES):
             while order:
@@ -152,7 +169,7 @@ class Search:
                 order = [each for each in order if each is not record]
                 if self._has_time_for(record):
                     self._play(record, self._allowance(record))
-            self._play_what_was_voided([current, *field])
+            self._play_what_was_voided([current, *field, *self._copies])
             rates = self._rates(field)
             enough = _CLEAR_LOSER * max(rates.values(), default=0)
             close = [each for each in field if rates.get(each.case, -1) >= enough]
@@ -191,7 +208,7 @@ class Search:
         return {
             row.case: row.figures.mb_s_total
             for row in timed_at_work(self._result)[0].rows
-            if row.case in wanted and row.figures.mb_s_total
+            if row.case in wanted and row.figures.mb_s_total and not row.case.traits.reads_a_copy
             if not {remark.untested for remark in row.remarks}
             & {*changes(self._current.case, row.case)}
         }

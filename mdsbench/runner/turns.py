@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from mdsbench.analysis.questions.deadline import has_missed, without_readers
 from mdsbench.analysis.summary import summarize
 from mdsbench.model.axes import Case
+from mdsbench.model.copies import MAKING
 from mdsbench.model.plan import Plan
 from mdsbench.model.result import CaseResult, Result
 from mdsbench.model.writes import NOT_NEEDED
@@ -36,6 +37,8 @@ class Turn:
 
     def __str__(self) -> str:
         case = self.record.case
+        if case.experiment == MAKING:
+            return "hdf5, making the copy"
         name = case.mode if case.experiment == "custom" else f"{case.experiment}, {case.mode}"
         if case.writers:
             name += f", {case.label('writers')}, {case.label('clients')}"
@@ -51,7 +54,8 @@ def turns_of(plan: Plan, cases: list[CaseResult]) -> list[Turn]:
     chance = random.Random(plan.settings.seed)
     first = []
     if shots := chance.sample(plan.shots, len(plan.shots)):
-        readers = [each for each in cases if each.case.clients]
+        # A copy is made in its case's first round, since it would warm every shot.
+        readers = [c for c in cases if c.case.clients and not c.case.traits.reads_a_copy]
         for number, case in enumerate(chance.sample(readers, len(readers))):
             if block := shots[number :: len(readers)]:
                 first.append(Turn(case, sorted(block), is_first_pass=True))

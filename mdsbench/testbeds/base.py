@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from importlib.util import find_spec
 from typing import Any, ClassVar
 
 from mdsbench.engines.base import Engine, Target
@@ -16,6 +17,7 @@ from mdsbench.hosts.sockets import Snapshot
 from mdsbench.model.address import UDT
 from mdsbench.model.axes import Case
 from mdsbench.model.budget import Budget
+from mdsbench.model.copies import NO_H5PY, source_of, why_no_copy
 from mdsbench.model.counters import Packets, Usage
 from mdsbench.model.path import SitePath
 from mdsbench.model.plan import Plan
@@ -53,6 +55,12 @@ class Context:
 
     def unsupported(self, case: Case) -> str | None:
         """Why the engine cannot measure the case on any testbed, if it cannot."""
+        if case.traits.reads_a_copy:
+            lacks_h5py = not (
+                self.plan.settings.hosts or find_spec("h5py")
+            )  # Hosts have their own.
+            reason = why_no_copy(case) or self.unsupported(source_of(case))
+            return reason or (NO_H5PY if lacks_h5py else None)
         workloads: list[Workload] = [self.writes] if case.writers else []
         workloads += [self.workloads[case.workload]] if case.clients else []
         server = self.server_engine(case)

@@ -15,6 +15,7 @@ from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.figures.steps import figures_by_signal, job_s
 from mdsbench.analysis.summary import Summary, by_mode
 from mdsbench.analysis.words import count, counted, duration, number, span
+from mdsbench.model.copies import source_of
 
 PREDICTION, STEADY = "prediction", "steady"
 _FEW_CASES = 3
@@ -75,7 +76,7 @@ def opening(row: Row) -> Iterator[Finding]:
     """Says so if connecting and opening take most of a pass."""
     steps = row.steps
     share = ((steps.pass_connect_s or 0) + (steps.pass_open_s or 0)) / (steps.pass_s or 1)
-    if share > 1 / 2:
+    if share > 1 / 2 and not row.case.traits.reads_a_copy:
         claim = f"Connecting and opening take {share:.0%} of the time."
         remedy = "" if row.case.habit == "reuse" else "Keep the connection and the tree open."
         yield Finding(Topic.ACROSS, "opening", claim, remedy=remedy, rows=[row])
@@ -83,7 +84,7 @@ def opening(row: Row) -> Iterator[Finding]:
 
 def agreement(summary: Summary) -> Iterator[Finding]:
     rows = [row for row in summary.measured if row.record.work.is_pass]
-    modes = dict.fromkeys(row.case.mode for row in rows)
+    modes = dict.fromkeys(case.mode for row in rows for case in (source_of(row.case), row.case))
     if len(modes) == 1:
         claim = "Only one mode ran, so its values were checked against no other."
         yield Finding(Topic.ACROSS, "unchecked", claim, rows=rows)
@@ -124,7 +125,11 @@ def limits(summary: Summary) -> Iterator[Finding]:
 
 def on_separate_hosts(summary: Summary) -> Iterator[Finding]:
     """Predicts the slowest of the cases that used up shared CPUs in every mode."""
-    alike = by_mode(row for row in summary.measured if not row.case.server_cpus)
+    alike = by_mode(
+        row
+        for row in summary.measured
+        if not (row.case.server_cpus or row.case.traits.reads_a_copy)
+    )
     groups = [list(modes.values()) for modes in alike.values()]
     for rows in sorted(groups, key=lambda rows: rows[0].figures.mb_s_total or 0):
         costs = {row: c for row in rows if (c := costs_of(row.record, row.figures, row.diagnosis))}

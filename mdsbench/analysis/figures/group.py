@@ -117,7 +117,9 @@ def server_traffic(record: CaseResult) -> Traffic | None:
 
 def figures_of(result: Result, record: CaseResult) -> Figures:
     figures = _figures_of_rounds(result, record)
-    played = list(filter(None, [record.first_pass, *record.rounds, record.unfinished]))
+    played = list(
+        filter(None, [record.making, record.first_pass, *record.rounds, record.unfinished])
+    )
     figures.started = next((each.started for each in played if each.started), None)
     if not record.failure:
         counted = [
@@ -162,6 +164,8 @@ def _figures_of_rounds(result: Result, record: CaseResult) -> Figures:
 
 
 def _ceiling_mb_s(result: Result, record: CaseResult, figures: Figures) -> float | None:
+    if record.case.traits.reads_a_copy:
+        return None
     if ceiling := result.ceilings.get(record.case.link):
         # On a link that is not shaped, that transfer measured the CPU.
         return ceiling.bytes_per_s / MB if Link.parse(record.case.link).bits_per_s else None

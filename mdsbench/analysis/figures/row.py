@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
+from mdsbench.analysis.figures.copy import copy_figures
 from mdsbench.analysis.figures.group import CommonFigures, Figures, figures_of
 from mdsbench.analysis.figures.hosts import HostFigures, figures_by_host, server_load
 from mdsbench.analysis.figures.limits.bottleneck import Diagnosis, diagnose
@@ -104,6 +105,7 @@ def row_of(result: Result, record: CaseResult, own_data: str | None) -> Row:
         **asdict(writes),
         **asdict(replay_figures(result, record)),
         **asdict(steps),
+        **asdict(copy_figures(record)),
         **asdict(server_load(record)),
         **predicted_columns(record, of_readers, diagnosis),
         "bad_shots": " ".join(map(str, sorted(result.bad_shots))),

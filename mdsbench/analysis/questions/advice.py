@@ -16,7 +16,13 @@ from mdsbench.analysis.answers.winners import interval
 from mdsbench.analysis.figures.budget import ample_budget, times_at_least
 from mdsbench.analysis.figures.limits.bottleneck import LIMITS, Limit
 from mdsbench.analysis.figures.row import Row
-from mdsbench.analysis.judge.confirmation import CONFIRMATION, Confirmation, changes, timed_at_work
+from mdsbench.analysis.judge.confirmation import (
+    ADVISED_AXES,
+    CONFIRMATION,
+    Confirmation,
+    changes,
+    timed_at_work,
+)
 from mdsbench.analysis.judge.verdicts import MARGIN, Comparison, obstacle_in
 from mdsbench.analysis.questions.adoption import adoption_lines
 from mdsbench.analysis.questions.question import Question
@@ -31,6 +37,7 @@ _KEPT = {"reconnect": "keeping the connection", "reopen": "keeping the tree open
 
 class WhatToChange(Question):
     name = ADVICE
+    choices = ADVISED_AXES
 
     def __init__(self, summary: Summary, saved: Path | None = None) -> None:
         summary, self._was_held = timed_at_work(summary.result)
@@ -77,7 +84,7 @@ class WhatToChange(Question):
         return ""
 
     def leading_findings(self) -> list[Finding]:
-        return list(self.findings())
+        return self.with_copies(self.findings())
 
     def findings(self) -> Iterator[Finding]:
         yield self._advice()
@@ -146,7 +153,7 @@ class WhatToChange(Question):
             "recommendation": " ".join(each.text for each in leading),
             "changes": {axis: getattr(best.other.case, axis) for axis in changed if best},
             "ratio": asdict(best.ratio) if best else None,
-            "adopt": list(leading[-1].example),
+            "adopt": [line for each in leading for line in each.example],
         }
 
     def _advice(self) -> Finding:
@@ -177,7 +184,8 @@ class WhatToChange(Question):
             return _finding(NO_ADVICE, "No advice: nothing but the current set-up could be tried.")
         if obstacle := obstacle_in(self.current):
             return _finding(NO_ADVICE, f"No advice: {obstacle.text}.")
-        return _finding(KEEP, f"Keep what you have: nothing tried was {MARGIN:.0%} faster.")
+        tried = "no other way to read from the server" if self.paybacks else "nothing tried"
+        return _finding(KEEP, f"Keep what you have: {tried} was {MARGIN:.0%} faster.")
 
     def _after_a_failed_confirmation(self, check: Confirmation) -> Finding:
         best = self.comparisons[0]

@@ -48,6 +48,8 @@ class Distance(Question):
         """The choice for each kind of user whose paths were measured."""
         users: dict[str, list[Row]] = {}
         for row in self.summary.measured:
+            if row.case.traits.reads_a_copy:  # It has a finding of its own, with its cost.
+                continue
             is_far = Link.parse(row.case.link).round_trip_s >= FAR_S
             users.setdefault("Far away" if is_far else "On site", []).append(row)
         return {name: self._choose(rows) for name, rows in users.items()}

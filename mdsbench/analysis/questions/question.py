@@ -3,14 +3,15 @@
 import importlib
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, ClassVar
 
 from mdsbench.analysis import questions
-from mdsbench.analysis.answers import observations, problems
+from mdsbench.analysis.answers import copies, observations, problems
 from mdsbench.analysis.answers.charts import ChartData, bars_along, usual_measure
 from mdsbench.analysis.answers.commands import Commands
 from mdsbench.analysis.answers.findings import Answer, Finding, NextStep, Topic
@@ -26,12 +27,17 @@ from mdsbench.analysis.summary import Summary
 from mdsbench.errors import unknown
 from mdsbench.model.questions import axis_in_question
 
+_ADVISING = (Topic.ADVICE, Topic.UPGRADE, Topic.MODE, Topic.SETTING)
+_MOST_COPIES = 2
+
 
 class Question(ABC):
     """A subclass must give `findings`. All else has a default that suits a plain table of rates."""
 
     name: ClassVar[str]
     """What a plan stores."""
+    choices: ClassVar[Sequence[str]] = ("mode", "batch")
+    """The axes in which a local copy's rival may differ from it."""
 
     def __init__(self, summary: Summary, saved: Path | None = None) -> None:
         """`saved` is the result's file, which the next command may have to name."""
@@ -114,10 +120,26 @@ class Question(ABC):
         """Each contest with its findings. Those on the axis in question come first."""
         summary = self.summary
         modes = [each for each in summary.comparisons if each.axis == "mode"]
+        modes = [each for each in modes if not each.other.case.traits.reads_a_copy]
         found = contests_of(modes + settings_compared(summary))
         found.sort(key=lambda contest: contest.axis != self.axis)
         firsts = {contest.axis: contest for contest in reversed(found) if self.advises_on_contests}
         return [(each, findings_on(summary, each, each is firsts.get(each.axis))) for each in found]
+
+    @cached_property
+    def paybacks(self) -> list[copies.Payback]:
+        return list(copies.paybacks(self.summary, self.choices))
+
+    @cached_property
+    def on_copies(self) -> list[Finding]:
+        is_alone = len(self.paybacks) == 1
+        return [copies.finding_on(self.summary, each, is_alone) for each in self.paybacks]
+
+    def with_copies(self, findings: Iterable[Finding]) -> list[Finding]:
+        """What a local copy costs comes after any advice, and before the rest."""
+        found = list(findings)
+        advice = list(takewhile(lambda each: each.topic in _ADVISING, found))
+        return [*advice, *self.on_copies[:_MOST_COPIES], *found[len(advice) :]]
 
     @cached_property
     def limits(self) -> list[Finding]:
@@ -138,7 +160,12 @@ class Question(ABC):
     @cached_property
     def all_findings(self) -> list[Finding]:
         found: list[Finding] = []
-        for each in (*self.answer.findings, *self.problems, *self.further_findings()):
+        for each in (
+            *self.answer.findings,
+            *self.problems,
+            *self.further_findings(),
+            *self.on_copies,
+        ):
             if each not in found:
                 found.append(each)
         found += [each for each in self.answer.caveats if each.topic is Topic.CAVEAT]
@@ -151,7 +178,11 @@ class Question(ABC):
             claim = "There is no answer, since no case has a rate."
             cause = by_code.get(problems.FAILED) or by_code[problems.SKIPPED]
             return [Finding(Topic.RATE, "no-answer", claim), cause]
-        return [by_code[problems.DISAGREE]] if problems.DISAGREE in by_code else [*self.findings()]
+        return (
+            [by_code[problems.DISAGREE]]
+            if problems.DISAGREE in by_code
+            else self.with_copies(self.findings())
+        )
 
     def step_after_the_run(self) -> NextStep | None:
         return self.commands.after_trouble() or self.next_step() or self.commands.report()

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from mdsbench.engines.tree_paths import terms_of
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.axes import EXTRAS, Case
+from mdsbench.model.copies import source_of
 from mdsbench.model.modes import THICK
 from mdsbench.model.plan import Plan
 from mdsbench.model.writes import KEEPER_CONNECTIONS
@@ -72,7 +73,9 @@ def planned_rounds(plan: Plan, cases: list[Case]) -> Counter[PlannedRound]:
         {PlannedRound(case, shots if case.clients else 0): plan.most_rounds for case in cases}
     )
     if shots and not plan.settings.until_late:
-        readers = [case for case in cases if case.clients]
+        copied = {source_of(case) for case in cases if case.traits.reads_a_copy}
+        rounds.update(PlannedRound(case, shots, is_first_pass=True) for case in copied)
+        readers = [case for case in cases if case.clients and not case.traits.reads_a_copy]
         block = math.ceil(shots / max(1, len(readers)))
         rounds.update(PlannedRound(case, block, is_first_pass=True) for case in readers)
     return rounds
@@ -94,7 +97,7 @@ class CostModel:
 
     def at_once(self, case: Case) -> int:
         """How many connections a round of the case may hold at once."""
-        return case.clients * self.servers(case) + case.writers
+        return case.clients * self.servers(source_of(case)) + case.writers
 
     def is_timed(self, planned: PlannedRound) -> bool:
         """Whether the round reads for a set time, so that it reads more if reads are faster."""

@@ -15,6 +15,7 @@ from mdsbench.engines.tree_paths import Term, path_of, terms_of
 from mdsbench.errors import MdsbenchError, printable
 from mdsbench.hosts.host import Service
 from mdsbench.model.address import is_udt, parse_address
+from mdsbench.model.copies import source_of
 from mdsbench.model.fixtures import PTDATA_SERVER_VARIABLE
 from mdsbench.model.modes import MODES, NO_GETMANY, THICK, THICK_IS_DISTRIBUTED
 from mdsbench.model.path import PATH_SECONDS, SitePath
@@ -79,7 +80,7 @@ class Scout:
         found, cases = self._found, self._plan.cases()
         if self._target.server:
             self._meet_the_server()
-        for mode in dict.fromkeys(case.mode for case in cases):
+        for mode in dict.fromkeys(source_of(case).mode for case in cases):
             found.notes[mode] = []
             try:
                 target = self._target_for(mode)

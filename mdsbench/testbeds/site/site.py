@@ -8,6 +8,7 @@ from functools import partial
 
 from mdsbench.clients import probes
 from mdsbench.clients.pool import ClientPool
+from mdsbench.engines.base import Target
 from mdsbench.engines.tree_paths import path_of, terms_of
 from mdsbench.errors import MdsbenchError
 from mdsbench.hosts.agent import Agent
@@ -15,6 +16,7 @@ from mdsbench.hosts.cluster.places import open_places
 from mdsbench.hosts.host import Host, Service
 from mdsbench.model.address import TCP, is_udt, over, parse_address
 from mdsbench.model.axes import Case
+from mdsbench.model.copies import source_of
 from mdsbench.model.link import UNSHAPED
 from mdsbench.model.path import PATH_SECONDS
 from mdsbench.model.questions import compared_axes
@@ -91,6 +93,9 @@ class Site(Testbed):
     def arrange(self, case: Case) -> Arrangement:
         self._limits.clients_start()
         found = self._looks[case.address, case.client_mdsplus]
+        if case.traits.reads_a_copy:
+            self._watch, dataset = None, found.datasets[source_of(case).mode]
+            return Arrangement(Target(), dataset, self._tuner.apply(case), server_is_seen=False)
         address = parse_address(case.address) if case.server else None
         tuning = self._tuner.apply(case)
         # With several servers, --server-host is where the first one runs.

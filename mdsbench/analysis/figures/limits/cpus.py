@@ -122,7 +122,7 @@ def cpus_of(result: Result, hosts: Iterable[str]) -> float:
 
 
 def shares_cpus_with_server(result: Result, record: CaseResult, host: str) -> bool:
-    if is_pinned(record):
+    if is_pinned(record) or record.case.traits.reads_a_copy:
         return False
     if record.server_host:
         return result.hosts[host].machine == result.hosts[record.server_host].machine

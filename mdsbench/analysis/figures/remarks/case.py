@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mdsbench.analysis.figures import endurance, loss, replay
+from mdsbench.analysis.figures import copy, endurance, loss, replay
 from mdsbench.analysis.figures.group import MB, Figures, total_tally
 from mdsbench.analysis.figures.limits.bottleneck import Diagnosis
 from mdsbench.analysis.figures.remarks import hosts, passes, tcp, udt
@@ -25,21 +25,26 @@ def remarks_on(
 ) -> list[Remark]:
     if figures.status != "ok":
         return [Remark("", f"{figures.status}: {figures.reason}")]
+    is_a_copy = record.case.traits.reads_a_copy
     return [
         *_workload(record),
         *passes.remarks(result, record),
         *_errors(record),
         *hosts.remarks(result, record, figures, diagnosis),
         *_stored_compression(record, figures),
-        *_wire_compression(record, figures),
+        *(copy.remarks(record) if is_a_copy else _wire_compression(record, figures)),
         *_cache(record, figures),
         *_malloc(record),
         *endurance.remarks(record),
         *passes.about_unreadable_signals(result, record),
         *replay.remarks(result, record),
-        *(udt if record.case.uses_udt else tcp).remarks(result, record, figures),
-        *loss.remarks(record, figures),
+        *(() if is_a_copy else _network(result, record, figures)),
     ]
+
+
+def _network(result: Result, record: CaseResult, figures: Figures) -> Iterator[Remark]:
+    yield from (udt if record.case.uses_udt else tcp).remarks(result, record, figures)
+    yield from loss.remarks(record, figures)
 
 
 def _workload(record: CaseResult) -> Iterator[Remark]:

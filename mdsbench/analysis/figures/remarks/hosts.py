@@ -50,9 +50,10 @@ def remarks(
         detail = "the threads of one client process took all the CPU that Python's lock allows"
         yield Remark("limited by the clients' GIL", detail, Kind.GENERATOR)
     yield from _clients(record, figures)
-    if diagnosis.busy_cpus:
-        yield from _busy_cpus(diagnosis.busy_cpus, record.nouns, result.testbed == "lab")
-    if record.case.server_cpus and not is_pinned(record):
+    # The readers of a copy have nothing but their own CPUs to wait for.
+    if (cpus := diagnosis.busy_cpus) and not record.case.traits.reads_a_copy:
+        yield from _busy_cpus(cpus, record.nouns, result.testbed == "lab")
+    if record.case.server_cpus and not (is_pinned(record) or record.case.traits.reads_a_copy):
         detail = "--server-cpus is not tested: the server was not seen on CPUs of its own"
         yield Remark("not pinned", detail, untested="server_cpus")
     yield from _starved_client(record, diagnosis)

@@ -101,6 +101,7 @@ def _disagreements(result: Result, record: CaseResult, alike: list[CaseResult]) 
     An error is no value, so a signal is compared only among passes in which it failed alike.
     """
     passes = [(each, one) for each in alike for one in each.rounds]
+    passes += [(each, each.making) for each in alike if each.making]
     if record.work.is_recorded:  # A mode or a fix that breaks the program spoils only its own case.
         passes = [passes[0], *((record, one) for one in record.rounds)]
     seen = [
