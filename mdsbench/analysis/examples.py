@@ -1,7 +1,8 @@
 """The Python that we write for the user, with their own server, shots and signals in it.
 
 `example_for` shows the fix of a recorded program's habit in a few lines. `script_lines` gives a
-whole script that reads a list of signals in the way that won a run.
+whole script that reads a list of signals in the way that won a run, and `lines_for_parts`
+shows how a part of a signal is read.
 """
 
 import re
@@ -15,8 +16,9 @@ import numpy as np
 
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.programs.savings import Habit, Instance
-from mdsbench.analysis.words import runs_in
-from mdsbench.model.axes import EXTRAS
+from mdsbench.analysis.words import a_few, runs_in
+from mdsbench.model.axes import EXTRAS, Case
+from mdsbench.model.plan import Signal
 from mdsbench.model.recent import Recent
 from mdsbench.model.recording import (
     Argument,
@@ -27,10 +29,12 @@ from mdsbench.model.recording import (
     RequestKind,
 )
 from mdsbench.model.result import Result
+from mdsbench.model.spans import SUBSCRIPT, WAYS
+from mdsbench.tdi.ranges import CLEAR_CONTEXT, Way, parts_of
 from mdsbench.tdi.requests import sets_time_context, subject_of, with_arguments
 from mdsbench.tdi.syntax import operand
 
-_MOST_SIGNALS = 2
+_MOST_SIGNALS, _MOST_WAYS = 2, 4
 _LONGEST = 300
 _STAND_IN = "1"
 _MOST_LISTED = 40
@@ -215,28 +219,96 @@ def _thin(sample: SampledReads, *reading: str, imports: str = "Connection") -> l
 def script_lines(result: Result, winner: Row, shots: Sequence[int]) -> list[str]:
     """The lines of a script that connects once, and opens each shot once."""
     signals: dict[str, list[str]] = defaultdict(list)
-    for signal in result.plan.signals[:_MOST_LISTED]:
-        extras = [f"{of}({operand(signal.expression)})" for of in EXTRAS[winner.case.include]]
-        signals[signal.tree or ""] += [signal.expression, *extras]
+    for position, signal in enumerate(result.plan.signals[:_MOST_LISTED]):
+        way = _usual_way(winner, position)
+        signals[signal.tree or ""] += way.parts(signal.expression, EXTRAS[winner.case.include])
         if sets_time_context(signal.expression):  # It would bound the signals after it.
-            signals[signal.tree or ""].append("SetTimeContext(*,*,*)")
-    lines = [*_imports(result, winner, list(signals)), "", *_shots(shots), "signals = {"]
+            signals[signal.tree or ""].append(CLEAR_CONTEXT)
+    lines = [
+        *_imports(result, winner, list(signals), winner.case.traits.batches),
+        "",
+        *_shots(shots),
+        "signals = {",
+    ]
     for tree, expressions in signals.items():
         lines += _listed(f"    {_python(tree)}: [", list(map(_python, expressions)), "],")
     lines.append("}" + _note_on_the_rest(len(result.plan.signals), "signals"))
     if not winner.case.traits.reads_files:
-        lines.append(f"connection = MDSplus.Connection({_python(winner.case.address)})")
+        lines.append(f"connection = MDSplus.Connection({_address(winner)})")
     return lines + (_LOOP + _indented(_visit(winner, signals), 2)).splitlines()
 
 
-def _imports(result: Result, winner: Row, trees: list[str]) -> Iterator[str]:
+def _usual_way(row: Row, position: int) -> Way:
+    """The way that the signal took in every shot. If that differed, a script reads it whole."""
+    entry = row.record.rounds[0].tally.ledger.signals.get(position)
+    ways = [Way(name, used.tdi) for name, used in entry.ways.items()] if entry else []
+    return ways[0] if len(ways) == 1 else Way()
+
+
+def lines_for_parts(result: Result, row: Row) -> list[str]:
+    """A script that reads a part of one signal in each of the ways that the case used."""
+    users: dict[Way, list[tuple[Signal, int]]] = defaultdict(list)
+    for position, entry in sorted(row.record.rounds[0].tally.ledger.signals.items()):
+        for name, used in entry.ways.items():
+            if name in WAYS and used.shots:
+                users[Way(name, used.tdi)].append((result.plan.signals[position], used.shots[0]))
+    ways = sorted(users, key=lambda way: WAYS.index(way.name))[:_MOST_WAYS]
+    trees = dict.fromkeys(signal.tree or "" for way in ways for signal, _ in users[way][:1])
+    lines, opened = list(_imports(result, row, list(trees), batches=False)), None
+    if not row.case.traits.reads_files:
+        lines.append(f"connection = MDSplus.Connection({_address(row)})")
+    for way in ways:
+        (signal, shot), *alike = users[way]
+        if signal.tree and opened != (signal.tree, shot):
+            opened, which = (signal.tree, shot), f"{_python(signal.tree)}, {shot}"
+            opening = f'tree = MDSplus.Tree({which}, "READONLY")'
+            lines.append(
+                opening if row.case.traits.reads_files else f"connection.openTree({which})"
+            )
+        if alike:
+            names = a_few([each.name for each, _ in alike], _MOST_SIGNALS)
+            lines.append(f"# Likewise for {_printable(names)}:")
+        lines += _reading_a_part(row.case, way, signal.in_shot(shot))
+    return lines
+
+
+def _reading_a_part(case: Case, way: Way, signal: Signal) -> list[str]:
+    whole = signal.expression
+    texts = parts_of(whole, EXTRAS[case.include])
+    if way.name == SUBSCRIPT:
+        texts = way.parts(whole, EXTRAS[case.include])
+    get = "connection.get"
+    if case.traits.reads_files:
+        get = "tree.tdiExecute" if signal.tree else "MDSplus.Data.execute"
+        texts = [f"data({operand(each)})" for each in texts]
+    reading = [
+        f"{name} = {get}({_python(text)}).data()"
+        for name, text in zip(("values", "times", "units"), texts, strict=False)
+    ]
+    if way.name == SUBSCRIPT:
+        return reading
+    clearing = f"{get}({_python(CLEAR_CONTEXT)})  # Or it bounds later reads."
+    return [f"{get}({_python(way.tdi)})", *reading, clearing]
+
+
+def _address(row: Row) -> str:
+    """A server that the run started has gone, so the user's own must stand in for it."""
+    return _python(row.case.address or "HOST:PORT")
+
+
+def _printable(text: str) -> str:
+    """A name from the user's file must not end a comment."""
+    return re.sub("[^ -~]", "?", text)
+
+
+def _imports(result: Result, winner: Row, trees: list[str], batches: bool) -> Iterator[str]:
     case, paths = winner.case, winner.record.tree_paths
     library = "MDSplus" if result.engine == "mdsplus" else "mdsthin"
     has_a_path = case.traits.reads_files and len(paths) == 1
     if has_a_path:
         yield "import os"
     yield "import MDSplus" if library == "MDSplus" else "import mdsthin as MDSplus"
-    if case.traits.batches:  # Connection.getMany() is broken from 7.46 to 7.139.
+    if batches:  # Connection.getMany() is broken from 7.46 to 7.139.
         yield f"from {library}.connection import GetMany"
     if has_a_path:
         yield ""

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from mdsbench.analysis.figures.row import Row, row_of
+from mdsbench.analysis.figures.steps import job_s
 from mdsbench.analysis.judge.pairs import Pair, both_ends_changed, pairs_of, with_releases
 from mdsbench.analysis.judge.verdicts import Comparison, judge_turns
 from mdsbench.analysis.words import Labels
@@ -53,7 +54,7 @@ class Summary:
     def fastest(self) -> Row | None:
         """A local copy's rate leaves out its making, so it counts only if there is no other."""
         rows = [row for row in self.measured if not row.case.traits.reads_a_copy] or self.measured
-        return max(rows, key=lambda row: row.figures.mb_s_total or 0, default=None)
+        return next(iter(fastest_first(rows)), None)
 
     @cached_property
     def labels(self) -> Labels:
@@ -76,6 +77,12 @@ def summarize(result: Result) -> Summary:
     present = {row for pair in pairs[:1] for row in pair.rows.values()}
     upgrades = [each for each in judged if each.axis in versions and each.base in present]
     return Summary(result, rows, judged[: len(along_axes)], pairs, upgrades)
+
+
+def fastest_first(rows: list[Row]) -> list[Row]:
+    if len({row.case.span for row in rows}) > 1:  # Fewer bytes can end the job sooner.
+        return sorted(rows, key=lambda row: job_s(row.record))
+    return sorted(rows, key=lambda row: -(row.figures.mb_s_total or 0))
 
 
 def is_measured(result: Result) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,7 +15,9 @@ from mdsbench.clients.failures import GaveUpError, describe
 from mdsbench.clients.requests import ReadRequest
 from mdsbench.engines.thin import AnswerError
 from mdsbench.model.archive import BUILTIN_CANNOT
+from mdsbench.model.spans import NO_SAMPLES
 from mdsbench.model.tally import (
+    CHANGED,
     EMPTY,
     NO_SUCH_NODE,
     ORDINARY_GAPS,
@@ -22,7 +25,9 @@ from mdsbench.model.tally import (
     WRONG,
     SignalTotal,
     Tally,
+    WayUsed,
 )
+from mdsbench.tdi.ranges import Way
 
 Answer = Sequence[Any]
 """An expression's value and then its extras. Any of them may be an exception."""
@@ -108,18 +113,23 @@ class SignalChecker:
     ) -> list[int]:
         seconds, round_trips = cost[0] / len(answers), cost[1]
         sizes = []
-        for signal, text, answer in zip(request.signals, request.expressions, answers, strict=True):
+        reads = zip(request.signals, request.expressions, answers, strict=True)
+        for (signal, text, answer), way in zip_longest(reads, request.ways):
             entry = tally.ledger.signals.setdefault(signal, SignalTotal())
             gap = gap_in(text, answer)
-            tally.add_step("missing" if gap else "read", seconds, round_trips=round_trips)
-            if gap is None:
+            is_read = gap is None and (not way or _took(way, text, answer, request.shot, tally))
+            tally.add_step("read" if is_read else "missing", seconds, round_trips=round_trips)
+            if way and (is_read or (gap is None and way.name == NO_SAMPLES)):
+                _enter_way(entry, request.shot, way)
+            if is_read:
                 sizes.append(_enter(entry, request.shot, answer))
                 entry.seconds += seconds
                 if len(answers) == 1:
                     entry.round_trips += round_trips
             else:
                 sizes.append(0)
-                _enter_gap(entry, request.shot, gap, tally)
+                if gap:
+                    _enter_gap(entry, request.shot, gap, tally)
             round_trips = 0  # The rest of a batch came with its first read.
         return sizes
 
@@ -161,6 +171,20 @@ def reason_for(error: Exception) -> str:
     if _FAULT_IN_THE_EXPRESSION in str(error):
         return str(error)[str(error).index(_FAULT_IN_THE_EXPRESSION) :][:200]
     return str(error)[:200] if isinstance(error, AnswerError) else describe(error)
+
+
+def _took(way: Way, text: str, answer: Answer, shot: int, tally: Tally) -> bool:
+    """Whether the answer holds samples, and any part is the one that was checked beforehand."""
+    if way.digest and digest(as_array(answer[0])) != way.digest:
+        tally.add_error(CHANGED, f"{text} of shot {shot}, whose {way.name} gave other values")
+        return False
+    return way.name != NO_SAMPLES
+
+
+def _enter_way(entry: SignalTotal, shot: int, way: Way) -> None:
+    entry.ways.setdefault(way.name, WayUsed()).merge(WayUsed(1, [shot], way.tdi))
+    entry.ranged += way.is_ranged
+    entry.resampled += way.is_resampled
 
 
 def _enter_gap(entry: SignalTotal, shot: int, gap: str, tally: Tally) -> None:

@@ -1,6 +1,7 @@
 """Untimed looks at a server, each made in a process of its own by `ClientPool.run_probe`."""
 
 import re
+import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mdsbench.clients.checks import is_explained
+from mdsbench.clients.checks import is_explained, is_missing_shot
 from mdsbench.clients.failures import describe
 from mdsbench.clients.login import Greeting, greet, version_in
 from mdsbench.clients.reader import value_or_error
@@ -21,6 +22,7 @@ from mdsbench.model.modes import MODES
 from mdsbench.tdi.reads import MOST_CHARACTERS
 
 PROBE_SECONDS = 30
+_PAUSE_SECONDS = 0.05
 _FIRST_MODERN_RELEASE = (7, 79)
 _MARK = "_mdsbench_was_here"
 _MISSING = 0
@@ -144,3 +146,14 @@ def valueless_among(session: EngineSession, items: Sequence[str]) -> list[bool]:
         return [kind == _MISSING for kind in kinds.tolist()]
     half = len(items) // 2
     return valueless_among(session, items[:half]) + valueless_among(session, items[half:])
+
+
+def opens(session: EngineSession, tree: str, shot: int) -> bool:
+    try:
+        session.open(tree, shot)
+    except Exception as error:
+        if not is_missing_shot(error):
+            raise
+        time.sleep(_PAUSE_SECONDS)  # A distributed client connects anew for each try.
+        return False
+    return True

@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,6 @@ from mdsbench.clients.shared_state import StepTimer
 from mdsbench.engines.base import EngineSession
 from mdsbench.model.modes import MODES
 from mdsbench.model.tally import Tally
-from mdsbench.tdi.syntax import operand
 
 _MOST_ERRORS_PER_READ = 0.1
 _FIRST_BACK_OFF_SECONDS = 0.05
@@ -101,24 +99,18 @@ class Reader:
             raise ConnectionError(f"the connection was lost ({failures.describe(doubtful[0])})")
 
     def _fetch_one(self, session: EngineSession, request: ReadRequest) -> list[Answer]:
-        [expression] = request.expressions
-        answer = [value_or_error(session, expression)]
-        if self._job.extras and not isinstance(answer[0], Exception):
-            answer += [
-                value_or_error(session, e) for e in parts_of(expression, self._job.extras)[1:]
-            ]
+        extras = self._job.extras
+        texts = request.parts(extras)[0] if extras or request.ways else request.expressions
+        answer = [value_or_error(session, texts[0])]
+        if extras and not isinstance(answer[0], Exception):
+            answer += [value_or_error(session, each) for each in texts[1:]]
         return [answer]
 
     def _fetch_batch(self, session: EngineSession, request: ReadRequest) -> list[Answer]:
         extras, each = self._job.extras, 1 + len(self._job.extras)
-        values = session.read_many([p for e in request.expressions for p in parts_of(e, extras)])
+        values = session.read_many([text for texts in request.parts(extras) for text in texts])
         self._tally.batches += 1
         return [values[at : at + each] for at in range(0, len(values), each)]
-
-
-def parts_of(expression: str, extras: Sequence[str]) -> list[str]:
-    """The expression, and what is fetched with it, such as its dim_of."""
-    return [expression, *(f"{of}({operand(expression)})" for of in extras)]
 
 
 def value_or_error(session: EngineSession, expression: str, *arguments: Any) -> Any:

@@ -2,15 +2,13 @@
 
 import itertools
 import random
-import re
-from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from mdsbench.model.plan import Signal
+from mdsbench.tdi.ranges import Way, parts_of
 from mdsbench.tdi.requests import sets_time_context
-
-_SHOT = re.compile(r"\$SHOT\b")
 
 
 class ReadRequest(NamedTuple):
@@ -27,6 +25,15 @@ class ReadRequest(NamedTuple):
     """Whether it must be kept out of a getMany."""
     sets_time_context: bool = False
     """Whether it leaves a time context behind, which would bound the reads that follow it."""
+    ways: tuple[Way | None, ...] = ()
+    """If parts of signals are asked for: how each is read, or None where the whole is wanted."""
+
+    def parts(self, extras: Sequence[str]) -> list[list[str]]:
+        """The TDI to send for each expression: that of its value, and then that of each extra."""
+        return [
+            way.parts(text, extras) if way else parts_of(text, extras)
+            for text, way in itertools.zip_longest(self.expressions, self.ways)
+        ]
 
 
 class ClientIndex(NamedTuple):
@@ -72,6 +79,8 @@ class EveryShot:
     batch: int
     valueless: Container[tuple[int, int]] = ()
     """The signals that would crash mdsip in a getMany, each as its shot and its position."""
+    ways: Mapping[tuple[int, int], Way] = field(default_factory=dict)
+    """How a part of a signal is read, by its shot and its position."""
 
     def dealt_to(self, index: ClientIndex) -> Iterator[ReadRequest]:
         by_tree: dict[str | None, list[int]] = {}
@@ -83,10 +92,11 @@ class EveryShot:
             for tree, positions in by_tree.items():
                 alone = {n for n in positions if n in timed or (shot, n) in self.valueless}
                 for batch in self._batches(positions, alone):
-                    texts = tuple(self._text(position, shot) for position in batch)
+                    texts = tuple(self.signals[n].in_shot(shot).expression for n in batch)
+                    ways = tuple(self.ways.get((shot, n)) for n in batch) if self.ways else ()
                     first = batch[0]
                     yield ReadRequest(
-                        tree, shot, texts, batch, is_spare, first in alone, first in timed
+                        tree, shot, texts, batch, is_spare, first in alone, first in timed, ways
                     )
 
     def _batches(self, positions: list[int], alone: set[int]) -> Iterator[tuple[int, ...]]:
@@ -94,8 +104,3 @@ class EveryShot:
         for first in range(0, len(together), self.batch):
             yield tuple(together[first : first + self.batch])
         yield from ((each,) for each in sorted(alone))
-
-    def _text(self, position: int, shot: int) -> str:
-        signal = self.signals[position]
-        # With no tree open, TDI has no $SHOT of its own.
-        return signal.expression if signal.tree else _SHOT.sub(str(shot), signal.expression)

@@ -6,6 +6,7 @@ from mdsbench.errors import MdsbenchError
 from mdsbench.inputs.cells import is_error
 from mdsbench.inputs.source import Source, shown
 from mdsbench.model.plan import Signal
+from mdsbench.model.spans import Span
 from mdsbench.tdi import syntax
 from mdsbench.tdi.reads import NotAReadError, examine_signal, harm
 
@@ -43,7 +44,9 @@ class Signals:
         self._variables: frozenset[str] = frozenset()
         """The variables that the signals so far have set."""
 
-    def add(self, line: int, text: str, tree: str = "", name: str = "") -> None:
+    def add(
+        self, line: int, text: str, tree: str = "", name: str = "", span: Span | None = None
+    ) -> None:
         if error := next(filter(is_error, (text.strip(), tree.strip())), None):
             self.source.note(line, f"ignored a row with no signal: {shown(error)} is an error cell")
             return
@@ -88,7 +91,9 @@ class Signals:
             return
         self._variables |= read.sets
         expression = read.text.strip()
-        signal = Signal(None if chosen == PTDATA else chosen, expression, name.strip() or text)
+        signal = Signal(
+            None if chosen == PTDATA else chosen, expression, name.strip() or text, span
+        )
         # Node names ignore case. Strings may not.
         key = (signal.tree, expression if "§" in code else expression.lower())
         if self.found.setdefault(key, signal) is not signal:

@@ -9,10 +9,11 @@ from mdsbench.inputs.signal_entries import (
     role_of,
     tree_and_expression,
 )
+from mdsbench.inputs.signal_resample import Resampling
 from mdsbench.inputs.source import Source, shown
 from mdsbench.inputs.yaml_nodes import Node
 
-_MDSH5 = ("trees", "point_names", "shot_numbers", "shots")
+_MDSH5 = ("trees", "point_names", "shot_numbers", "shots", "resample")
 _TYPES = ("", "mds", "mdsplus", "tdi", PTDATA)
 _SURE_KEYS = ("node", "expression", "expr", "tdi", PTDATA)
 
@@ -62,7 +63,9 @@ def _text(source: Source, node: Node) -> str:
 
 def _read_mdsh5(signals: Signals, document: Node) -> None:
     source = signals.source
-    others = [key.text for key, _ in document.pairs() if key.text.lower() not in _MDSH5]
+    resampling = Resampling(source, document)
+    used = (*_MDSH5, "rescale") if resampling.span else _MDSH5
+    others = [key.text for key, _ in document.pairs() if key.text.lower() not in used]
     if others:
         more = f" and {len(others) - 12} more" if len(others) > 12 else ""
         source.note(0, "ignored the settings " + ", ".join(map(shown, others[:12])) + more)
@@ -73,7 +76,7 @@ def _read_mdsh5(signals: Signals, document: Node) -> None:
         if not listed.items():
             source.note(tree.line, f"the tree {shown(tree.text)} lists no signal")
         for name in listed.items():
-            _add_point(signals, _text(source, tree), name)
+            _add_point(signals, _text(source, tree), name, resampling)
     plain = [_text(source, tree) for tree in trees if tree.kind != "map"]
     if (plain and not names) or len(plain) not in (0, 1, len(names)):
         raise source.fault(
@@ -81,16 +84,16 @@ def _read_mdsh5(signals: Signals, document: Node) -> None:
             f"{len(plain)} trees for {len(names)} point_names. List the names under each tree",
         )
     for index, name in enumerate(names):
-        _add_point(signals, plain[index % len(plain)] if plain else "", name)
+        _add_point(signals, plain[index % len(plain)] if plain else "", name, resampling)
 
 
-def _add_point(signals: Signals, tree: str, node: Node) -> None:
+def _add_point(signals: Signals, tree: str, node: Node, resampling: Resampling) -> None:
     name = _text(signals.source, node)
     if not name:
         signals.source.note(node.line, "ignored an empty entry")
         return
     is_tag = NODE.fullmatch(name) and name[0] not in "\\.:$" and tree.lower() != PTDATA
-    signals.add(node.line, "\\" + name if is_tag else name, tree, name)
+    signals.add(node.line, "\\" + name if is_tag else name, tree, name, resampling.span_in(tree))
 
 
 def read_definitions(signals: Signals, group: Node, tree: str = "") -> None:

@@ -2,21 +2,25 @@
 
 import itertools
 import math
+import re
 import zlib
 from collections.abc import Container, Mapping
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from typing import Any
 
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.profile import Profile
 from mdsbench.model.replay import Replayed
 from mdsbench.model.settings import Settings
+from mdsbench.model.spans import Span
 
 LOOKS = {4: 0.5, 6: 0.3, 10: 0.2}
 """The numbers of rounds at which a run that settles judges a comparison, each with its share of
 the error rate. Testing after every round would name a false winner several times as often."""
 MOST_ROUNDS = 12
 """A case that is in several comparisons may need more rounds than the last look has."""
+
+_SHOT = re.compile(r"\$SHOT\b")
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,14 @@ class Signal:
     expression: str
     """The TDI to evaluate, in which $SHOT is the shot being read."""
     name: str
+    span: Span | None = None
+    """The part that its list asks for, in the unit of its own time base. The axes override it."""
+
+    def in_shot(self, shot: int) -> "Signal":
+        """With no tree open, TDI has no $SHOT of its own."""
+        if self.tree:
+            return self
+        return replace(self, expression=_SHOT.sub(str(shot), self.expression))
 
 
 @dataclass(frozen=True)
@@ -105,13 +117,21 @@ class Plan:
     def has_writers(self) -> bool:
         return any(self.values("writers"))
 
+    def reads_parts(self, case: Case) -> bool:
+        """Whether the case asks for a time range or a step, by its axes or by the signals' list."""
+        is_asked = case.span or any(each.span for each in self.signals)
+        return bool(case.clients and is_asked)
+
     def own_data(self) -> str | None:
         """Names the site's signals and shots, so that runs on other ones can be told apart."""
         if self.replay:
             return f"{self.replay.requests} recorded requests ({self.replay.checksum})"
         if not self.signals:
             return None
-        signals = sorted((each.tree or "", each.expression) for each in self.signals)
+        signals = sorted(
+            (each.tree or "", each.expression + (f" {astuple(each.span)}" if each.span else ""))
+            for each in self.signals
+        )
         checksum = zlib.crc32(ascii((signals, sorted(self.shots))).encode())
         return f"{len(signals)} x {len(self.shots)} ({checksum:08x})"
 

@@ -197,7 +197,7 @@ class CaseResult:
     """Over this case's own block of a site's shots, before any other case had read them."""
     first_pass_shots: int = 0
     was_warmed: bool = False
-    """Whether the server had evaluated the signals before that pass, as it does for a getMany."""
+    """Whether the signals were read before that pass, as they are for a getMany or a time range."""
     unfinished: Round | None = None
     """A pass that was interrupted, with the shots that it finished. It is in no comparison."""
     skipped: str | None = None

@@ -8,13 +8,19 @@ from mdsbench.errors import MdsbenchError
 WHOLE = "none"
 """The value of `time_range` and of `resample` that leaves a signal as it is."""
 
+CONTEXT, SUBSCRIPT = WAYS = ("time context", "subscript")
+"""The ways in which a part of a signal can be read."""
+NO_TIME_BASE, NO_SAMPLES, NO_WAY = "no time base", "no samples in the range", "no way that works"
+ALL_INSIDE, COARSE = "no samples outside the range", "no finer a step than was asked for"
+"""What a signal has, if it was read in neither way. With `NO_SAMPLES` it is not read whole."""
+
 _TIME = re.compile(r"([-+]?(?:\d{1,19}(?:\.\d*)?|\.\d+)(?:e[-+]?\d{1,2})?) ?(s|ms|us|)", re.ASCII)
 _EXPONENTS = {"": 0, "s": 0, "ms": -3, "us": -6}
 
 
 @dataclass(frozen=True)
 class Span:
-    """Its times are in the signal's own unit. None leaves an end, or the step, as it is."""
+    """None leaves an end, or the step, as it is."""
 
     start: float | None = None
     end: float | None = None
@@ -22,6 +28,11 @@ class Span:
 
     def __bool__(self) -> bool:
         return (self.start, self.end, self.step) != (None, None, None)
+
+    def in_units_of(self, unit: float) -> "Span":
+        """The division must not move an edge off its sample, so it is rounded."""
+        times = (self.start, self.end, self.step)
+        return Span(*(None if each is None else float(f"{each / unit:.15g}") for each in times))
 
     def over(self, other: "Span") -> "Span":
         """This span, with the range or the step of the other where it has none of its own."""

@@ -25,7 +25,7 @@ ORDINARY_GAPS = (EMPTY, NO_SUCH_NODE, PTDATA_FAILED)
 """These mean that a shot lacks the data. Any other reason is an error."""
 
 
-_MOST_SHOTS_LISTED = 1000
+_MOST_SHOTS_LISTED, _MOST_SHOTS_OF_A_WAY = 1000, 20
 
 
 @dataclass
@@ -46,6 +46,22 @@ class ShotCount:
 
 
 @dataclass
+class WayUsed:
+    """How many reads of a signal took one way, and the lowest of their shots."""
+
+    count: int = 0
+    shots: list[int] = field(default_factory=list)
+    tdi: str = ""
+    """The time context or the subscript, as it was in the first of those shots."""
+
+    def merge(self, other: "WayUsed") -> None:
+        if not self.shots or other.shots < self.shots:
+            self.tdi = other.tdi
+        self.count += other.count
+        self.shots = sorted(self.shots + other.shots)[:_MOST_SHOTS_OF_A_WAY]
+
+
+@dataclass
 class SignalTotal:
     """What became of one of a site's signals."""
 
@@ -62,6 +78,11 @@ class SignalTotal:
     """How many answers of a replay had another size than was recorded, and one example."""
     other_bytes: int = 0
     """By how much a replay's answers differed from the recorded ones, with those that failed."""
+    ways: dict[str, WayUsed] = field(default_factory=dict)
+    """If a part of it was asked for: each way that it took, or reason why it took none."""
+    ranged: int = 0
+    resampled: int = 0
+    """The reads in which the time range, and the step, were seen in effect."""
 
     def add_read(self, size: int, value_hash: int) -> None:
         self.reads += 1
@@ -83,6 +104,10 @@ class SignalTotal:
         self.data_bytes += other.data_bytes
         self.round_trips += other.round_trips
         self.fingerprint += other.fingerprint
+        self.ranged += other.ranged
+        self.resampled += other.resampled
+        for name, used in other.ways.items():
+            self.ways.setdefault(name, WayUsed()).merge(used)
         for reason, shots in other.gaps.items():
             self.gaps.setdefault(reason, ShotCount()).merge(shots)
 

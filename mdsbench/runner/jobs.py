@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
+from mdsbench.clients import calls
 from mdsbench.clients.job import Job
 from mdsbench.clients.pacing import Capped, FixedRate, FlatOut, Pacing
 from mdsbench.engines.base import Engine
@@ -36,11 +38,15 @@ def job_for(
     arrangement: Arrangement,
     hosts: Sequence[HostClients],
     stopwatch: Stopwatch,
+    on_bytes: Callable[[int], None],
 ) -> Job:
+    """`on_bytes` hears what each of the workload's untimed looks has received."""
     case = record.case
     timeout = step_timeout(case, record.work.request_bytes, settings)
     machines = {
-        host.pool.host.facts.machine: probe_on(host, arrangement, timeout, settings, stopwatch)
+        host.pool.host.facts.machine: _counted(
+            probe_on(host, arrangement, timeout, settings, stopwatch), on_bytes
+        )
         for host in hosts
     }
     pacing: Pacing = FixedRate(case.rate) if case.rate else FlatOut()
@@ -75,6 +81,20 @@ def probe_on(
         return answer
 
     return probe
+
+
+def _counted(probe: Probe, on_bytes: Callable[[int], None]) -> Probe:
+    def counted(work: Callable[[Engine], R], timeout: float | None = None) -> R:
+        answer, size = probe(partial(_with_bytes_received, work), timeout)
+        on_bytes(size)
+        return answer
+
+    return counted
+
+
+def _with_bytes_received(work: Callable[[Engine], R], engine: Engine) -> tuple[R, int]:
+    before = calls.bytes_received()
+    return work(engine), calls.bytes_received() - before
 
 
 def step_timeout(case: Case, size: int | None, settings: Settings) -> float:

@@ -67,13 +67,17 @@ class Player:
         if turn.is_first_pass and not measured.failure:
             record.first_pass_shots = len(self._good(turn.shots)) or len(turn.shots)
             if measured.tally.window_reads:  # A small block may hold no data.
-                record.first_pass, record.was_warmed = measured, record.case.traits.batches
+                record.first_pass = measured
+                is_looked_at = self._result.plan.reads_parts(record.case)
+                record.was_warmed = record.case.traits.batches or is_looked_at
             return measured
-        if record.case.clients and not (measured.failure or measured.tally.window_reads):
-            measured.failure = _why_no_value(measured.tally, record, self._result)
         if record.case.clients and not measured.failure:
-            workload = self._context.workloads[record.case.workload]
-            measured.failure = workload.why_other_work(record.case, measured.tally)
+            tally, workload = measured.tally, self._context.workloads[record.case.workload]
+            # A time range that no signal has samples in explains why there was no value.
+            if tally.window_reads or self._result.plan.reads_parts(record.case):
+                measured.failure = workload.why_other_work(record.case, tally)
+            if not (measured.failure or tally.window_reads):
+                measured.failure = _why_no_value(tally, record, self._result)
         timed_writes = sum(host.tally.latency.count for host in measured.writers)
         if measured.writers and not (measured.failure or timed_writes):
             measured.failure = "no write fell due inside the window. Raise --duration"
@@ -190,7 +194,13 @@ class Player:
                         return PlayedRound(Round(), ClientReport(finished=unread))
                     dealt = copy.shots if copy else shots
                     job = job_for(
-                        record, dealt, self._settings, arrangement, client_hosts, self._stopwatch
+                        record,
+                        dealt,
+                        self._settings,
+                        arrangement,
+                        client_hosts,
+                        self._stopwatch,
+                        self._count_a_look,
                     )
                     job = replace(
                         job,
@@ -226,6 +236,11 @@ class Player:
             return PlayedRound(Round(failure=str(error)))
         outcome.report.finished.update(unread)  # A pass has nothing more to do with those.
         return outcome
+
+    def _count_a_look(self, received_bytes: int) -> None:
+        self._testbed.looked(received_bytes)
+        if self._testbed.stop_reason:
+            raise StoppedError
 
     def _leave_out_read_only(
         self, case: Case, shots: list[int], arrangement: Arrangement, host: HostClients

@@ -35,6 +35,7 @@ from mdsbench.workloads.registry import kind_of
 _CLEAR_LOSER = 0.8
 _MOST_PASSES = 4
 _WAY = ("mode", "batch")
+_LOOKS_AT_WAYS = 3
 _ROOM_TO_VARY = 1.1
 _UNKNOWN_SHARE = 1 / 3
 """A set-up that has nothing to be compared with may take this share of the time that is left."""
@@ -134,6 +135,7 @@ class Search:
         shots = self._chance.sample(self._plan.shots, len(self._plan.shots))
         count = self._current.case.clients
         while True:  # The first shots may be missing, or bad.
+            began_s = self._budget.spent_s
             pilot = self._read_for_the_first_time(shots[:count])
             if pilot.first_pass or pilot.cut or count >= len(shots) or not self._budget.left_s:
                 break
@@ -141,7 +143,9 @@ class Search:
         if pilot.first_pass:
             round_s = pilot.first_pass.tally.wall_s + SECONDS_TO_START_A_ROUND
             cases = sum(not each.skipped for each in self._result.cases)
-            rounds = 2 * cases + 2 * self._plan.settings.rounds
+            rounds: float = 2 * cases + 2 * self._plan.settings.rounds
+            if self._plan.reads_parts(pilot.case):  # The whole signals are looked at beforehand.
+                rounds += _LOOKS_AT_WAYS * (self._budget.spent_s - began_s) / round_s
             room = int(count * self._budget.left_s / rounds / round_s)
             if min(room, len(shots)) > count:
                 count, pilot = room, self._read_for_the_first_time(shots[:room])

@@ -180,6 +180,9 @@ class Testbed(ABC):
     def server_state(self) -> ServerState | None:
         """Counters from the server's side, if we can see it."""
 
+    def looked(self, received_bytes: int) -> None:  # noqa: B027
+        """Learn what an untimed look before a round has used. It may set `stop_reason` too."""
+
     def round_progressed(self, received_bytes: int) -> None:  # noqa: B027
         """Learn what the running round has used so far. Setting `stop_reason` ends the round."""
 

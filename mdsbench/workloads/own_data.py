@@ -1,17 +1,17 @@
 """A site's own signals, read over its own shots."""
 
-import time
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from mdsbench.clients import probes
-from mdsbench.clients.checks import SignalChecker, as_array, gap_in, is_explained, is_missing_shot
+from mdsbench.clients.checks import SignalChecker, as_array, gap_in, is_explained
 from mdsbench.clients.job import StopRule, Task
 from mdsbench.clients.pool import NoAnswerError
-from mdsbench.clients.probes import valueless_among
-from mdsbench.clients.reader import parts_of, value_or_error
+from mdsbench.clients.probes import opens, valueless_among
+from mdsbench.clients.reader import value_or_error
 from mdsbench.clients.requests import ClientIndex, EveryShot, ReadRequest
 from mdsbench.engines.base import ANY_TREE, Engine, EngineSession, Target, data_of
 from mdsbench.engines.installation import HOW_TO_GET_IT
@@ -24,7 +24,10 @@ from mdsbench.model.plan import Plan, Signal
 from mdsbench.model.recording import Shot
 from mdsbench.model.result import Work
 from mdsbench.model.settings import Settings
+from mdsbench.model.spans import ALL_INSIDE, COARSE, WAYS, WHOLE, Span
+from mdsbench.model.tally import Tally
 from mdsbench.workloads.base import Dataset, Probe, Workload, probe_each
+from mdsbench.workloads.spans import WayFinder
 
 ANY_SIGNAL = "\\TOP"
 """Stands for the signals of `doctor --tree`, when it is given none."""
@@ -35,7 +38,6 @@ MOST_SHOTS_CHECKED = 50
 _MODEL = -1
 _MOST_SHOTS_TRIED, _MOST_SIGNALS_TRIED = 10, 20
 _MOST_BAD_SHOTS_SOUGHT = 3
-_PAUSE_SECONDS = 0.05
 
 
 class OwnData(Workload):
@@ -43,6 +45,10 @@ class OwnData(Workload):
     chosen_by = "signals"
     settings = ("shots", "tree")
     uses_own_paths = True
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan)
+        self._finder = WayFinder(plan)
 
     @classmethod
     def names(cls) -> list[str]:
@@ -77,12 +83,40 @@ class OwnData(Workload):
     def unsupported(self, case: Case, engine: Engine) -> str | None:
         if self.plan.settings.archive and EXTRAS[case.include] and ANY_TREE not in engine.features:
             return f"--include {case.include} needs real MDSplus. {HOW_TO_GET_IT}"
+        is_ours = self.plan.settings.archive and ANY_TREE not in engine.features
+        if is_ours and self.plan.reads_parts(case):
+            return f"a time range or resampling needs real MDSplus. {HOW_TO_GET_IT}"
         return why_no_own_trees(case, engine, self.plan.settings)
+
+    def why_other_work(self, case: Case, tally: Tally) -> str | None:
+        entries = tally.ledger.signals
+        ranged = sum(each.ranged for each in entries.values())
+        resampled = sum(each.resampled for each in entries.values())
+        if case.time_range != WHOLE and not ranged:
+            what, remedy = "the time range", "Give --time-range in seconds, inside your signals"
+        elif case.resample != WHOLE and not resampled:
+            what, remedy = "resampling", "Give --resample a step that is longer than your signals'"
+        elif not (ranged or resampled):
+            what, remedy = "the list's `resample`", "Check it and `rescale`, or take it out"
+        else:
+            return None
+        names = defaultdict(list)
+        for position, entry in sorted(entries.items()):
+            for way in entry.ways:
+                names[way].append(self.plan.signals[position].name)
+        if not names:  # No part was asked for, or no signal had a value.
+            return None
+        lacked = COARSE if ranged else ALL_INSIDE  # A way that worked did only the other thing.
+        found = "; ".join(
+            f"{first}{f' and {len(rest):,} more' if rest else ''}: {lacked if way in WAYS else way}"
+            for way, (first, *rest) in names.items()
+        )
+        return f"{what} was seen in effect on no signal ({found}). {remedy}"
 
     def find(self, mode: str, target: Target, probe: Probe) -> Dataset:
         if MODES[mode].batches:
             probe(partial(probes.try_get_many, target))
-        return _OwnShots(self.plan.signals, self.plan.shots)
+        return _OwnShots(self.plan.signals, self.plan.shots, self._finder)
 
 
 def why_no_own_trees(case: Case, engine: Engine, settings: Settings) -> str | None:
@@ -100,39 +134,47 @@ def why_no_own_trees(case: Case, engine: Engine, settings: Settings) -> str | No
 class _OwnShots(Dataset):
     signals: list[Signal]
     shots: list[int]
-    _valueless: dict[tuple[str, int], set[int]] = field(default_factory=dict)
-    """The signals that may not enter a getMany, by `--include` and the shot."""
+    finder: WayFinder
+    _valueless: dict[tuple[str, Span], dict[int, set[int]]] = field(default_factory=dict)
+    """The signals that may not enter a getMany, by what is asked of them and then by the shot."""
 
     def task(
         self, case: Case, target: Target, shots: Sequence[int], machines: Mapping[str, Probe]
     ) -> Task:
-        requests = EveryShot(self.signals, shots, 1)
+        probe = next(iter(machines.values()))
+        requests = EveryShot(
+            self.signals, shots, 1, ways=self.finder.ways(case, target, shots, probe)
+        )
         if case.traits.batches:
-            self._look_for_values(case.include, target, shots, next(iter(machines.values())))
-            valueless = {(shot, n) for shot in shots for n in self._valueless[case.include, shot]}
-            requests = EveryShot(self.signals, shots, case.batch or len(self.signals), valueless)
+            known = self._valueless.setdefault((case.include, case.span), {})
+            look = partial(_valueless_signals, target, requests, EXTRAS[case.include])
+            self._look_for_values(known, look, shots, probe)
+            valueless = {(shot, n) for shot in shots for n in known[shot]}
+            requests = replace(requests, batch=case.batch or len(self.signals), valueless=valueless)
         return Task(requests, StopRule(is_pass=True), SignalChecker())
 
     def _look_for_values(
-        self, include: str, target: Target, shots: Sequence[int], probe: Probe
+        self,
+        known: dict[int, set[int]],
+        look: Callable[[list[int], Engine], Iterator[set[int]]],
+        shots: Sequence[int],
+        probe: Probe,
     ) -> None:
-        new = [shot for shot in shots if (include, shot) not in self._valueless]
-        look = partial(_valueless_signals, target, self.signals, EXTRAS[include])
+        new = [shot for shot in shots if shot not in known]
         try:
-            for shot, found in probe_each(probe, look, new):
-                self._valueless[include, shot] = found
+            known.update(probe_each(probe, look, new))
         except NoAnswerError:
             if not new[1:]:  # The round will name it as a bad shot.
-                self._valueless[include, new[0]] = set(range(len(self.signals)))
+                known[new[0]] = set(range(len(self.signals)))
             for shot in new:  # One of them hangs, and the others must still be read in batches.
-                self._look_for_values(include, target, [shot], probe)
+                self._look_for_values(known, look, [shot], probe)
 
     def samples(
         self, mode: str, target: Target, probe: Probe, unread: Container[int]
     ) -> Iterator[Callable[[], str]]:
         shots = [each for each in self.shots[:MOST_SHOTS_CHECKED] if each not in unread]
         for tree in dict.fromkeys(signal.tree for signal in self.signals) if shots else ():
-            yield partial(_OwnShots(self.signals, shots)._sample, mode, target, probe, tree)
+            yield partial(replace(self, shots=shots)._sample, mode, target, probe, tree)
 
     def _sample(self, mode: str, target: Target, probe: Probe, tree: str | None) -> str:
         self._check_for_bad_shots(mode, target, probe, tree)
@@ -209,10 +251,10 @@ def _open_some_shot(mode: str, target: Target, tree: str, shots: list[int], engi
     """The first of the shots that opens. If none does, says whether the tree exists at all."""
     with closing(engine.connect(mode, target)) as session:
         for shot in shots:
-            if _opens(session, tree, shot):
+            if opens(session, tree, shot):
                 return shot
         has_path = not MODES[mode].reads_files and probes.text_of(session, f'getenv("{tree}_path")')
-        if has_path or _opens(session, tree, _MODEL):
+        if has_path or opens(session, tree, _MODEL):
             listed = ", ".join(map(str, shots))
             raise MdsbenchError(f"no such shot: tree {tree} is known, but has no shot {listed}")
     raise MdsbenchError(
@@ -224,7 +266,7 @@ def _survive_shots(mode: str, target: Target, requests: list[ReadRequest], engin
     """Whether the last of the shots is there. Raises on any error that is not the data's."""
     with closing(engine.connect(mode, target)) as session:
         for request in requests:
-            if request.tree and not _opens(session, request.tree, request.shot):
+            if request.tree and not opens(session, request.tree, request.shot):
                 return False
             value = value_or_error(session, request.expressions[0])
             if isinstance(value, Exception) and not is_explained(value):
@@ -251,15 +293,16 @@ def _read_a_signal(
 
 
 def _valueless_signals(
-    target: Target, signals: list[Signal], extras: Sequence[str], shots: list[int], engine: Engine
+    target: Target, asked: EveryShot, extras: Sequence[str], shots: list[int], engine: Engine
 ) -> Iterator[set[int]]:
     """For each shot, the signals that were not seen to give a value or an error."""
     session = engine.thin(target)
     try:
         for shot in shots:
-            unseen = set(range(len(signals)))
+            unseen = set(range(len(asked.signals)))
+            in_batches = replace(asked, shots=[shot], batch=len(unseen))
             try:
-                for request in _requests(signals, [shot]):
+                for request in in_batches.dealt_to(ClientIndex(0, 1)):
                     unseen -= _fit_for_a_batch(session, request, extras)
             except Exception:  # A damaged shot ends the connection. The round will name it.
                 yield unseen
@@ -273,23 +316,12 @@ def _valueless_signals(
 def _fit_for_a_batch(
     session: EngineSession, request: ReadRequest, extras: Sequence[str]
 ) -> set[int]:
-    if request.is_alone or (request.tree and not _opens(session, request.tree, request.shot)):
+    if request.is_alone or (request.tree and not opens(session, request.tree, request.shot)):
         return set()
     parts = [
         (n, part)
-        for n, text in zip(request.signals, request.expressions, strict=True)
-        for part in parts_of(text, extras)
+        for n, texts in zip(request.signals, request.parts(extras), strict=True)
+        for part in texts
     ]
     found = valueless_among(session, [data_of(part) for _, part in parts])
     return set(request.signals) - {n for (n, _), is_so in zip(parts, found, strict=True) if is_so}
-
-
-def _opens(session: EngineSession, tree: str, shot: int) -> bool:
-    try:
-        session.open(tree, shot)
-    except Exception as error:
-        if not is_missing_shot(error):
-            raise
-        time.sleep(_PAUSE_SECONDS)  # A distributed client connects anew for each try.
-        return False
-    return True

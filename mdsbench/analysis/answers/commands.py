@@ -130,7 +130,8 @@ class Commands:
         return shlex.join(words)
 
     def _about_a_fault(self, row: Row) -> NextStep:
-        if self._plan.replay or self._plan.settings.archive:  # The doctor takes neither.
+        plan = self._plan
+        if plan.replay or plan.settings.archive or plan.reads_parts(row.case):  # The doctor can't.
             return self.details("To look for the cause")
         if self._summary.measured and row.record.failure and self._summary.result.testbed != "site":
             return NextStep("try-alone", "To try a failed case alone", self.again([row]))

@@ -13,7 +13,7 @@ from mdsbench.analysis.figures.limits.more_cpus import costs_of
 from mdsbench.analysis.figures.remarks.remark import Kind
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.figures.steps import figures_by_signal, job_s
-from mdsbench.analysis.summary import Summary, by_mode
+from mdsbench.analysis.summary import Summary, by_mode, fastest_first
 from mdsbench.analysis.words import count, counted, duration, number, span
 from mdsbench.model.copies import source_of
 
@@ -29,7 +29,7 @@ _WAYS_OUT = {
 
 def rates(summary: Summary) -> Iterator[Finding]:
     """A run that compares nothing is told by its rates."""
-    rows = sorted(summary.readers.measured, key=lambda row: -(row.figures.mb_s_total or 0))
+    rows = fastest_first(summary.readers.measured)
     if summary.comparisons or not rows:
         return
     best, figures = rows[0], rows[0].figures

@@ -110,6 +110,8 @@ def _win(summary: Summary, contest: Contest, alike: list[Comparison], advises: b
     gain = f"{times(alike)} as fast as {slow}"
     if any(row.fault and row.label(axis) == fast for row in summary.rows):
         return f"Do not rely on {fast} yet: it is {gain}{share}, but it also failed."
+    if AXES[axis].changes_values:
+        return _saving(summary, contest, alike)
     use = f"Use {fast}{' for the readers' if summary.has_writers and winner.case.clients else ''}"
     if not contest.choice or 2 * len(alike) <= total:
         return f"{use} in {_where(summary, alike)}: there it is {gain}{sure}."
@@ -122,6 +124,25 @@ def _win(summary: Summary, contest: Contest, alike: list[Comparison], advises: b
         return f"{use}: {job}, so it is {times(alike)} as fast{sure}."
     name = summary.labels.of(winner.case, leaving_out=axis)
     return f"{use}: it is {gain}{share}{sure}; for {name}, {job}."
+
+
+def _saving(summary: Summary, contest: Contest, alike: list[Comparison]) -> str:
+    """Only the reader knows whether a part of the signals will do, so this gives no order."""
+    winner, loser = min((each.sides for each in alike), key=lambda pair: job_s(pair[0].record))
+    quick, long = job_s(winner.record), job_s(loser.record)
+    fast, slow = (row.label(contest.axis) for row in (winner, loser))
+    where = ""
+    if contest.comparisons[1:]:
+        where = f" for {summary.labels.of(winner.case, leaving_out=contest.axis)}"
+    claim = (
+        f"With {fast}, the job ends {duration(long - quick)} sooner{where}: it takes "
+        f"{duration(quick)}, against {duration(long)} with {slow}"
+    )
+    sure = interval(*(each.gain for each in alike))
+    if not alike[1:]:
+        return f"{claim}, so it is {times(alike)} as fast{sure}."
+    share = f"{len(alike)} of {len(contest.comparisons)} comparisons"
+    return f"{claim}. It is {times(alike)} as fast in {share}{sure}."
 
 
 def _size(contest: Contest, code: str, alike: list[Comparison]) -> str:
@@ -146,7 +167,10 @@ def _evidence(summary: Summary, comparison: Comparison) -> str:
         return f"{name}: {comparison.reason}."
     ratio = comparison.gain if comparison.outcome is Outcome.SLOWER else comparison.ratio
     rates = " against ".join(number(row.figures.mb_s_total) for row in _ordered(comparison))
-    return f"{name}: {rates} MB/s, ratio {factor(ratio.value)}{interval(ratio)}."
+    rates += " MB/s"
+    if AXES[comparison.axis].changes_values:
+        rates = " against ".join(duration(job_s(row.record)) for row in _ordered(comparison))
+    return f"{name}: {rates}, ratio {factor(ratio.value)}{interval(ratio)}."
 
 
 def _where(summary: Summary, comparisons: Sequence[Comparison]) -> str:

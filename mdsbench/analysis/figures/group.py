@@ -9,7 +9,8 @@ from mdsbench.analysis.stats import estimate
 from mdsbench.model.counters import Packets, Traffic, Usage, over, plus
 from mdsbench.model.link import Link
 from mdsbench.model.result import CaseResult, Result, Round
-from mdsbench.model.tally import ShotCount, SignalTotal, Tally, merged
+from mdsbench.model.spans import NO_SAMPLES
+from mdsbench.model.tally import ShotCount, SignalTotal, Tally, WayUsed, merged
 from mdsbench.model.writes import KEEPER_CONNECTIONS
 
 MB = 1e6
@@ -78,6 +79,9 @@ class Figures(CommonFigures):
     missing_shots: int | None = None
     missing_reads: int | None = None
     """These two count, in one pass, the trees that would not open and the reads with no value."""
+    ranged_reads: int | None = None
+    resampled_reads: int | None = None
+    """These two count, in one pass, the reads in which a time range and a step took effect."""
     client_receive_buffer: int | None = None
     server_send_buffer: int | None = None
     """Each buffer is the largest that any socket had at the end of a round, in bytes."""
@@ -237,6 +241,9 @@ def _add_missing(figures: Figures, record: CaseResult) -> None:
     figures.missing_shots = sum(shots.count for shots in ledger.missing_shots.values())
     gaps = (shots for entry in ledger.signals.values() for shots in entry.gaps.values())
     figures.missing_reads = sum(shots.count for shots in gaps)
+    if any(entry.ways for entry in ledger.signals.values()):
+        figures.ranged_reads = sum(entry.ranged for entry in ledger.signals.values())
+        figures.resampled_reads = sum(entry.resampled for entry in ledger.signals.values())
 
 
 def _add_unfinished(figures: Figures, result: Result, one: Round) -> None:
@@ -247,6 +254,7 @@ def _add_unfinished(figures: Figures, result: Result, one: Round) -> None:
         ledger.missing_shots.get(tree or "", ShotCount()),
     )
     gaps = sum(shots.count for shots in entry.gaps.values())
+    gaps += entry.ways.get(NO_SAMPLES, WayUsed()).count
     figures.unfinished_shots_read = entry.reads + gaps + absent.count
     figures.unfinished_shots_left = len(one.shots_left)
     figures.unfinished_mb_s = one.bytes_per_s / MB or None

@@ -38,7 +38,7 @@ def _missing_in(result: Result, record: CaseResult) -> str:
         signal, reason = plan.signals[position], next(iter(entry.gaps), "")
         # A node may well be empty in a few shots running, but a function's store seldom is.
         is_ordinary = reason == EMPTY and "(" not in signal.expression
-        if not (entry.reads or is_ordinary or reason.startswith(BUILTIN_CANNOT)):
+        if not (entry.reads or entry.ways or is_ordinary or reason.startswith(BUILTIN_CANNOT)):
             lost[signal.name] = reason
     absent = {shot for each in ledger.missing_shots.values() for shot in each.listed}
     subtrees = [name for name, own in result.absent_subtrees.items() if shots - absent <= set(own)]

@@ -31,10 +31,14 @@ _CONDITIONS = {
     "bad_shots": "other shots were bad",
     "missing_shots": "other data was missing",
     "missing_reads": "other data was missing",
+    "ranged_reads": "other reads were ranged",
+    "resampled_reads": "other reads were resampled",
     "engine": "other engine",
     "testbed": "other testbed",
 }
 """The columns besides the axes that must be equal, each with the verdict if it is not."""
+PARTS_READ = ("ranged_reads", "resampled_reads")
+"""These two follow from the time range and the step, so they differ where those are under test."""
 
 
 def terms_of(columns: Columns) -> dict[str, object]:

@@ -8,13 +8,14 @@ import math
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from operator import attrgetter
 from typing import NamedTuple
 
 from mdsbench.analysis.figures.remarks.remark import HELD_BACK, Kind, Remark
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.figures.steps import job_s_in
 from mdsbench.analysis.judge.baseline import Baseline, rate_of
-from mdsbench.analysis.judge.comparable import mismatches
+from mdsbench.analysis.judge.comparable import PARTS_READ, mismatches
 from mdsbench.analysis.stats import Estimate, estimate, holm, t_limit
 from mdsbench.model.axes import AXES
 from mdsbench.model.plan import Plan
@@ -87,7 +88,7 @@ class Judgement:
     reason: str
     """Why the verdict does not follow from the ratio. It is empty if it does."""
     ratio: Estimate | None
-    """The second measurement's total MB/s over the first's."""
+    """The second measurement's speed over the first's: in total MB/s, or else in jobs a second."""
 
     @property
     def bound(self) -> str | None:
@@ -183,16 +184,22 @@ def obstacle_in(*rows: Row) -> Remark | None:
 
 def paired_rates(base: Row, other: Row) -> list[tuple[float, float]]:
     """The rates of the rounds in which both took turns, so that a slow minute cancels out."""
+    rate = _jobs_per_s if is_judged_by_time(base, other) else attrgetter("bytes_per_s")
     first, second = (
-        {each.turn or place: _rate(row, each) for place, each in enumerate(row.record.rounds)}
+        {each.turn or place: rate(each) for place, each in enumerate(row.record.rounds)}
         for row in (base, other)
     )
-    return [(rate, second[turn]) for turn, rate in first.items() if turn in second]
+    return [(own, second[turn]) for turn, own in first.items() if turn in second]
 
 
-def _rate(row: Row, one: Round) -> float:
-    """A mended program may fetch less, so a replay is judged by its time and not by its bytes."""
-    return 1 / job_s_in(one) if row.record.work.is_recorded else one.bytes_per_s
+def is_judged_by_time(*rows: Row) -> bool:
+    """A mended program or a time range fetches less, so its bytes say nothing of its speed."""
+    spans = {row.case.span for row in rows}
+    return len(spans) > 1 or any(row.record.work.is_recorded for row in rows)
+
+
+def _jobs_per_s(one: Round) -> float:
+    return 1 / job_s_in(one)
 
 
 def judge_turns(
@@ -302,7 +309,8 @@ def _obstacle_in_turns(axis: str, base: Row, other: Row) -> _Verdict | None:
         return _Verdict(Outcome.NOT_TESTED, "not tested", reason)
     if base.case.lead.rate and base.case.lead.rate == other.case.lead.rate:
         return _SAME_RATE
-    return _obstructed(obstacle_in(base, other)) or _not_comparable(base, other, under_test=AXES)
+    under_test = [*AXES, *(PARTS_READ if base.case.span != other.case.span else ())]
+    return _obstructed(obstacle_in(base, other)) or _not_comparable(base, other, under_test)
 
 
 def _obstacle_between_runs(old: Baseline, new: Row, is_clear: bool) -> _Verdict | None:

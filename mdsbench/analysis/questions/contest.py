@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from mdsbench.analysis.answers import observations
+from mdsbench.analysis.answers import observations, spans
 from mdsbench.analysis.answers.charts import (
     RATE,
     ChartData,
@@ -19,6 +19,7 @@ from mdsbench.analysis.figures import endurance
 from mdsbench.analysis.figures.limits.bottleneck import Limit
 from mdsbench.analysis.figures.remarks.remark import Kind
 from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.figures.steps import figures_by_signal
 from mdsbench.analysis.judge.contest import Contest
 from mdsbench.analysis.judge.differences import cause_of_slowdown
 from mdsbench.analysis.judge.verdicts import Outcome
@@ -29,8 +30,10 @@ from mdsbench.model.axes import AXES
 from mdsbench.model.loss import BBR
 from mdsbench.model.profile import DEFAULT
 from mdsbench.model.questions import CONTEST
+from mdsbench.model.spans import WHOLE
 
 _MOST_ON_THE_LEAD, _MOST_ASIDES, _FEW_CASES = 2, 2, 3
+_LONG_MB = 0.1
 _WORTH_BATCHING = 0.2
 """Batches spare only round trips, so those must take this share of a read."""
 
@@ -61,6 +64,7 @@ class WhichIsFaster(Question):
         yield from self.verdicts()
         yield from observations.left_behind(summary)
         yield from observations.rates(summary)
+        yield from spans.ways_used(summary)
         yield from self._costliest()
         yield from observations.steadiness(summary)
         yield from self.limits[: 2 if len(summary.measured) <= _FEW_CASES else 1]
@@ -81,6 +85,8 @@ class WhichIsFaster(Question):
         plan, lead = self.summary.result.plan, self.lead
         won = [each for each in lead.comparisons if each.winner] if lead and plan.signals else []
         won = [each for each in won if not AXES[each.axis].sets_scene]
+        if won and AXES[won[0].axis].changes_values:  # The cause is plain: it reads less.
+            return
         if not won and (fastest := self.summary.fastest):
             yield from observations.opening(fastest)
             yield from observations.slowest_signal(self.summary)
@@ -167,4 +173,15 @@ class WhichIsFaster(Question):
         if is_worth_it and can_batch and "getmany" not in values_of("mode", self.summary.rows):
             command = self.commands.again([best], mode=[best.case.mode, "getmany"])
             return NextStep("try-batches", "To try batched reads", command)
-        return None
+        return self._try_a_range(best)
+
+    def _try_a_range(self, best: Row) -> NextStep | None:
+        result = self.summary.result
+        is_tried = any(result.plan.reads_parts(row.case) for row in self.summary.rows)
+        is_real = result.engine == "mdsplus" or result.testbed == "site"
+        if is_tried or not is_real or best.diagnosis.limit is not Limit.NETWORK:
+            return None
+        if all(each.mb_per_read < _LONG_MB for each in figures_by_signal(best.record).values()):
+            return None
+        command = self.commands.again([best], time_range=[WHOLE, "START:END"])
+        return NextStep("try-range", "If you need only some seconds of each shot", command)

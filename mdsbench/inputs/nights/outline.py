@@ -30,6 +30,8 @@ class _Shots(Struct):
 
 
 class _Entry(Struct):
+    ranged: int = 0
+    resampled: int = 0
     gaps: dict[str, _Shots] = {}
 
 
@@ -109,9 +111,11 @@ def _measurement(plan: Plan, record: _CaseResult, shared: dict[str, Any]) -> Mea
         reason = StoredSecrets(plan).masked(reason)
         return Measurement(test, record.case, None, columns, f"skipped: {reason}")
     ledgers = [host.tally.ledger for host in record.rounds[0].hosts if host.tally.ledger]
-    gaps = [each.gaps for ledger in ledgers for each in ledger.signals.values()]
+    entries = [each for ledger in ledgers for each in ledger.signals.values()]
     columns["missing_shots"] = _total([each.missing_shots for each in ledgers])
-    columns["missing_reads"] = _total(gaps)
+    columns["missing_reads"] = _total([each.gaps for each in entries])
+    columns["ranged_reads"] = sum(each.ranged for each in entries)
+    columns["resampled_reads"] = sum(each.resampled for each in entries)
     rate = Rate.of([_mb_s(each.hosts) for each in record.rounds])
     return Measurement(test, record.case, rate, columns, "", record.failed_gate, _writes(record))
 

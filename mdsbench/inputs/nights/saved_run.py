@@ -15,6 +15,7 @@ from mdsbench.model.options import moment
 
 _KEPT_COLUMNS = (
     *("engine", "testbed", "own_data", "bad_shots", "missing_shots", "missing_reads"),
+    *("ranged_reads", "resampled_reads"),
     *("engine_version", "client_version", "server_version"),
     *("round_trips_per_read", "open_round_trips", "wire_mb_per_read"),
 )

@@ -24,6 +24,8 @@ _READS_AROUND_A_WINDOW = 4
 """Each client has a warm-up, a lead-in, a read across the window's end, and one more."""
 _FILES_PER_VALUE = 3
 """A client that evaluates an expression itself may fetch this much more than it returns."""
+_PASSES_IN_A_LOOK = 2
+"""To find the way to a part of a signal, one client reads it whole and then tries the ways."""
 _MESSAGE_BYTES = 100
 _TRIPS_PER_FILE_WRITE, _TRIPS_TO_KEEP_A_SHOT = 40, 80
 
@@ -78,6 +80,9 @@ def planned_rounds(plan: Plan, cases: list[Case]) -> Counter[PlannedRound]:
         readers = [case for case in cases if case.clients and not case.traits.reads_a_copy]
         block = math.ceil(shots / max(1, len(readers)))
         rounds.update(PlannedRound(case, block, is_first_pass=True) for case in readers)
+    for case in filter(plan.reads_parts, cases):
+        look = replace(case, clients=1, writers=0, rate=0, habit="reuse", include="time+units")
+        rounds[PlannedRound(look, shots, is_first_pass=True)] += _PASSES_IN_A_LOOK
     return rounds
 
 

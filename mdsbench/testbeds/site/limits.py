@@ -68,6 +68,11 @@ class Limits:
         self._earlier_starts += self._latest_start
         self._latest_start = 0
 
+    def looked(self, received_bytes: int) -> None:
+        """Another look may follow, and read as much."""
+        self._bytes_before_round += received_bytes
+        self._make_room(Cost(0, received_bytes))
+
     def round_progressed(self, received_bytes: int) -> None:
         before, self._latest_start = self._latest_start, received_bytes
         # The next look must come in time, even if the round goes twice as fast until then.

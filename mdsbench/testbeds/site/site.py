@@ -165,6 +165,10 @@ class Site(Testbed):
             else:
                 return None
 
+    def looked(self, received_bytes: int) -> None:
+        self._limits.looked(received_bytes)
+        self.stop_reason = self._limits.stop_reason
+
     def round_progressed(self, received_bytes: int) -> None:
         self._limits.round_progressed(received_bytes)
         self.stop_reason = self._limits.stop_reason

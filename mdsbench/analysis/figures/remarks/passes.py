@@ -63,6 +63,7 @@ def _asked_for_the_same(result: Result, record: CaseResult) -> list[CaseResult]:
         for each in result.cases
         if each.rounds and not each.failure and each.case.clients and each.work.is_pass
         if (each.case.include, each.case.requests) == (record.case.include, record.case.requests)
+        if each.case.span == record.case.span
     ]
     if facts := result.plan.replay:  # Replayed file operations give stored bytes, and no values.
         of_files = facts.plays_files(record.case.traits)
@@ -98,23 +99,32 @@ def _failed_only_here(
 def _disagreements(result: Result, record: CaseResult, alike: list[CaseResult]) -> list[str]:
     """The signals whose values or gaps were not the same in every pass that asked for the same.
 
-    An error is no value, so a signal is compared only among passes in which it failed alike.
+    An error is no value, so a signal is compared only among passes in which it failed alike. They
+    must also have taken the same ways to a part of it, since one averages where the other picks.
     """
     passes = [(each, one) for each in alike for one in each.rounds]
     passes += [(each, each.making) for each in alike if each.making]
     if record.work.is_recorded:  # A mode or a fix that breaks the program spoils only its own case.
         passes = [passes[0], *((record, one) for one in record.rounds)]
     seen = [
-        (each, _failures(each, one, alike), _fingerprints(one, not record.work.is_recorded))
+        (
+            each,
+            _failures(each, one, alike),
+            _entries(one),
+            _fingerprints(one, not record.work.is_recorded),
+        )
         for each, one in passes
     ]
     names = []
     for index, signal in enumerate(result.plan.signals):
-        by_failure = defaultdict(set)
-        for _, failures, values in seen:
-            by_failure[_failed_shots(failures, index)].add(values.get(index, (0, 0)))
-        own = (_failed_shots(failures, index) for each, failures, _ in seen if each is record)
-        if any(len(by_failure[shots]) > 1 for shots in own):
+        values, own = defaultdict(set), set()
+        for each, failures, entries, fingerprints in seen:
+            ways = entries[index].ways if index in entries else {}
+            how = _failed_shots(failures, index), frozenset((n, w.count) for n, w in ways.items())
+            values[how].add(fingerprints.get(index, (0, 0)))
+            if each is record:
+                own.add(how)
+        if any(len(values[how]) > 1 for how in own):
             names.append(signal.name)
     return names
 
