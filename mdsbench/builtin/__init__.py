@@ -10,7 +10,7 @@ It sends the same bytes in the same round trips as MDSplus 7.145.6. It supports:
 - TDI: literals, `$`, `$SHOT`, variables, `= , ; + - * /`, sin, cos, tan, data, build_path, nodes,
   and functions that the caller supplies.
 - Thin requests: TreeOpen, TreeClose, closeAllTrees, get, getObject, getMany, MdsSetCompression,
-  TreeUsePrivateCtx and MdsRelease.
+  TreeUsePrivateCtx, MdsRelease, and one way to list the served folder's trees.
 - Remote files: open, close, seek, read, shared locks and exists.
 
 It refuses the rest by name. That includes complex numbers, text arrays, index bounds, ranges,

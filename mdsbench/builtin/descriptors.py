@@ -27,11 +27,15 @@ class Dtype(IntEnum):
     SIGNAL = 195
     DIMENSION = 196
     WINDOW = 197
+    SLOPE = 198
     FUNCTION = 199
     RANGE = 201
     WITH_UNITS = 211
+    CALL = 212
+    WITH_ERROR = 213
     LIST = 214
     DICTIONARY = 216
+    OPAQUE = 217
 
 
 class Opcode(IntEnum):

@@ -1,8 +1,12 @@
 """The server's side of expressions, which thin clients use."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from itertools import islice
 
 import numpy as np
+
+from mdsbench.tdi.requests import CLOSE_ALL, LIST_FILES, NAMES_AT_ONCE
 
 from . import limits, serial
 from .descriptors import Descriptor, Value
@@ -13,8 +17,6 @@ from .parser import parse
 from .reader import TreeReader
 
 RELEASE = "mdsbench builtin"
-# What closeAllTrees sends. Knowing it by sight spares us loops, which a peer could make endless.
-_CLOSE_ALL = "_i=0;WHILE(IAND(TreeClose(),1)) _i++;_i"
 
 
 class ExpressionService:
@@ -25,6 +27,7 @@ class ExpressionService:
         self._folder = folder
         self._trees: dict[tuple[str, int], TreeReader] = {}  # the last is the current one
         self._in_get_many = False
+        self._listing: Iterator[str] | None = None
         commands: Functions = {
             "treeopen": self._tree_open,
             "treeclose": self._tree_close,
@@ -38,7 +41,10 @@ class ExpressionService:
         self._evaluator = Evaluator(self._current, {**functions, **commands})
 
     def evaluate(self, text: str, arguments: Sequence[Descriptor]) -> Value | None:
-        if text == _CLOSE_ALL:
+        # Knowing these two by sight spares us loops, which a peer could make endless.
+        if text == LIST_FILES:
+            return self._list_files(*arguments[:2])
+        if text == CLOSE_ALL:
             count = len(self._trees)
             self.close()
             return np.int32(count)
@@ -73,6 +79,17 @@ class ExpressionService:
             return np.int32(Status.TreeNOT_OPEN)
         self._trees.pop(key).close()
         return np.int32(TREE_SUCCESS)
+
+    def _list_files(self, pattern: Descriptor = None, width: Descriptor = None) -> str:
+        """Whichever folder the pattern names, only the server's own is listed."""
+        if not (isinstance(pattern, str) and isinstance(width, np.integer) and 0 < width <= 32):
+            raise BuiltinError(Status.TdiINVDTYDSC, "a listing needs a pattern and a width")
+        wanted = pattern.rpartition(":")[2][:100]
+        self._listing = self._listing or (n for n in self._folder.names() if fnmatchcase(n, wanted))
+        names = list(islice(self._listing, NAMES_AT_ONCE))
+        if len(names) < NAMES_AT_ONCE:
+            self._listing = None
+        return "".join(name.rjust(width)[-width:] for name in names)
 
     def _set_compression(self, level: Value) -> Value:
         previous, self.level = self.level, min(max(_integer(level), 0), 9)

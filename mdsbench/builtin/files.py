@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+from collections.abc import Iterator
 from typing import Protocol
 
 from . import layout
@@ -70,7 +71,7 @@ class LocalFiles:
         return open_regular(path)
 
     def read_all(self, handle: int, limit: int) -> memoryview:
-        size = os.fstat(handle).st_size
+        size = self.size(handle)
         if size > limit:
             raise too_big("the size of a .tree file", limit)
         return read_at(handle, 0, size)
@@ -80,6 +81,13 @@ class LocalFiles:
 
     def read(self, handle: int, offset: int, size: int) -> memoryview:
         return read_at(handle, offset, size)
+
+    def size(self, handle: int) -> int:
+        return os.fstat(handle).st_size
+
+    def names(self) -> Iterator[str]:
+        """The files that a client may see listed."""
+        return iter(())
 
     def close_file(self, handle: int) -> None:
         os.close(handle)

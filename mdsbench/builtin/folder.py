@@ -1,6 +1,7 @@
 """The only way the server opens a file, and so the whole of its confinement."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from . import layout
@@ -25,6 +26,9 @@ class Folder(LocalFiles):
         if not self.is_named(directory) or not layout.shot_of_file(name):
             return None
         return open_regular(f"{self.directory}/{name}", os.O_NOFOLLOW)
+
+    def names(self) -> Iterator[str]:
+        return filter(layout.shot_of_file, os.listdir(self.directory))  # noqa: PTH208
 
 
 class Folders(LocalFiles):

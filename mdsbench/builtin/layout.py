@@ -21,19 +21,31 @@ PIECE = struct.Struct("<HiIH")  # payload size + 10, nid, page and byte of the n
 PIECE_PAYLOAD = 32755
 ADDRESS = struct.Struct("<2xIHIx")  # page, byte, rlength
 
+# Where a node's ordinary record, segment header and named attributes are, and the record's size.
+EXTENDED_BLOCK = struct.Struct("<8x3q40xi28x")
+# Dtype, rank, extents and element size of the newest segment; its number; the newest index page.
+SEGMENT_HEADER = struct.Struct("<BB8iHi4xq16x")
 SEGMENT_INDEX = struct.Struct("<q4x")  # where the page before it is; the entries follow
-SEGMENT_ENTRY = struct.Struct("<52xq4x")  # where the segment's data is, or -1 in an unused entry
+# The place and size of a segment's start, end and dimension; then its data's place, and its rows.
+# A place of -1 means none. Rows with the top bit set are the size of a descriptor instead.
+SEGMENT_ENTRY = struct.Struct("<16xqiqiqiqi")
 SEGMENT_INDEX_BYTES = SEGMENT_INDEX.size + 128 * SEGMENT_ENTRY.size
+ATTRIBUTE = struct.Struct("<64sqi")  # name, place, size; 128 follow the place of the page before
+ATTRIBUTE_PAGE_BYTES = 8 + 128 * ATTRIBUTE.size
 
 # Characteristics.flags
+HAS_VERSIONS = 0x10
 SEGMENTED = 0x20
 WRITTEN_IN_MODEL = 0x40
+WRITE_ONCE = 0x80
 COMPRESSIBLE = 0x100
 DO_NOT_COMPRESS = 0x200
 COMPRESS_ON_PUT = 0x400
+NO_WRITE_SHOT = 0x1000
 HOLDS_PATH = 0x2000
 HOLDS_NID = 0x4000
 INCLUDE_IN_PULSE = 0x8000
+COMPRESS_SEGMENTS = 0x10000
 
 # Characteristics.storage
 INLINE = 0x01

@@ -4,10 +4,10 @@ import os
 import pwd
 import socket
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from . import framing
+from . import framing, layout
 from .channel import Channel
 from .descriptors import Dtype, decode_text, encode_text
 from .errors import BuiltinError, Status, too_big, unsupported
@@ -46,8 +46,11 @@ class RemoteFiles:
             raise
 
     def open_tree(self, name: str, shot: int) -> tuple[int, str] | None:
-        if self._protocol < 2:
-            raise unsupported("servers whose protocol is older than version 2")
+        if self._protocol < 2:  # Such a server cannot look for a tree by itself.
+            if not self.directory:
+                raise unsupported("servers whose protocol is older than version 2")
+            path = f"{self.directory}/{layout.stem(name, shot)}{layout.STRUCTURE}"
+            return None if (handle := self.open(path)) is None else (handle, path)
         names = encode_text(f"{name.lower()}\0{self.directory}\0")
         reply = self.ask(Io.OPEN_ONE, shot, _STRUCTURE_FILE, 0, 0, payload=names)
         if len(reply) < _OPENED.size:
@@ -60,7 +63,7 @@ class RemoteFiles:
         return None if handle < 0 else handle
 
     def read_all(self, handle: int, limit: int) -> memoryview:
-        size = self._seek(handle, 0, os.SEEK_END)
+        size = self.size(handle)
         if size > limit:
             raise too_big("the size of a .tree file", limit)
         self._seek(handle, 0, os.SEEK_SET)
@@ -75,6 +78,14 @@ class RemoteFiles:
 
     def read(self, handle: int, offset: int, size: int) -> memoryview:
         return self.ask(Io.READ_X, handle, *split_offset(offset), size, limit=size)
+
+    def read_each(self, handle: int, spans: Sequence[tuple[int, int]]) -> list[memoryview]:
+        """Reads a few hundred offsets and sizes at most, all in one round trip."""
+        requests = [self._request(Io.READ_X, handle, *split_offset(at), n) for at, n in spans]
+        return self._exchange(requests, max(size for _, size in spans))
+
+    def size(self, handle: int) -> int:
+        return self._seek(handle, 0, os.SEEK_END)
 
     def close_file(self, handle: int) -> None:
         self.ask(Io.CLOSE, handle)
@@ -108,20 +119,26 @@ class RemoteFiles:
     def ask(
         self, opcode: Io, *words: int, payload: bytes = b"", limit: int = _SMALL_REPLY
     ) -> memoryview:
-        if self._socket.fileno() < 0:
-            raise ConnectionError("the connection to the mdsip server was lost earlier")
+        return self._exchange([self._request(opcode, *words, payload=payload)], limit)[0]
+
+    def _request(self, opcode: Io, *words: int, payload: bytes = b"") -> Message:
         self._message_id = self._message_id % 255 + 1
         dims = (len(payload), *words)
-        request = Message(position=opcode, message_id=self._message_id, dims=dims, payload=payload)
+        return Message(position=opcode, message_id=self._message_id, dims=dims, payload=payload)
+
+    def _exchange(self, requests: list[Message], limit: int) -> list[memoryview]:
+        if self._socket.fileno() < 0:
+            raise ConnectionError("the connection to the mdsip server was lost earlier")
         try:
-            self._channel.send(framing.encode(request, self._level))
-            reply = self._channel.receive(max(limit, _SMALL_REPLY))
+            self._channel.send([p for each in requests for p in framing.encode(each, self._level)])
+            replies = [self._channel.receive(max(limit, _SMALL_REPLY)) for _ in requests]
         except BaseException:
             self._socket.close()  # or the next request would get the rest of this answer
             raise
-        if not reply.status & 1:
-            raise BuiltinError(reply.status, f"the server refused {opcode.name}")
-        return memoryview(reply.payload)
+        for request, reply in zip(requests, replies, strict=True):
+            if not reply.status & 1:
+                raise BuiltinError(reply.status, f"the server refused {Io(request.position).name}")
+        return [memoryview(reply.payload) for reply in replies]
 
 
 def _integer(payload: memoryview, size: int) -> int:

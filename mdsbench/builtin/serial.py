@@ -41,7 +41,7 @@ _HEAD = struct.Struct("<HBBI")  # size of an element, dtype, class, offset of th
 _ARRAY = struct.Struct("<2xBBI")  # flags, rank, bytes of data
 _U32 = struct.Struct("<I")
 _PLAIN, _HAS_EXTENTS, _HAS_BOUNDS = 0x30, 0x40, 0x80
-_GZIP = ("libMdsShr", "gunzip")
+GZIP = ("libMdsShr", "gunzip")
 
 Parts = list[bytes | memoryview]  # kept apart so that nesting copies no array
 
@@ -71,7 +71,7 @@ def _pack(item: Descriptor, depth: int) -> Parts:
         case Compressed():
             header = _array_header(item.dtype, item.shape, Class.COMPRESSED)
             shape = [header[:4] + bytes(4) + header[8:]]
-            method = [_pack(name, 0) if item.gzip else [] for name in _GZIP]
+            method = [_pack(name, 0) if item.gzip else [] for name in GZIP]
             stream = _pack(np.frombuffer(item.stream, np.uint8), 0)
             return [header, *_pack_record(call(Opcode.DECOMPRESS), [*method, shape, stream])]
         case RecordDescriptor():
@@ -231,7 +231,7 @@ class _Unpacker:
                 if library is None and routine is None:
                     return Compressed(dtype, shape, bytes_of(stream))
                 if isinstance(library, str) and isinstance(routine, str):
-                    if (library, routine) != _GZIP:
+                    if (library, routine) != GZIP:
                         raise unsupported(f"decompression by {library}->{routine}")
                     return Compressed(dtype, shape, bytes_of(stream), gzip=True)
         raise corrupt("a compressed array holds no stream")

@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -60,7 +60,7 @@ class Structure:
             raise unsupported(f"version {header.version} of the tree format")
         if min(header.tags, header.subtrees, header.nodes - 1) < 0 or header.file_bytes > len(data):
             raise _damaged("is cut short, or its header is wrong")
-        self.count = header.nodes
+        self.count, self.is_read_only = header.nodes, header.is_read_only
         self._name = name.upper()
         self._data = data
         self._tags = data[header.tags_at : header.tags_at + header.tags * TAG.size]
@@ -68,10 +68,35 @@ class Structure:
 
     def subtrees(self) -> list[str]:
         """The names of the trees that are mounted in this one, in lower case."""
+        return list(self.mounts().values())
+
+    def mounts(self) -> dict[int, str]:
+        """The subtrees' names, by the nodes that stand for them."""
         nids = struct.unpack_from(
             f"<{self._header.subtrees}i", self._data, self._header.subtrees_at
         )
-        return [decode_text(self._node(nid)[0]).rstrip().lower() for nid in nids]
+        return {nid: decode_text(self._node(nid)[0]).rstrip().lower() for nid in nids}
+
+    def paths(self) -> Iterator[tuple[int, str]]:
+        """Each node's number and its path from the top, such as `.A:B`. Parents come first."""
+        seen, due = {0}, [(0, "")]
+        while due:
+            parent, path = due.pop()
+            yield parent, path
+            below = []
+            for mark, nid, name in self._below_node(parent):
+                if nid in seen:
+                    raise _damaged("has links that form a loop")
+                seen.add(nid)
+                below.append((nid, f"{path}{mark}{name}"))
+            due += reversed(below)
+
+    def tags(self) -> dict[str, int]:
+        return {decode_text(name).rstrip(): nid for name, nid in TAG.iter_unpack(self._tags)}
+
+    def without_read_only_mark(self) -> bytes:
+        """The whole file, as it would be after SET READONLY/OFF."""
+        return bytes([self._data[0], self._header.flags & ~_READ_ONLY]) + bytes(self._data[2:])
 
     def find(self, path: str) -> int:
         """The number of a node, given as in `RAW`, `.A:B`, `\\TAG` or `\\TREE::TOP:RAW`."""
@@ -80,7 +105,7 @@ class Structure:
             raise BuiltinError(Status.TreeINVPATH, repr(path[:80]))
         if parts["tree"] not in (None, self._name):
             raise self._outside(path)
-        nid = 0 if parts["tag"] in (None, "TOP") else self._tagged(parts["tag"])
+        nid = 0 if parts["tag"] in (None, "TOP") else self.tags().get(parts["tag"])
         if nid is None and self._header.subtrees and not parts["tree"]:
             raise self._outside(path)
         for step in re.findall(r"\w+", parts["steps"]):
@@ -103,10 +128,6 @@ class Structure:
         detail = unsupported("subtrees").detail
         return BuiltinError(Status.TreeNNF, f"{path} is outside {self._name}, and {detail}")
 
-    def _tagged(self, tag: str) -> int | None:
-        tags = {decode_text(name).rstrip(): nid for name, nid in TAG.iter_unpack(self._tags)}
-        return tags.get(tag)
-
     def _node(self, nid: int) -> tuple[bytes, int, int, int, int, int]:
         if not 0 <= nid < self.count:
             raise _damaged("has a link that leads out of it")
@@ -115,11 +136,16 @@ class Structure:
     def _names_below(self, parent: int) -> dict[str, int]:
         if parent in self._below:
             return self._below[parent]
-        name, _, member, _, child, usage = self._node(parent)
+        name, *_, usage = self._node(parent)
         if parent and usage == USAGE_SUBTREE:
             raise unsupported(f"subtrees such as {decode_text(name).rstrip()}")
-        names: dict[str, int] = {}
-        for link in member, child:
+        self._below[parent] = {name: nid for _, nid, name in self._below_node(parent)}
+        return self._below[parent]
+
+    def _below_node(self, parent: int) -> Iterator[tuple[str, int, str]]:
+        """The members and then the children, each with the mark that stands before its name."""
+        _, _, member, _, child, _ = self._node(parent)
+        for mark, link in (":", member), (".", child):
             nid, seen = parent, set()
             while link:
                 nid += link // NODE.size
@@ -127,9 +153,7 @@ class Structure:
                     raise _damaged("has links that form a loop")
                 seen.add(nid)
                 name, _, _, link, _, _ = self._node(nid)
-                names[decode_text(name).rstrip()] = nid
-        self._below[parent] = names
-        return names
+                yield mark, nid, decode_text(name).rstrip()
 
 
 def pack_structure(members: Sequence[str]) -> bytes:

@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -54,7 +54,7 @@ def _look(files: "TreeFileFinder", shot: Shot, name: str, found: ShotTrees) -> l
         found.read_only += [name] if header.is_read_only else []
         if header.subtrees <= 0 or not 0 < header.file_bytes < _LARGEST_TREE_BYTES:
             return []
-        return Structure(name, file.read(0, header.file_bytes)).subtrees()
+        return file.structure(name).subtrees()
 
 
 class _LibraryFiles:
@@ -88,6 +88,10 @@ class _LibraryFiles:
         )
         return memoryview(buffer.raw[: max(count, 0)])
 
+    def size(self, handle: int) -> int:
+        self._library.MDS_IO_LSEEK.restype = ctypes.c_int64
+        return int(self._library.MDS_IO_LSEEK(handle, ctypes.c_int64(0), os.SEEK_END))
+
     def close_file(self, handle: int) -> None:
         if handle != self._first:
             self._library.MDS_IO_CLOSE(handle)
@@ -108,18 +112,32 @@ class OpenFile:
     def read(self, offset: int, size: int) -> memoryview:
         return self._files.read(self._handle, offset, size)
 
+    def read_each(self, spans: Sequence[tuple[int, int]]) -> list[memoryview]:
+        if isinstance(self._files, RemoteFiles):
+            return self._files.read_each(self._handle, spans)
+        return [self.read(*span) for span in spans]
+
+    def size(self) -> int:
+        return self._files.size(self._handle)
+
+    def structure(self, name: str) -> Structure:
+        """What a .tree file holds."""
+        header = TreeHeader.of(self.read(0, layout.PAGE))
+        return Structure(name, self.read(0, max(0, min(header.file_bytes, _LARGEST_TREE_BYTES))))
+
 
 class TreeFileFinder:
     """Finds the files that a client of one mode would read. It connects once to each server."""
 
-    def __init__(self, mode: str, target: Target) -> None:
-        self._target, self._path = target, tree_path_for(mode, target)
+    def __init__(self, mode: str, target: Target, own: Callable[[str], str] = path_of) -> None:
+        """`own` gives a tree's path where the target has none for all trees."""
+        self._target, self._path, self._own_path = target, tree_path_for(mode, target), own
         self._servers: dict[str, _Files | None] = dict.fromkeys(target.servers_down)
 
     @contextmanager
     def opened(self, shot: Shot, suffix: str) -> Iterator[OpenFile | None]:
         """Gives None if the tree path leads to no such file."""
-        for term in terms_of(self._path or path_of(shot.tree)):
+        for term in terms_of(self._path or self._own_path(shot.tree)):
             if not (files := self._files_on(term.server)):
                 continue
             files.directory = layout.fill_in(term.folder, *shot)

@@ -59,6 +59,13 @@ VARYING = _names("""
 
 READS = _SYNTAX | _ARITHMETIC | _ARRAYS | _TEXT | _SIGNALS | _TREES | _SHIPPED | CONTEXT | VARYING
 
+STORED_OPERATORS = _names("comma statement equals equals_first build_slope make_slope")
+"""A tree stores these as functions, where a text has only punctuation or a plain record."""
+BY_NAME = _TREES | _names("""
+    build_path getsegment getsegmentlimits getsegmentinfo getsegmentscale getextendedattribute
+""")
+"""These may reach a node that is named only in a text, and so cannot be looked at beforehand."""
+
 WRITERS = re.compile(
     r"""
     tree_?(put|add|del|ren|rem|write|create|set|turn|begin|make|update|clean|compress|move

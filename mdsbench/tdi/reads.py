@@ -82,9 +82,9 @@ def function_names(text: str) -> frozenset[str]:
     for name in sorted(names):
         if not re.fullmatch(r"[a-z][\w$]*", name, re.ASCII):
             raise MdsbenchError(f"allow-functions: {name!r} is no function's name. Write a,b,c")
-        if _is_never_allowed(name):
+        if is_never_allowed(name):
             raise MdsbenchError(
-                f"allow-functions: {name} writes or runs code, so it is never replayed. Drop it"
+                f"allow-functions: {name} writes or runs code, so it is never allowed. Drop it"
             )
     return names - READS
 
@@ -176,7 +176,7 @@ def _is_plain(text: str) -> bool:
     return bool(code.strip()) and syntax.is_balanced(text) and not is_odd
 
 
-def _is_never_allowed(name: str) -> bool:
+def is_never_allowed(name: str) -> bool:
     return name not in READS and (name in NEVER or bool(WRITERS.fullmatch(name)))
 
 
@@ -195,7 +195,7 @@ def _checked_calls(text: str, allowed: frozenset[str]) -> frozenset[str]:
     for call in calls:
         if call.name in _LOOPS:
             raise NotAReadError(_KEYWORDS["goto"])
-        if call.name not in allowed and _is_never_allowed(call.name):
+        if call.name not in allowed and is_never_allowed(call.name):
             raise NotAReadError(f"calls {call.function.text}")
         if call.name in _MOST_ARGUMENTS and len(call.arguments) > _MOST_ARGUMENTS[call.name]:
             raise NotAReadError(f"has {call.function.text} set a variable on the server")

@@ -93,7 +93,7 @@ def _segment_offsets(fetch: Fetch, files: TreeFileFinder) -> set[int]:
                 break
             [at] = layout.SEGMENT_INDEX.unpack_from(page)
             entries = layout.SEGMENT_ENTRY.iter_unpack(page[layout.SEGMENT_INDEX.size :])
-            offsets.update(offset for [offset] in entries)
+            offsets.update(offset for *_, offset, _rows in entries)
     return offsets
 
 

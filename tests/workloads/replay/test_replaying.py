@@ -191,7 +191,7 @@ def test_bad_uses_are_refused_before_anything_is_sent(server):
         ({"signals": "WAVE"}, "Give only one"),
         ({"habit": "reconnect"}, "Use --fix"),
         ({"fix": "reconect"}, "reconnects"),
-        ({"allow_functions": "spawn"}, "never replayed"),
+        ({"allow_functions": "spawn"}, "never allowed"),
         ({"replay": "absent"}, "cannot read absent"),
         ({"shots": "41"}, "--shots does not go with --replay"),
         ({"replay": None, "workload": "raw", "pauses": "on"}, "Give --replay"),
