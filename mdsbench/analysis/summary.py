@@ -86,9 +86,9 @@ def fastest_first(rows: list[Row]) -> list[Row]:
 
 
 def is_measured(result: Result) -> bool:
-    """Whether any case finished a round or a first pass without failing in it."""
+    """Whether any case finished a round or a first pass without failing, or trees were surveyed."""
     rounds = (each for record in result.cases for each in (record.first_pass, *record.rounds))
-    return any(each and not each.failure for each in rounds)
+    return any(each and not each.failure for each in rounds) or bool(result.survey)
 
 
 def by_mode(rows: Iterable[Row]) -> dict[Case, dict[str, Row]]:

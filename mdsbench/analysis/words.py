@@ -82,6 +82,13 @@ def a_few(names: Sequence[str], most: int, separator: str = ", ") -> str:
     return f"{listed} and {len(names) - most} more" if len(names) > most else listed
 
 
+def size(amount: float) -> str:
+    """Bytes to two digits, as in 40 bytes or 1.2 MB."""
+    units = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "KB")]
+    unit, name = next((each for each in units if two_digits(amount) >= each[0]), (1, "bytes"))
+    return f"{two_digits(amount / unit):,.10g} {name}"
+
+
 def duration(seconds: float) -> str:
     if seconds >= 7200:
         return f"{number(seconds / 3600)} h"

@@ -29,7 +29,8 @@ SEGMENT_INDEX = struct.Struct("<q4x")  # where the page before it is; the entrie
 # The place and size of a segment's start, end and dimension; then its data's place, and its rows.
 # A place of -1 means none. Rows with the top bit set are the size of a descriptor instead.
 SEGMENT_ENTRY = struct.Struct("<16xqiqiqiqi")
-SEGMENT_INDEX_BYTES = SEGMENT_INDEX.size + 128 * SEGMENT_ENTRY.size
+SEGMENTS_IN_AN_INDEX = 128
+SEGMENT_INDEX_BYTES = SEGMENT_INDEX.size + SEGMENTS_IN_AN_INDEX * SEGMENT_ENTRY.size
 ATTRIBUTE = struct.Struct("<64sqi")  # name, place, size; 128 follow the place of the page before
 ATTRIBUTE_PAGE_BYTES = 8 + 128 * ATTRIBUTE.size
 

@@ -4,7 +4,7 @@ import os
 import pwd
 import socket
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 from . import framing, layout
@@ -79,11 +79,6 @@ class RemoteFiles:
     def read(self, handle: int, offset: int, size: int) -> memoryview:
         return self.ask(Io.READ_X, handle, *split_offset(offset), size, limit=size)
 
-    def read_each(self, handle: int, spans: Sequence[tuple[int, int]]) -> list[memoryview]:
-        """Reads a few hundred offsets and sizes at most, all in one round trip."""
-        requests = [self._request(Io.READ_X, handle, *split_offset(at), n) for at, n in spans]
-        return self._exchange(requests, max(size for _, size in spans))
-
     def size(self, handle: int) -> int:
         return self._seek(handle, 0, os.SEEK_END)
 
@@ -119,26 +114,20 @@ class RemoteFiles:
     def ask(
         self, opcode: Io, *words: int, payload: bytes = b"", limit: int = _SMALL_REPLY
     ) -> memoryview:
-        return self._exchange([self._request(opcode, *words, payload=payload)], limit)[0]
-
-    def _request(self, opcode: Io, *words: int, payload: bytes = b"") -> Message:
-        self._message_id = self._message_id % 255 + 1
-        dims = (len(payload), *words)
-        return Message(position=opcode, message_id=self._message_id, dims=dims, payload=payload)
-
-    def _exchange(self, requests: list[Message], limit: int) -> list[memoryview]:
         if self._socket.fileno() < 0:
             raise ConnectionError("the connection to the mdsip server was lost earlier")
+        self._message_id = self._message_id % 255 + 1
+        dims = (len(payload), *words)
+        request = Message(position=opcode, message_id=self._message_id, dims=dims, payload=payload)
         try:
-            self._channel.send([p for each in requests for p in framing.encode(each, self._level)])
-            replies = [self._channel.receive(max(limit, _SMALL_REPLY)) for _ in requests]
+            self._channel.send(framing.encode(request, self._level))
+            reply = self._channel.receive(max(limit, _SMALL_REPLY))
         except BaseException:
             self._socket.close()  # or the next request would get the rest of this answer
             raise
-        for request, reply in zip(requests, replies, strict=True):
-            if not reply.status & 1:
-                raise BuiltinError(reply.status, f"the server refused {Io(request.position).name}")
-        return [memoryview(reply.payload) for reply in replies]
+        if not reply.status & 1:
+            raise BuiltinError(reply.status, f"the server refused {opcode.name}")
+        return memoryview(reply.payload)
 
 
 def _integer(payload: memoryview, size: int) -> int:

@@ -96,7 +96,8 @@ class Structure:
 
     def without_read_only_mark(self) -> bytes:
         """The whole file, as it would be after SET READONLY/OFF."""
-        return bytes([self._data[0], self._header.flags & ~_READ_ONLY]) + bytes(self._data[2:])
+        data = bytes([self._data[0], self._header.flags & ~_READ_ONLY]) + bytes(self._data[2:])
+        return data.ljust(padded(len(data)), b"\0")  # A distributed client reads whole pages.
 
     def find(self, path: str) -> int:
         """The number of a node, given as in `RAW`, `.A:B`, `\\TAG` or `\\TREE::TOP:RAW`."""

@@ -30,7 +30,7 @@ def main(arguments: argparse.Namespace) -> int:
         return 0
     plan = (plan_to_prove if arguments.replay else plan_to_search)(given(arguments))
     settings = replace(plan.settings, budget=plan.settings.budget or _DEFAULT_BUDGET_S)
-    plan, output = replace(plan, settings=settings), output_path(arguments, plan)
+    plan, output = replace(plan, settings=settings), output_path(arguments, plan.name)
     with (
         closing(Countdown()) as progress,
         open_runner(plan, output, progress, began=COMMAND_BEGAN) as runner,

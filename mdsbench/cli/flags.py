@@ -84,6 +84,10 @@ def add_axes_and_settings(parser: Any, lists: Container[str], unlisted: Iterable
     add_options(parser, _BY_FLAG, lists)
     for flag in unlisted:
         parser._option_string_actions[flag].help = argparse.SUPPRESS
+    add_output(parser)
+
+
+def add_output(parser: Any) -> None:
     parser.add_argument(
         "--output", type=Path, metavar="FILE", help="where to save the result (default: ./results/)"
     )

@@ -9,6 +9,8 @@ GUIDE = """\
 mdsbench finds which MDSplus settings read fastest, why, and how sure that is.
 Does it work here?
   mdsbench doctor
+What is slow in my site's data?
+  mdsbench survey --server HOST --tree TREE
 Thin or distributed?
   mdsbench run
 Why do my signals take so long?
@@ -32,6 +34,14 @@ How do I show this to someone?
 """
 
 EXAMPLES = {
+    "survey": """
+        # The newest shots of a tree, with nothing installed on the server
+        mdsbench survey --server HOST --tree TREE
+        # Trees in a folder here, as a collaborator 40 ms away would read them
+        mdsbench survey --archive /data/trees --link 1gbit@40ms
+        # Every node that is safe to read, as a list for --signals
+        mdsbench survey --server HOST --tree TREE --format csv > signals.csv
+    """,
     "run": """
         # Thin against distributed clients, on a network simulated on this machine
         mdsbench run

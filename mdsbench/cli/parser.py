@@ -15,6 +15,7 @@ from mdsbench.cli.flags import (
     add_details,
     add_format,
     add_options,
+    add_output,
     checked,
 )
 from mdsbench.cli.jobs import OTHER_HOSTS, WRITERS
@@ -27,7 +28,7 @@ from mdsbench.model.settings import SETTINGS
 SHELLS = ("bash", "zsh", "tcsh")
 
 _ENGINE = ("--engine", "--mdsplus-dir")
-_SAVED = "a file that `run` or `record` saved"
+_SAVED = "a file that `survey`, `run` or `record` saved"
 _PROFILE = "a shipped profile's name, or a file"
 
 
@@ -40,6 +41,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"mdsbench {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for add in (
+        _survey,
         _run,
         _record,
         _show,
@@ -68,6 +70,17 @@ def value_of(arguments: argparse.Namespace, name: str) -> Any:
     """One axis or setting, checked, or else its default."""
     option, typed = (AXES | SETTINGS)[name], getattr(arguments, name)
     return option.default if typed is None else option.parse(typed)
+
+
+def _survey(commands: Any) -> None:
+    summary = "find what is slow in a site's data, and prove what would cure it"
+    survey = add_command(commands, "survey", summary, "--server HOST --tree TREE [FLAGS]")
+    survey.epilog = "With no --budget, it takes at most 2 minutes. It never writes at the site."
+    add_options(survey, ["--server", "--tree", "--archive", "--shots", "--allow-functions"])
+    add_options(survey, ["--link", "--budget", "--max-mb-s", "--connect-rate", *_ENGINE])
+    add_output(survey)
+    add_details(survey)
+    add_format(survey)
 
 
 def _run(commands: Any) -> None:

@@ -37,7 +37,9 @@ def main(arguments: argparse.Namespace) -> int:
         _tell(notice)
     if reason := why_no_versions(plan):
         _tell(reason)
-    output = arguments.resume if earlier and not arguments.output else output_path(arguments, plan)
+    output = (
+        arguments.resume if earlier and not arguments.output else output_path(arguments, plan.name)
+    )
     check_output(output, earlier)
     if arguments.dry_run:
         _preview(plan, arguments.format)

@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -111,11 +111,6 @@ class OpenFile:
 
     def read(self, offset: int, size: int) -> memoryview:
         return self._files.read(self._handle, offset, size)
-
-    def read_each(self, spans: Sequence[tuple[int, int]]) -> list[memoryview]:
-        if isinstance(self._files, RemoteFiles):
-            return self._files.read_each(self._handle, spans)
-        return [self.read(*span) for span in spans]
 
     def size(self) -> int:
         return self._files.size(self._handle)

@@ -37,9 +37,7 @@ class SignalList:
 
 def read_signals(source: str, tree: str | None = None) -> SignalList:
     """Reads a file or a typed list. `tree` serves the entries that name none."""
-    tree = (tree or "").strip().lower() or None
-    if tree and not TREE.fullmatch(tree):
-        raise MdsbenchError(f"--tree: {shown(tree)} is not a tree's name. Give one, such as efit01")
+    tree = tree_name(tree)
     origin = Source(source, "--signals", MOST_BYTES, is_file=names_a_file(source))
     signals, shots = Signals(origin, tree), Shots(origin)
     if is_scope_file(origin):
@@ -58,6 +56,14 @@ def read_signals(source: str, tree: str | None = None) -> SignalList:
         remedy = "found no signal to read. List one a line, as `tree expression`"
         raise MdsbenchError("\n".join([str(origin.fault(0, remedy)), *origin.notes()]))
     return SignalList(list(signals.found.values()), list(shots.found), origin.notes())
+
+
+def tree_name(typed: str | None) -> str | None:
+    """The value of `--tree`, checked."""
+    tree = (typed or "").strip().lower() or None
+    if tree and not TREE.fullmatch(tree):
+        raise MdsbenchError(f"--tree: {shown(tree)} is not a tree's name. Give one, such as efit01")
+    return tree
 
 
 def _read_typed(signals: Signals) -> None:

@@ -8,7 +8,7 @@ from mdsbench.model.link import Link
 from mdsbench.model.plan import Experiment, Plan
 
 CONTEST, STUDY, SCALING, DISTANCE, UPGRADE = "contest", "study", "scaling", "distance", "upgrade"
-WRITING, DEADLINE, ADVICE, PROOF = "writing", "deadline", "advice", "proof"
+WRITING, DEADLINE, ADVICE, PROOF, SURVEY = "writing", "deadline", "advice", "proof", "survey"
 _FOLLOWING_FROM_THE_CASES = ("", CONTEST, STUDY, SCALING, DISTANCE, UPGRADE, WRITING, DEADLINE)
 
 LEAST_LEVELS = 3

@@ -7,6 +7,7 @@ from mdsbench.model.counters import Facts, Load, Packets, Traffic, Usage
 from mdsbench.model.path import SitePath
 from mdsbench.model.plan import Plan
 from mdsbench.model.roles import Nouns, Role
+from mdsbench.model.survey import Survey
 from mdsbench.model.tally import Tally, merged
 
 FORMAT = 3
@@ -280,6 +281,8 @@ class Result:
     holds any of their reads."""
     absent_subtrees: dict[str, list[int]] = field(default_factory=dict)
     """The shots in which each subtree of a site's trees was not found."""
+    survey: Survey | None = None
+    """What `survey` learnt of the trees. The cases then read its sample."""
     notices: list[str] = field(default_factory=list)
     finished: bool = False
     elapsed_s: float = 0

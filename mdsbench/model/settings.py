@@ -73,7 +73,7 @@ class Settings:
         None, str, "RECORDING", "replay the reads that `mdsbench record` saved"
     )
     allow_functions: str | None = option(
-        None, str, "NAMES", "your own TDI functions that only read, which a replay may then call"
+        None, str, "NAMES", "your own TDI functions that only read, which may then be called"
     )
     archive: str | None = option(
         None,

@@ -60,7 +60,9 @@ class NarrowForm(Struct, frozen=True):
     """A way to store the same values in fewer bytes."""
 
     step: float | None
-    """The values are 16-bit counts times this. With None, they are 32-bit floats."""
+    """The values are 16-bit counts times this. With None, they are stored as `dtype`."""
+    dtype: str
+    """The narrowest type of float that holds the values exactly."""
     stored_bytes: Amount
 
 
@@ -96,7 +98,6 @@ class Node(Struct, omit_defaults=True, gc=False):
         return not self.refusal and self.kind not in (Kind.EMPTY, Kind.SET_UP, Kind.UNSEEN)
 
 
-
 @dataclass(frozen=True)
 class Datafile:
     tree: str
@@ -112,12 +113,13 @@ class Datafile:
 
 @dataclass(frozen=True)
 class Timing:
-    """One read of a few nodes in each round."""
+    """One read of a few nodes in each round, and what such a read moved."""
 
     seconds: list[float]
     round_trips: int
-    link: str
-    """It is nearer than the site's if a read at that distance would not have fitted the budget."""
+    bytes_received: int
+    is_over_the_link: bool
+    """Otherwise the link would have made it too slow for the budget, so it had no link at all."""
 
 
 @dataclass
@@ -125,12 +127,13 @@ class Proof:
     """A cure as it was tried on a copy."""
 
     code: str
+    fault_at: str
+    """The first path of the fault that it is for."""
     nodes: list[str]
+    """Those that were read in the copy."""
     failure: str = ""
     """Why nothing was measured."""
     changes_values: bool = False
-    link: str = ""
-    """The link like the site's, which the gain holds for."""
     before: dict[str, Timing] = field(default_factory=dict)
     after: dict[str, Timing] = field(default_factory=dict)
     """Both by mode."""
@@ -147,7 +150,10 @@ class Survey:
     datafiles: list[Datafile] = field(default_factory=list)
     read_only: list[int] = field(default_factory=list)
     """The shots with a tree that TCL's SET READONLY has marked."""
-    round_trip_s: float = 0
+    link: str = "1gbit"
+    """One like the path to the server, which estimates and proofs hold for."""
+    most_node_s: float = 0
+    """A node that a distributed client would need longer for was kept out of the sample."""
     gaps: list[str] = field(default_factory=list)
     """What could not be learnt, and why."""
     proofs: list[Proof] = field(default_factory=list)

@@ -1,28 +1,32 @@
 """Copies a few nodes of a shot, byte for byte, into trees in which all other nodes are empty."""
 
-import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 from mdsbench.builtin import layout
 from mdsbench.engines.base import Engine
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.recording import Shot
-from mdsbench.probes.reading import Ration, TimeIsUpError, fetch
+from mdsbench.probes.reading import Ration, TimeIsUpError, joined
 from mdsbench.probes.shot import StoredShot, by_tree
 from mdsbench.probes.tree import StoredNode, StoredTree
 from mdsbench.probes.walk import Source
 
 _ENTRY = layout.CHARACTERISTICS_RECORD
+_BYTES_AT_ONCE = 2**23
+
+
+class Wanted(NamedTuple):
+    paths: Sequence[str]
+    """The nodes that will be read in the copy."""
+    whole_tree: str = ""
+    """All nodes of this tree are copied too, though they will not be read."""
 
 
 def copy_nodes(
-    source: Source,
-    shot: Shot,
-    wanted: dict[Path, Sequence[str]],
-    ration: Ration,
-    engine: Engine,
+    source: Source, shot: Shot, wanted: dict[Path, Wanted], ration: Ration, engine: Engine
 ) -> dict[Path, str]:
     """Each folder gets its nodes with all that they refer to. Returns why any folder got none.
 
@@ -31,9 +35,9 @@ def copy_nodes(
     failures = {}
     with source.files(engine) as finder, ExitStack() as cleanup:
         stored = StoredShot(finder, shot, ration, cleanup)
-        for folder, paths in wanted.items():
+        for folder, each in wanted.items():
             try:
-                _copy(stored, paths, folder, ration)
+                _copy(stored, each, source.allowed, folder, ration)
             except MdsbenchError as error:
                 failures[folder] = str(error)
             except TimeIsUpError:
@@ -41,16 +45,25 @@ def copy_nodes(
     return failures
 
 
-def _copy(shot: StoredShot, paths: Sequence[str], folder: Path, ration: Ration) -> None:
-    if not all(path in shot.nodes for path in paths):
+def _copy(
+    shot: StoredShot, wanted: Wanted, allowed: frozenset[str], folder: Path, ration: Ration
+) -> None:
+    ration.spend()
+    if not shot.nodes.keys() >= set(wanted.paths):
         raise MdsbenchError("its nodes could not be opened again")
-    nodes = shot.examine([shot.nodes[path] for path in paths], frozenset(), ration)
-    ration.spend(0)
+    read = [shot.nodes[path] for path in wanted.paths]
+    others = [each for each in shot.nodes.values() if each.tree.name == wanted.whole_tree]
+    nodes = shot.examine([*read, *others], allowed, ration)
+    ration.spend()
+    if refusal := next(filter(None, (each.node.refusal for each in read)), None):
+        raise MdsbenchError(f"{refusal.path} {refusal.reason}")
     if doubtful := next((each for each in nodes if each.doubt), None):
         raise MdsbenchError(f"{doubtful.node.path} {doubtful.doubt}")
     kept = by_tree(nodes)
     for tree in shot.trees:
-        _write(tree, kept[tree], folder / layout.stem(tree.name, shot.shot.number), ration)
+        if any(f"{each.top}.".startswith(f"{tree.top}.") for each in kept):
+            stem = folder / layout.stem(tree.name, shot.shot.number)
+            _write(tree, kept.get(tree, []), stem, ration)
 
 
 def _write(tree: StoredTree, nodes: list[StoredNode], stem: Path, ration: Ration) -> None:
@@ -62,7 +75,9 @@ def _write(tree: StoredTree, nodes: list[StoredNode], stem: Path, ration: Ration
     stem.with_suffix(layout.CHARACTERISTICS).write_bytes(entries)
     # Every record keeps its offset. The holes between them take no room on the disk.
     with stem.with_suffix(layout.DATAFILE).open("wb") as file:
-        extents = [span for each in nodes for span in each.contents.extents]
-        for offset, block in fetch(tree.datafile, extents, ration):
-            os.pwrite(file.fileno(), block, offset)
-        file.truncate(tree.datafile_bytes if nodes else 0)
+        tree.datafile.ration = ration
+        for start, size in joined(extent for each in nodes for extent in each.contents.extents):
+            file.seek(start)
+            for at in range(start, start + size, _BYTES_AT_ONCE):
+                file.write(tree.datafile.read(at, min(_BYTES_AT_ONCE, start + size - at)))
+        file.truncate(tree.datafile.size if nodes else 0)

@@ -80,7 +80,9 @@ def newest_shots(tree: str, path: str, lister: Lister) -> list[int]:
                 continue
             folder, in_term = term.folder.replace("~t", tree).rstrip("/"), set[int]()
             # Folders that lack a shot's highest digits hold old shots beside new ones.
-            reach = 10 ** max((1 + ord(each) - ord("a") for each in _DIGIT.findall(folder)), default=0)
+            reach = 10 ** max(
+                (1 + ord(each) - ord("a") for each in _DIGIT.findall(folder)), default=0
+            )
             for each in _folders(folder, lister):
                 in_term.update(_shots_in(f"{each}/", tree, lister))
                 shots |= in_term

@@ -1,27 +1,19 @@
-"""Many small readings of one file, made side by side so that they share their round trips.
-
-A reading is a generator. It yields the parts of the file that it needs next, and is sent their
-bytes.
-"""
+"""Reading a tree's datafile from afar, in few round trips and within a ration of time."""
 
 import math
 import time
-from bisect import bisect_right
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from mdsbench.clients.tree_files import OpenFile
 
-T = TypeVar("T")
-Span = tuple[int, int]
+Extent = tuple[int, int]
 """An offset and a size."""
-Reading = Generator[list[Span], list[memoryview], T]
 
-_GAP_BYTES = 2048
-"""Fetching this much between two spans costs less than another request."""
-_REQUEST_BYTES, _TRIP_BYTES, _TRIP_REQUESTS = 2**20, 2**22, 400
+_ASSUMED_BYTES_PER_S = 12.5e6
+_SMALLEST_BLOCK_BYTES, _LARGEST_BLOCK_BYTES = 2**13, 2**20
+_KEPT_BLOCKS = 16
+"""A shot may have hundreds of trees, and each keeps this many."""
 
 
 class TimeIsUpError(Exception):
@@ -44,52 +36,53 @@ class Ration:
         """A share of the time that is left."""
         return Ration(time.monotonic() + share * self.left_s, self.bytes_per_s)
 
-    def spend(self, size: int) -> None:
-        if self.left_s <= size / self.bytes_per_s:
+    def spend(self, size: int = 0) -> None:
+        if self.left_s <= (seconds := size / self.bytes_per_s):
             raise TimeIsUpError
-        time.sleep(size / self.bytes_per_s)
+        if seconds:
+            time.sleep(seconds)
 
 
-def read_together(file: OpenFile, readings: Iterable[Reading[None]], ration: Ration) -> None:
-    waiting = []
-    for reading in readings:
-        with suppress(StopIteration):
-            waiting.append((reading, next(reading)))
-    while waiting:
-        blocks = dict(fetch(file, (span for _, spans in waiting for span in spans), ration))
-        starts, answered, waiting = list(blocks), waiting, []
-        for reading, spans in answered:
-            pieces = []
-            for at, size in spans:
-                start = starts[bisect_right(starts, at) - 1]
-                pieces.append(blocks[start][at - start : at - start + size])
-            with suppress(StopIteration):
-                waiting.append((reading, reading.send(pieces)))
+class BlockReader:
+    """mdsip discards a request that arrives before its last answer, so each read is a round trip.
 
+    This therefore reads whole blocks, of as much as could arrive in one round trip, and keeps them.
+    """
 
-def fetch(
-    file: OpenFile, spans: Iterable[Span], ration: Ration
-) -> Iterator[tuple[int, memoryview]]:
-    """Blocks that cover the spans, each after its offset, in the order of the file."""
-    trip: list[Span] = []
-    size = 0
-    for span in [*joined(spans, _GAP_BYTES, _REQUEST_BYTES), None]:
-        if trip and (not span or size >= _TRIP_BYTES or len(trip) == _TRIP_REQUESTS):
-            ration.spend(size)
-            yield from zip((at for at, _ in trip), file.read_each(trip), strict=True)
-            trip, size = [], 0
-        if span:
-            trip.append(span)
-            size += span[1]
+    def __init__(self, file: OpenFile) -> None:
+        self._file, self._blocks = file, dict[int, bytes]()
+        self.ration = Ration()
+        began = time.monotonic()
+        self.size = file.size()
+        in_a_round_trip = round((time.monotonic() - began) * _ASSUMED_BYTES_PER_S)
+        self._block_bytes = min(_LARGEST_BLOCK_BYTES, max(_SMALLEST_BLOCK_BYTES, in_a_round_trip))
 
-
-def joined(spans: Iterable[Span], gap: int = 0, most: float = math.inf) -> list[Span]:
-    """The spans in order, with those that overlap or nearly touch made one."""
-    found: list[Span] = []
-    for at, size in sorted(spans):
-        start, length = found[-1] if found else (-math.inf, 0)
-        if at < start + length or (at <= start + length + gap and at + size - start <= most):
-            found[-1] = found[-1][0], max(length, at + size - found[-1][0])
+    def read(self, offset: int, size: int) -> bytes:
+        """Fewer bytes come back if the file ends first."""
+        length = self._block_bytes
+        numbers = range(offset // length, (min(offset + size, self.size) - 1) // length + 1)
+        if missing := [each for each in numbers if each not in self._blocks]:
+            wanted = min((missing[-1] + 1) * length, self.size) - missing[0] * length
+            self.ration.spend(wanted)
+            data = self._file.read(missing[0] * length, wanted)
+            for n in range(missing[0], missing[-1] + 1):
+                self._blocks[n] = bytes(data[(n - missing[0]) * length :][:length])
+        start = offset % length
+        if len(numbers) == 1:
+            found = self._blocks[numbers[0]][start : start + size]
         else:
-            found.append((at, size))
+            found = b"".join(self._blocks[each] for each in numbers)[start : start + size]
+        while len(self._blocks) > _KEPT_BLOCKS:
+            del self._blocks[next(iter(self._blocks))]
+        return found
+
+
+def joined(extents: Iterable[Extent]) -> list[Extent]:
+    """The extents in order, with those that overlap or touch made one."""
+    found: list[Extent] = []
+    for at, size in sorted(extents):
+        if found and at <= sum(found[-1]):
+            start, length = found.pop()
+            at, size = start, max(length, at + size - start)
+        found.append((at, size))
     return found

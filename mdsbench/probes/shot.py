@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from graphlib import CycleError, TopologicalSorter
 
-from mdsbench.builtin import BuiltinError
+from mdsbench.builtin import BuiltinError, layout
 from mdsbench.clients.tree_files import TreeFileFinder
 from mdsbench.model.recording import Shot
 from mdsbench.model.survey import MOST, Danger, Kind, Node, Reach, Refusal
@@ -40,7 +40,7 @@ class StoredShot:
             if name in (each.name for each in self.trees) or len(self.trees) == _MOST_TREES:
                 continue
             try:
-                ration.spend(0)
+                ration.spend()
                 if tree := StoredTree.open(finder, Shot(name, shot.number), cleanup):
                     due += self._add(tree, top)
             except TimeIsUpError:
@@ -55,7 +55,8 @@ class StoredShot:
         for nid, path in paths.items():
             stored = StoredNode(Node(top + path, *self.shot), tree, nid)
             stored.node.bytes = stored.entry.length
-            stored.node.kind = Kind.UNSEEN if stored.node.bytes else Kind.EMPTY
+            if stored.node.bytes or stored.entry.storage & layout.EXTENDED:
+                stored.node.kind = stored.contents.kind = Kind.UNSEEN
             tree.nodes[nid] = self.nodes[top + path] = stored
         for tag, nid in {**tree.structure.tags(), "TOP": 0}.items():
             if nid in tree.nodes:
@@ -110,7 +111,9 @@ class StoredShot:
                 found = [stored.tree.nodes[target]] if target in stored.tree.nodes else []
             else:  # What a relative path means depends on who reads it.
                 found = self.find(target) if target.startswith("\\") else []
-            yield from ((each, is_value) for each in found or [None])
+            yield from ((each, is_value) for each in found)
+            if not found:
+                yield None, is_value
 
     def _judge(self, nodes: list[StoredNode], allowed: frozenset[str]) -> None:
         """Gives each node its reach and its refusal, after those of the nodes that it refers to."""
@@ -129,8 +132,10 @@ class StoredShot:
                     reason = "refers to a node that was not found"
                     refusals.append(Refusal(Danger.UNKNOWN, reason, node.path))
                 node.refusal = _gravest(list(filter(None, refusals)))
-                node.refers_to = tuple(dict.fromkeys(n.path for n in others))[:_MOST_REFERENCES_KEPT]
-                node.reach = _reach(node, [t.node for t, is_value in targets if t and is_value])
+                node.refers_to = tuple(dict.fromkeys(n.path for n in others))[
+                    :_MOST_REFERENCES_KEPT
+                ]
+                node.reach = _reach(each, [t.node for t, is_value in targets if t and is_value])
                 if node.kind is Kind.REFERENCE and others and others[0].kind is Kind.SET_UP:
                     node.kind = Kind.SET_UP
             order.done(*ready)
@@ -171,10 +176,17 @@ def _gravest(refusals: list[Refusal]) -> Refusal | None:
     return found
 
 
-def _reach(node: Node, needed: list[Node]) -> Reach:
+def _reach(stored: StoredNode, needed: list[Node]) -> Reach:
     """MDSplus keeps no record, so a node that is needed twice is fetched twice."""
-    own = (1, node.segments, node.bytes if node.segments else 0, node.stored_bytes)
-    others = [(r.records, r.segments, r.segment_bytes, r.stored_bytes) for r in (n.reach for n in needed)]
-    sums = [min(MOST, sum(column)) for column in zip(own, *others, strict=True)]
-    largest = max([node.bytes, *(each.reach.largest_bytes for each in needed)])
-    return Reach(*sums, largest, max((1 + each.reach.depth for each in needed), default=0))
+    node, reaches = stored.node, [each.reach for each in needed]
+    is_counts = node.dtype in ("int16", "uint16") and "$value" in stored.contents.calls
+    as_read = 2 * node.bytes if is_counts else node.bytes  # Their conversion gives float32.
+    own_segments = node.bytes if node.segments else 0
+    return Reach(
+        min(MOST, 1 + sum(each.records for each in reaches)),
+        min(MOST, node.segments + sum(each.segments for each in reaches)),
+        min(MOST, own_segments + sum(each.segment_bytes for each in reaches)),
+        min(MOST, node.stored_bytes + sum(each.stored_bytes for each in reaches)),
+        max([as_read, *(each.largest_bytes for each in reaches)]),
+        max((1 + each.depth for each in reaches), default=0),
+    )

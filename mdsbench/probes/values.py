@@ -2,7 +2,6 @@
 
 import math
 import zlib
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,38 +9,39 @@ from numpy.typing import NDArray
 
 from mdsbench.builtin import codec
 from mdsbench.builtin.descriptors import NUMPY_TYPES
-from mdsbench.model.survey import NarrowForm, Node
-from mdsbench.probes.reading import Reading
-from mdsbench.probes.records import StoredArray
+from mdsbench.model.survey import Kind, NarrowForm, Node
+from mdsbench.probes.records import Contents, StoredArray
 
 LEAST_PLAIN_BYTES, LEAST_WIDE_BYTES = 64_000, 1_000_000
 """Smaller values are not worth a look, since storing them better would save too little."""
-_SLICES, _SLICE_VALUES = 8, 2048
+_PLAIN_KINDS = (Kind.ARRAY, Kind.SIGNAL, Kind.SEGMENTS)
+_SLICES, _SLICE_VALUES = 4, 4096
 _MOST_STREAM_BYTES = 2**25
 _FEWEST_LEVELS = 16
 """Flags and constants look like counts, but compression has already taken all their room."""
 _MOST_COUNTS = 2**15 - 1
 
 
-def look_at_values(node: Node, arrays: Sequence[StoredArray], plain_bytes: int) -> Reading[None]:
-    """`arrays` are those of the node's record, or a few of its segments."""
-    arrays = [each for each in arrays if each.dtype in NUMPY_TYPES and each.bytes]
+def look_at_values(node: Node, contents: Contents, plain_bytes: int) -> None:
+    """`plain_bytes` is the size of all its arrays that are not compressed."""
+    arrays = [each for each in contents.arrays if each.dtype in NUMPY_TYPES and each.bytes]
     plain = [each for each in arrays if not each.method]
     if plain and plain_bytes >= LEAST_PLAIN_BYTES:
-        packed = 0.0
-        for each in plain:
-            packed += each.bytes * _share_left_by_compression((yield from _sample(each)))
+        packed = sum(n.bytes * _share_left_by_compression(_sample(n)) for n in plain)
         saved = plain_bytes * (1 - packed / sum(each.bytes for each in plain))
         node.compressed_bytes = max(1, round(node.stored_bytes - saved))
     main = arrays if node.segments else arrays[:1]
     size = node.bytes if node.segments else sum(each.bytes for each in main)
-    if main and size >= LEAST_WIDE_BYTES and NUMPY_TYPES[main[0].dtype].kind == "f":
+    is_stored_as_read = node.kind in _PLAIN_KINDS and "$value" not in contents.calls
+    if (
+        main
+        and is_stored_as_read
+        and size >= LEAST_WIDE_BYTES
+        and NUMPY_TYPES[main[0].dtype].kind == "f"
+    ):
         # A compressed array can be sampled only from its start, where a trace may still be idle.
         for is_whole in (False, True)[: 1 + any(each.method for each in main)]:
-            parts = []
-            for each in main:
-                parts.append((yield from _sample(each, is_whole)))
-            values = np.concatenate(parts)
+            values = np.concatenate([_sample(each, is_whole) for each in main])
             if not (step := step_of(values)) and not _fits_float32(values):
                 return
         if len(np.unique(values)) >= _FEWEST_LEVELS:
@@ -53,7 +53,8 @@ def _narrow_form(values: NDArray[Any], step: float | None, stored: int, size: in
     narrow = np.round(values / step).astype("<i2") if step else values.astype("<f4")
     share = narrow.nbytes * _share_left_by_compression(narrow)
     share /= values.nbytes * _share_left_by_compression(values)
-    return NarrowForm(step, round(stored - min(stored, size) * (1 - min(1, share))))
+    dtype = "float32" if _fits_float32(values) else str(values.dtype)
+    return NarrowForm(step, dtype, round(stored - min(stored, size) * (1 - min(1, share))))
 
 
 def step_of(values: NDArray[Any]) -> float | None:
@@ -87,19 +88,19 @@ def _share_left_by_compression(values: NDArray[Any]) -> float:
     return min(1, len(codec.encode(values)) / values.nbytes)
 
 
-def _sample(array: StoredArray, is_whole: bool = False) -> Reading[NDArray[Any]]:
+def _sample(array: StoredArray, is_whole: bool = False) -> NDArray[Any]:
     dtype = NUMPY_TYPES[array.dtype]
     count = array.bytes // dtype.itemsize
     if not array.method:
         length = min(_SLICE_VALUES, count)
         firsts = np.linspace(0, count - length, min(_SLICES, count // length)).astype(int).tolist()
-        slices = [(array.at + n * dtype.itemsize, length * dtype.itemsize) for n in firsts]
-        data = b"".join((yield [span for each in slices for span in array.place.spans(*each)]))
-        return np.frombuffer(data, dtype, sum(size for _, size in slices) // dtype.itemsize)
+        size = dtype.itemsize
+        slices = (array.place.read(array.at + first * size, length * size) for first in firsts)
+        return np.frombuffer(b"".join(slices), dtype)
     # No stream is much longer than its values, so this much of it holds them.
-    count = min(count, _MOST_STREAM_BYTES // dtype.itemsize if is_whole else 2 * _SLICE_VALUES)
+    count = min(count, _MOST_STREAM_BYTES // dtype.itemsize if is_whole else _SLICE_VALUES)
     size = min(array.stored_bytes, 2 * (count + 1024) * dtype.itemsize)
-    stream = yield from array.place.read(array.at, size)
+    stream = array.place.read(array.at, size)
     if array.method == "gzip":
         return np.frombuffer(zlib.decompressobj().decompress(stream, count * dtype.itemsize), dtype)
     return codec.decode(memoryview(stream), dtype, count)

@@ -42,7 +42,9 @@ class Source:
             terms = (str(Term(self.target.server, each)) for each in folders)
             return self.old_paths.setdefault(tree, ";".join(terms))
 
-        mode = "local" if self.target.local_path else "distributed" if self.target.is_old else "thin"
+        mode = (
+            "local" if self.target.local_path else "distributed" if self.target.is_old else "thin"
+        )
         with closing(TreeFileFinder(mode, self.target, ask_the_server)) as finder:
             yield finder
 
@@ -75,7 +77,7 @@ def walk(
     with source.files(engine) as finder:
         for number in sorted(shots, reverse=True):
             left_s = ration.left_s
-            if len(found.shots) == SHOTS_WALKED or left_s < 1.2 * longest_s:
+            if len(found.shots) == SHOTS_WALKED or left_s < 1.5 * longest_s:
                 break
             with ExitStack() as cleanup:
                 shot = StoredShot(finder, Shot(tree, number), ration, cleanup)
@@ -100,15 +102,15 @@ def _add(
 ) -> None:
     """Adds an older shot to what is known. Only nodes that had no data so far take its place."""
     stored = shot.examine(shot.nodes.values(), allowed, ration.part(0.8))
+    if found.shots and any(each.node.kind is Kind.UNSEEN and not each.doubt for each in stored):
+        return  # No node could be read in a shot that was seen only in part.
     news = [each for each in stored if _is_news(each.node, nodes.get(each.node.path))]
     if unseen := _look_at_values(news, ration.part(0.7)):
         why = "in time" if codec_available() else "since mdsbench was built with no C compiler"
         found.gaps.append(f"The values of {unseen:,} large nodes were not looked at {why}")
     for tree in shot.trees:
-        dead = None
-        with suppress(TimeIsUpError):
-            dead = tree.dead_bytes(ration)
-        found.datafiles.append(Datafile(tree.name, *shot.shot, tree.top, tree.datafile_bytes, dead))
+        dead = tree.dead_bytes(ration.part(0.3))
+        found.datafiles.append(Datafile(tree.name, *shot.shot, tree.top, tree.datafile.size, dead))
     top = shot.trees[0].top
     nodes |= {each.node.path: each.node for each in news if each.node.path != top}
     for each in stored:

@@ -39,11 +39,12 @@ def run_report(question: Question, details: bool = False) -> Report:
         [main],
         answer,
         document=lambda: run_document(question),
-        rows=lambda: [row.columns for row in summary.rows],
+        rows=question.csv_rows,
         page=page,
     )
     if not details:
-        if any(each.evidence[1:] or each.code == MISSING_DATA for each in answer.caveats):
+        has_more = any(each.evidence[1:] or each.code == MISSING_DATA for each in answer.caveats)
+        if has_more and not (answer.next_step and answer.next_step.code == "details"):
             more = caveat("more", "--details has the rest.")
             return replace(report, answer=replace(answer, caveats=[*answer.caveats, more]))
         return report
@@ -51,9 +52,12 @@ def run_report(question: Question, details: bool = False) -> Report:
     notes = _notes(summary, summary.labels)
     if any(_STUDY in each.headers for each in tables):
         notes.append(f"{_STUDY}: what DIII-D measured on its own machines, thin / distributed.")
+    # A caveat has no room for an example, so one that has any is now told in full.
+    answer = replace(answer, caveats=[each for each in answer.caveats if not each.example])
     told = [*answer.findings, *answer.caveats]
     return replace(
         report,
+        answer=answer,
         heading=[*report.heading, *_servers(summary.result)],
         tables=[*(each for each in tables if each != main), main],
         findings=[each for each in question.all_findings if each not in told],

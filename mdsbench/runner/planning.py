@@ -243,6 +243,10 @@ def check_archive(settings: Settings, experiments: Sequence[Experiment]) -> None
         raise MdsbenchError(
             f"only the lab can keep an archive read-only. Drop --testbed {settings.testbed}"
         )
+    check_archive_folders(settings)
+
+
+def check_archive_folders(settings: Settings) -> None:
     for root in map(root_of, str(settings.archive).split(";")):
         if not os.access(f"{root}/.", os.R_OK):
             raise MdsbenchError(

@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import takewhile
@@ -85,6 +85,9 @@ class Question(ABC):
     def document(self) -> dict[str, Any]:
         """The keys that this question adds to the JSON."""
         return {}
+
+    def csv_rows(self) -> Iterable[Mapping[str, Any]]:
+        return [row.columns for row in self.summary.rows]
 
     @cached_property
     def axis(self) -> str | None:

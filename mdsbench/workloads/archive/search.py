@@ -31,6 +31,8 @@ class Archive:
     functions: list[Path]
     """The archive's folders of TDI functions."""
     notes: list[str]
+    shots: dict[str, list[int]]
+    """The shots that were found of each tree, among those that were asked for."""
 
 
 def find_archive(given: str, trees: Collection[str], shots: Collection[int]) -> Archive:
@@ -43,7 +45,9 @@ def find_archive(given: str, trees: Collection[str], shots: Collection[int]) -> 
     functions = [root / FUNCTIONS_FOLDER for root in roots if (root / FUNCTIONS_FOLDER).is_dir()]
     folders = _outermost({*search.links, *(each.resolve() for each in [*roots, *functions])})
     tree_path = ";".join(dict.fromkeys(terms or map(str, roots)))
-    return Archive(tree_path, frozenset(search.trees), folders, functions, search.notes())
+    return Archive(
+        tree_path, frozenset(search.trees), folders, functions, search.notes(), search.shots()
+    )
 
 
 class _Search:
@@ -81,6 +85,12 @@ class _Search:
 
     def has_any_of(self, trees: Collection[str]) -> bool:
         return any(tree in trees for tree, _ in self._places)
+
+    def shots(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for tree, shot in self._places:
+            found.setdefault(tree, []).append(shot)
+        return found
 
     def notes(self) -> list[str]:
         notes = []
