@@ -8,7 +8,7 @@ import os
 import pickle
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -136,12 +136,11 @@ class CopyReader(_ClientOfACopy):
                 with self._step("open"):
                     self._file = self._h5py.File(self._path_of(request.shot), "r", locking=False)
             began = self._timer.begin_step()
-            groups = [self._file.get(f"{request.tree}/{each}") for each in request.signals]
-            answers = [self._load(group) for group in groups if group is not None]
+            answers = [self._load(f"{request.tree}/{each}") for each in request.signals]
             ended = self._timer.end_step()
         except Exception as error:
             raise GaveUpError("error", f"the copy cannot be read: {describe(error)}") from None
-        if not answers:
+        if not all(answers):
             self._missing.add(request.tree)
             self._tally.add_step("missing", ended - began)
             self._tally.ledger.add_missing_shot(str(request.tree), request.shot)
@@ -150,10 +149,12 @@ class CopyReader(_ClientOfACopy):
             request, answers, (ended - began, 0), self._tally
         )
 
-    def _load(self, group: Any) -> Sequence[Any]:
-        datasets = [group.get(part) for part in self._parts]
+    def _load(self, name: str) -> Answer:
+        """The answer is empty if the shot had no such tree."""
+        datasets = [self._file.get(f"{name}/{part}") for part in self._parts]
         if datasets[0] is None:
-            return [AnswerError(group.attrs["gap"].decode())]
+            group = self._file.get(name)
+            return [] if group is None else [AnswerError(group.attrs["gap"].decode())]
         return [None if each is None else _restored(each[...]) for each in datasets]
 
     def _close(self) -> None:

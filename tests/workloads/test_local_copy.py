@@ -1,5 +1,6 @@
 """Mode hdf5: a copy that the run makes, reads and removes."""
 
+import itertools
 import json
 import shutil
 import signal
@@ -21,6 +22,7 @@ from mdsbench.runner.checking import check_plan
 from mdsbench.runner.turns import turns_of
 from mdsbench.testbeds.site.costs import planned_rounds
 from mdsbench.workloads.registry import planned
+from tests.runner.test_bad_data import Proxy
 from tests.support import background, cli, flags, measure, wait_until, words
 from tests.synthetic import STEADY, result_with, round_at, tallies
 from tests.workloads.test_own_data import own  # noqa: F401
@@ -111,6 +113,24 @@ def test_a_resumed_run_makes_the_copy_again(site):
     assert [row.figures.rounds for row in summary.rows] == [2, 2]
     assert summary.rows[1].record.copy is not first
     assert not summary.failed
+
+
+def test_each_host_keeps_its_shots_though_one_is_bad_and_a_connection_drops(site):
+    pytest.importorskip("distributed")
+    opens = itertools.count()
+
+    def fate(request):
+        if b",14," in request or (b",17," in request and next(opens) == 0):
+            return "drop"
+        return None
+
+    with Proxy(site["server"], fate).running() as server:
+        hosts = {"server": server, "hosts": "a,b", "launcher": "env NAME={host} sh -c"}
+        [row] = measure(**site | hosts, mode="hdf5", clients=3, rounds=2).rows
+    assert (row.figures.reads, row.figures.errors, row.fault) == (2 * (8 * 4 + 4), 0, None)
+    assert row.columns["bad_shots"] == "14"
+    assert [host.host for host in row.hosts] == ["a", "b"]
+    assert not copies()
 
 
 def site_options(site):

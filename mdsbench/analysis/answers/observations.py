@@ -30,7 +30,7 @@ _WAYS_OUT = {
 def rates(summary: Summary) -> Iterator[Finding]:
     """A run that compares nothing is told by its rates."""
     rows = fastest_first(summary.readers.measured)
-    if summary.comparisons or not rows:
+    if summary.comparisons or not rows or rows[0].case.traits.reads_a_copy:
         return
     best, figures = rows[0], rows[0].figures
     who = counted(best.case.clients, f"{best.case.mode} client")

@@ -139,9 +139,11 @@ class Question(ABC):
         return [copies.finding_on(self.summary, each, is_alone) for each in self.paybacks]
 
     def with_copies(self, findings: Iterable[Finding]) -> list[Finding]:
-        """What a local copy costs comes after any advice, and before the rest."""
+        """What a local copy costs comes after any advice with its cause, and before the rest."""
         found = list(findings)
-        advice = list(takewhile(lambda each: each.topic in _ADVISING, found))
+        advice = list(
+            takewhile(lambda each: each.topic in _ADVISING or each.code == "cause", found)
+        )
         return [*advice, *self.on_copies[:_MOST_COPIES], *found[len(advice) :]]
 
     @cached_property
