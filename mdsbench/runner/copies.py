@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from mdsbench.clients import copy_clients
-from mdsbench.clients.job import CopyPlace
+from mdsbench.clients.job import CopyPlace, Job
 from mdsbench.clients.probes import PROBE_SECONDS
+from mdsbench.clients.requests import EveryShot
 from mdsbench.errors import MdsbenchError
 from mdsbench.hosts.agent import Agent
 from mdsbench.hosts.host import Host, in_parallel
@@ -33,8 +34,12 @@ class Draft:
     """The folder on each client's host, by the client's number."""
     made: LocalCopy | None = None
 
-    def place(self, due: list[int]) -> CopyPlace:
-        return CopyPlace(self.by_client, frozenset(due))
+    def with_place(self, job: Job) -> Job:
+        """The job, for clients that make or read this copy."""
+        requests = job.task.requests
+        assert isinstance(requests, EveryShot)
+        task = replace(job.task, requests=replace(requests, shots=self.shots))
+        return replace(job, task=task, copy=CopyPlace(self.by_client, frozenset(requests.shots)))
 
     @contextmanager
     def noting_failure(self) -> Iterator[None]:

@@ -192,23 +192,17 @@ class Player:
                     unread = self._leave_out_read_only(case, shots, arrangement, client_hosts[0])
                     if unread and not (shots := self._good(shots)):
                         return PlayedRound(Round(), ClientReport(finished=unread))
-                    dealt = copy.shots if copy else shots
                     job = job_for(
                         record,
-                        dealt,
+                        shots,
                         self._settings,
                         arrangement,
                         client_hosts,
                         self._stopwatch,
                         self._count_a_look,
                     )
-                    job = replace(
-                        job,
-                        earlier_s=earlier_s,
-                        least_s=least_s,
-                        copy=copy.place(shots) if copy else None,
-                    )
-                    readers = Group(client_hosts, job)
+                    job = replace(job, earlier_s=earlier_s, least_s=least_s)
+                    readers = Group(client_hosts, copy.with_place(job) if copy else job)
 
             def play(writers: Group | None) -> PlayedRound:
                 runner = RoundRunner(self._testbed, readers, writers, on_shots, self._stopwatch)

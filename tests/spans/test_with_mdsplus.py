@@ -72,6 +72,17 @@ def test_each_node_takes_its_own_way_in_every_mode(site, mdsplus, tmp_path):
         ] * 2
 
 
+def test_a_local_copy_holds_just_the_part_that_its_case_reads(site):
+    pytest.importorskip("h5py")
+    summary = measure(**site, mode="thin,hdf5", time_range="none,0.4505:0.5505", include="time")
+    assert not summary.failed
+    _, whole, thin, part = summary.rows
+    assert part.record.copy.size_bytes < whole.record.copy.size_bytes / 2
+    for name, entry in entries_of(part).items():
+        assert entry.fingerprint == entries_of(thin)[name].fingerprint
+        assert {way: used.shots for way, used in entry.ways.items()} == WAYS[name]
+
+
 def test_resampling_holds_with_time_bases_and_new_connections(site):
     summary = measure(
         **site, mode="thin,getmany", resample="none,20ms", include="time+units", habit="reconnect"

@@ -19,6 +19,8 @@ from mdsbench.clients.copy_clients import _restored, _storable
 from mdsbench.hosts import private_folder
 from mdsbench.model.result import LocalCopy
 from mdsbench.runner.checking import check_plan
+from mdsbench.runner.run import Observer, open_runner
+from mdsbench.runner.stopwatch import Allowance
 from mdsbench.runner.turns import turns_of
 from mdsbench.testbeds.site.costs import planned_rounds
 from mdsbench.workloads.registry import planned
@@ -131,6 +133,26 @@ def test_each_host_keeps_its_shots_though_one_is_bad_and_a_connection_drops(site
     assert row.columns["bad_shots"] == "14"
     assert [host.host for host in row.hosts] == ["a", "b"]
     assert not copies()
+
+
+def test_a_copy_that_is_cut_short_goes_on_at_its_next_turn(site):
+    plan = mdsbench.load_plan(**site_options(site), mode="hdf5", rounds=1, max_mb_s=0.02)
+    with open_runner(plan, None, Observer()) as runner:
+        [turn] = runner.turns_left()
+        assert not runner.play(turn, allowance=Allowance(most_s=1))
+        assert turn.record.cut and not turn.record.copy
+        assert runner.play(turn)
+    assert turn.record.making.tally.window_reads == turn.record.rounds[0].tally.window_reads == 40
+    assert turn.record.rounds[0].tally.paced_s == 0
+
+
+def test_pytest_keeps_the_cost_with_the_rate(site, pytester):
+    options = site_options(site) | {"mode": "hdf5", "rounds": 1}
+    pytester.makepyfile(f"def test_copy(mdsbench): mdsbench(**{options!r})")
+    done = pytester.runpytest_subprocess("--benchmark-json=kept.json")
+    done.assert_outcomes(passed=1)
+    assert "that it took to copy" in words(done.stdout.str())
+    assert json.loads(Path("kept.json").read_text())["benchmarks"][0]["extra_info"]["copy_mb"] > 0
 
 
 def site_options(site):

@@ -17,7 +17,7 @@ _MOST_NAMED = 4
 def ways_used(summary: Summary) -> Iterator[Finding]:
     """How the quickest case that read parts of signals did it, with the code to do the same."""
     rows = [row for row in summary.measured if summary.result.plan.reads_parts(row.case)]
-    for row in fastest_first(rows)[:1]:
+    for row in sorted(fastest_first(rows), key=lambda row: row.case.traits.reads_a_copy)[:1]:
         names = _names_by_way(summary, row)
         used = [f"a {way} for {counted(len(names[way]), 'signal')}" for way in WAYS if way in names]
         claim = f"Checked against the whole signals, what works is {joined(used)}."

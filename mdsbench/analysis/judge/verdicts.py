@@ -237,6 +237,8 @@ def _judge(pairs: Sequence[tuple[str, Row, Row]], ratios: list[Estimate]) -> lis
         words = f"{', '.join(map(faster.label, axes or [axis]))} faster"
         if max(ratio.value, 1 / ratio.value) < WORTH_IT:
             words += ", by under 5%"
+        elif axis == "mode" and faster.case.traits.reads_a_copy:
+            words += ", once copied"
         verdict = obstacle or _without_a_winner(ratio, is_clear) or _Verdict(outcome, words)
         comparisons.append(Comparison(*verdict, ratio, axis, base, other))
     return comparisons

@@ -123,8 +123,11 @@ class Question(ABC):
         """Each contest with its findings. Those on the axis in question come first."""
         summary = self.summary
         modes = [each for each in summary.comparisons if each.axis == "mode"]
-        modes = [each for each in modes if not each.other.case.traits.reads_a_copy]
-        found = contests_of(modes + settings_compared(summary))
+        compared = modes + settings_compared(summary)
+        if not all(row.case.traits.reads_a_copy for row in summary.measured):
+            # A local copy has a finding of its own, which gives its cost.
+            compared = [each for each in compared if not each.other.case.traits.reads_a_copy]
+        found = contests_of(compared)
         found.sort(key=lambda contest: contest.axis != self.axis)
         firsts = {contest.axis: contest for contest in reversed(found) if self.advises_on_contests}
         return [(each, findings_on(summary, each, each is firsts.get(each.axis))) for each in found]

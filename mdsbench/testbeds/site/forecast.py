@@ -92,7 +92,7 @@ class Forecast:
 
     def statement(self) -> list[str]:
         """The lines that a run prints before it connects."""
-        return [self.describe(self.first_limit()), *writing(self._plan, self._cases)]
+        return [self.describe(self.first_limit()), *on_disks(self._plan, self._cases)]
 
     def describe(self, limit: Cost) -> str:
         if not self._surveyed:
@@ -110,7 +110,7 @@ def preview(plan: Plan, cases: list[Case]) -> list[str]:
         time = f"It takes about {in_words(expected.seconds)}, and longer on slow CPUs"
         if budget:
             time += f", but ends within its budget of {in_words(budget)}"
-        return [time, *writing(plan, cases)]
+        return [time, *on_disks(plan, cases)]
     lines = Forecast(plan, cases).statement()
     if expected.bytes:
         data = f", with signals of {volume(_LAN.signal_bytes)}," if plan.shots else ""
@@ -119,6 +119,12 @@ def preview(plan: Plan, cases: list[Case]) -> list[str]:
             f"and read about {volume(expected.bytes)}"
         )
     return lines
+
+
+def on_disks(plan: Plan, cases: list[Case]) -> list[str]:
+    copying = "Until it ends, it keeps a copy of your signals in the clients' TMPDIR or /var/tmp"
+    has_a_copy = plan.shots and any(case.traits.reads_a_copy for case in cases)
+    return [*writing(plan, cases), *([copying] if has_a_copy else [])]
 
 
 def writing(plan: Plan, cases: list[Case]) -> list[str]:
