@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import Iterable, Mapping
 
@@ -45,7 +44,7 @@ class Agent:
     def new_folder(self) -> str:
         """A place for a site's data, which goes when this agent does."""
         self._private = self._private or private_folder.PrivateFolder()
-        return tempfile.mkdtemp(dir=self._private.path)
+        return self._private.new_folder()
 
     def remove_folder(self, folder: str) -> None:
         shutil.rmtree(folder, ignore_errors=True)

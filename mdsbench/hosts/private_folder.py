@@ -32,6 +32,9 @@ class PrivateFolder:
         self._lock = os.open(self.path, os.O_RDONLY)
         fcntl.flock(self._lock, fcntl.LOCK_EX)
 
+    def new_folder(self) -> str:
+        return tempfile.mkdtemp(dir=self.path)
+
     def close(self) -> None:
         self._remover.communicate()
         os.close(self._lock)

@@ -12,6 +12,7 @@ from mdsbench.clients.requests import EveryShot
 from mdsbench.errors import MdsbenchError
 from mdsbench.hosts.agent import Agent
 from mdsbench.hosts.host import Host, in_parallel
+from mdsbench.hosts.private_folder import PrivateFolder
 from mdsbench.model.axes import Case
 from mdsbench.model.copies import source_of
 from mdsbench.model.result import CaseResult, LocalCopy, Round
@@ -50,8 +51,9 @@ class Draft:
 
 
 class Copies:
-    def __init__(self, pools: Pools) -> None:
-        self._pools = pools
+    def __init__(self, pools: Pools, on_other_machines: bool) -> None:
+        self._pools, self._on_other_machines = pools, on_other_machines
+        self._private: PrivateFolder | None = None
         self._drafts: dict[Case, Draft] = {}
 
     def why_not(self, case: Case) -> str | None:
@@ -78,7 +80,7 @@ class Copies:
             draft = self._drafts[source] = Draft(CaseResult(source, work=record.work), shots)
             with draft.noting_failure():
                 for host in self._pools.client_hosts(source):
-                    folder = draft.folders[host.pool.host] = host.pool.host.call(Agent.new_folder)
+                    folder = draft.folders[host.pool.host] = self._new_folder(host.pool.host)
                     draft.by_client |= {i.number: folder for own in host.processes for i in own}
         return self._drafts[source]
 
@@ -97,3 +99,17 @@ class Copies:
         for host, folder in self._drafts.pop(source_of(case)).folders.items():
             with suppress(MdsbenchError):  # A host that is lost removes its own.
                 host.call(Agent.remove_folder, folder)
+
+    def close(self) -> None:
+        """A batch system may kill what outlasts the run, so no removal is left until then."""
+        if self._private:
+            self._private.close()
+        else:
+            in_parallel(self.discard, self._drafts)
+
+    def _new_folder(self, host: Host) -> str:
+        if self._on_other_machines:
+            return host.call(Agent.new_folder)
+        # Nothing that a lab's host starts can outlive the lab, to remove a folder after it.
+        self._private = self._private or PrivateFolder()
+        return self._private.new_folder()

@@ -117,7 +117,7 @@ def open_runner(
             try:
                 with budget.enforced():
                     testbed = cleanup.enter_context(closing(open_testbed(context)))
-                    return Runner(context, testbed, save, earlier)
+                    return cleanup.enter_context(closing(Runner(context, testbed, save, earlier)))
             except OutOfTimeError:
                 raise MdsbenchError(
                     f"the budget of {budget.seconds:g} s ended during the set-up, so nothing was "

@@ -51,7 +51,7 @@ class Runner:
         plan, engine = context.plan, context.engine
         self._context, self._plan, self._testbed = context, plan, testbed
         self._pools = Pools(context, testbed)
-        self._copies = Copies(self._pools)
+        self._copies = Copies(self._pools, on_other_machines=bool(plan.settings.hosts))
         self._expected: list[Turn] = []
         # Every host loads its engines now, so that a broken one stops the run before it starts.
         installations = plan.values("client_mdsplus") or [""]
@@ -211,6 +211,9 @@ class Runner:
         self.result.elapsed_s = time.monotonic() - self._began
         self._secrets.remove_from(self.result)
         self._save(self.result)
+
+    def close(self) -> None:
+        self._copies.close()
 
     def _note_cut(self, record: CaseResult, cut: Cut) -> None:
         """A second cut may have come early, so it takes nothing from what the first has shown."""

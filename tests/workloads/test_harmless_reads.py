@@ -78,6 +78,16 @@ def test_a_shot_with_a_read_only_tree_is_named_and_never_opened(server, folder, 
     assert set(fragile.opened) == {1, 3}
 
 
+def test_the_looks_before_a_copy_open_no_read_only_tree(server, folder):
+    pytest.importorskip("h5py")
+    mark_read_only(folder / "own_002.tree")
+    fragile = FragileServer(server)
+    with fragile.running() as address:
+        summary = measure(**OWN, server=address, mode="hdf5", time_range="0:1")
+    assert list(summary.result.bad_shots) == [2]
+    assert set(fragile.opened) == {1, 3}
+
+
 def test_a_release_that_can_read_a_read_only_tree_does(server, folder):
     mark_read_only(folder / "own_002.tree")
     with FragileServer(server, release="7-96-17").running() as address:

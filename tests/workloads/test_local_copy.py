@@ -30,6 +30,7 @@ from tests.synthetic import STEADY, result_with, round_at, tallies
 from tests.workloads.test_own_data import own  # noqa: F401
 
 h5py = pytest.importorskip("h5py")
+LAUNCHER = "env NAME={host} sh -c"
 ELSEWHERE = {"server": "mds1", "signals": "X", "tree": "a", "shots": "1-10"}
 
 
@@ -81,7 +82,14 @@ def test_alone_it_is_checked_against_its_making_and_its_gain_is_not_known(site):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_copy_is_private_and_goes_however_the_run_ends(site, ending):
+@pytest.mark.parametrize("where", ["site", "lab", "hosts"])
+def test_a_copy_is_private_and_goes_however_the_run_ends(site, where, ending, request):
+    if where == "lab":
+        request.getfixturevalue("lab")
+        site |= {"server": None, "connect_rate": None, "archive": "own"}
+    elif where == "hosts":
+        pytest.importorskip("distributed")
+        site |= {"hosts": "a", "launcher": LAUNCHER}
     slowly = flags(**site, mode="hdf5", max_mb_s=0.02, output="r.json")
     with background("run", *slowly) as running:
         wait_until(stored_shots)
@@ -127,7 +135,7 @@ def test_each_host_keeps_its_shots_though_one_is_bad_and_a_connection_drops(site
         return None
 
     with Proxy(site["server"], fate).running() as server:
-        hosts = {"server": server, "hosts": "a,b", "launcher": "env NAME={host} sh -c"}
+        hosts = {"server": server, "hosts": "a,b", "launcher": LAUNCHER}
         [row] = measure(**site | hosts, mode="hdf5", clients=3, rounds=2).rows
     assert (row.figures.reads, row.figures.errors, row.fault) == (2 * (8 * 4 + 4), 0, None)
     assert row.columns["bad_shots"] == "14"
