@@ -37,7 +37,7 @@ from mdsbench.tdi import ranges
 from mdsbench.testbeds.base import Context
 from mdsbench.testbeds.pools import run_probe
 
-_MOST_FAULTS, _MOST_NODES, _MOST_CHECKED = 8, 3, 10
+_MOST_FAULTS, _MOST_NODES, _MOST_CHECKED = 12, 3, 10
 _FURTHER_BYTES, _FURTHER_SEGMENTS = 20_000_000, 1000
 """A fault's second and third nodes are tried only while all stay within these."""
 _MOST_BYTES = 400_000_000

@@ -120,19 +120,20 @@ class Advice:
         if not proof or proof.failure:
             why = proof.failure if proof else "there was no time"
             return why if self.is_refuted else f"not proved, since {why}"
-        parts: list[str] = []
-        for each in self.gains:
-            what = f"{each.mode} reads"
-            what += f" of {faults.RANGE_SHARE:.0%}" * (self.fault.code == faults.UNSEGMENTED)
-            if not parts and (each.helps or not each.ratio.high):
-                parts.append(f"{what} get {factor(each.ratio.value)} times as fast")
-            elif each.hurts:
-                parts.append(f"{what} take {factor(1 / each.ratio.value)} times as long")
-        if self.gains and not parts:
-            parts.append("reads got no faster")
-        if disk and (not self.gains or (disk >= _WORTH_THE_DISK and not self.gains[0].helps)):
-            parts.append(f"it takes {factor(disk)} times less disk")
-        return ", but ".join(parts)
+        part = f" of {faults.RANGE_SHARE:.0%}" * (self.fault.code == faults.UNSEGMENTED)
+        best = next((each for each in self.gains if each.helps or not each.ratio.high), None)
+        if best:
+            gain = f"{best.mode} reads{part} get {factor(best.ratio.value)} times as fast"
+        elif disk and (disk >= _WORTH_THE_DISK or not self.gains):
+            gain = f"it takes {factor(disk)} times less disk"
+        else:
+            gain = "reads got no faster"
+        losses = [
+            f"{each.mode} reads{part} take {factor(1 / each.ratio.value)} times as long"
+            for each in self.gains
+            if each.hurts
+        ]
+        return ", but ".join([gain, *losses[:1]])
 
     def _proof_in_words(self) -> list[str]:
         proof = self.proof
