@@ -32,6 +32,7 @@ class Danger(StrEnum):
     FUNCTION = "site-function"
     """It calls one that the user has not vouched for."""
     UNKNOWN = "not-followed"
+    NO_TIME = "not-looked-at"
 
 
 class Refusal(Struct, frozen=True):

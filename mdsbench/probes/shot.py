@@ -12,7 +12,7 @@ from mdsbench.model.recording import Shot
 from mdsbench.model.survey import MOST, Danger, Kind, Node, Reach, Refusal
 from mdsbench.probes.reading import Ration, TimeIsUpError
 from mdsbench.probes.records import CALLS_A_LIBRARY
-from mdsbench.probes.tree import StoredNode, StoredTree
+from mdsbench.probes.tree import TOO_MANY_SEGMENTS, StoredNode, StoredTree
 from mdsbench.tdi.names import BY_NAME, CONSTANTS, CONTEXT, READS, STORED_OPERATORS
 from mdsbench.tdi.reads import is_never_allowed
 
@@ -155,8 +155,10 @@ def _own_refusal(stored: StoredNode, allowed: frozenset[str]) -> Refusal | None:
             return Refusal(Danger.CODE, f"calls {name}", path)
         if not re.fullmatch(r"[a-z][\w$]*", name, re.ASCII):
             return Refusal(Danger.CODE, "calls a function with an odd name", path)
+    if stored.doubt and stored.doubt != TOO_MANY_SEGMENTS:
+        return Refusal(Danger.UNKNOWN, stored.doubt, path)
     if stored.doubt or stored.contents.kind is Kind.UNSEEN:
-        return Refusal(Danger.UNKNOWN, stored.doubt or "was not looked at in time", path)
+        return Refusal(Danger.NO_TIME, stored.doubt or "was not looked at in time", path)
     if by_name := BY_NAME.intersection(unknown):
         return Refusal(Danger.UNKNOWN, f"may reach other nodes through {min(by_name)}", path)
     if not _PLAIN_PATH.fullmatch(path):
@@ -168,7 +170,7 @@ def _own_refusal(stored: StoredNode, allowed: frozenset[str]) -> Refusal | None:
 
 def _gravest(refusals: list[Refusal]) -> Refusal | None:
     """Vouching for a function helps only if nothing else stands in the way."""
-    rank = [Danger.CODE, Danger.UNKNOWN, Danger.FUNCTION].index
+    rank = [Danger.CODE, Danger.UNKNOWN, Danger.NO_TIME, Danger.FUNCTION].index
     found = min(refusals, key=lambda each: rank(each.danger), default=None)
     if found and found.danger is Danger.FUNCTION:
         names = sorted({name for each in refusals for name in each.functions})

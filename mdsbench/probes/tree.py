@@ -17,7 +17,7 @@ from mdsbench.probes.reading import BlockReader, Ration
 from mdsbench.probes.records import Contents, Outline, Place, UnreadableError, scalar_kind
 from mdsbench.probes.segments import SegmentHeader, look_at_blocks, look_at_segments
 
-_TOO_MANY_SEGMENTS = "has more segments than there was time to look through"
+TOO_MANY_SEGMENTS = "has more segments than there was time to look through"
 _ENTRY = layout.CHARACTERISTICS_RECORD
 _NO_ENTRY = Characteristics(where=bytes(layout.ADDRESS.size))
 
@@ -76,7 +76,7 @@ class StoredTree:
         self._look(_look_at_record, sorted(nodes, key=lambda each: each.offset), ration)
 
     def look_at_segments(self, nodes: list[StoredNode], ration: Ration) -> None:
-        due = [each for each in nodes if each.doubt == _TOO_MANY_SEGMENTS]
+        due = [each for each in nodes if each.doubt == TOO_MANY_SEGMENTS]
         self._look(_look_at_segments, sorted(due, key=lambda each: each.node.segments), ration)
 
     def look_at_values(self, nodes: list[StoredNode], ration: Ration) -> None:
@@ -85,7 +85,7 @@ class StoredTree:
     def dead_bytes(self, ration: Ration) -> int | None:
         """Also gives each node its share. It is None unless every node's place is known."""
         nodes = self.nodes.values()
-        if any(n.contents.kind is Kind.UNSEEN or n.doubt == _TOO_MANY_SEGMENTS for n in nodes):
+        if any(n.contents.kind is Kind.UNSEEN or n.doubt == TOO_MANY_SEGMENTS for n in nodes):
             return None
         if any(each.entry.flags & layout.HAS_VERSIONS for each in nodes):
             return None  # Earlier records are then kept on purpose.
@@ -139,7 +139,7 @@ def _look_at_record(stored: StoredNode) -> None:
     if main := stored.header or next(iter(found.arrays), None):
         node.dtype, node.shape = str(NUMPY_TYPES.get(main.dtype, "")), main.shape
     if stored.header:
-        node.segments, stored.doubt = stored.header.count, _TOO_MANY_SEGMENTS
+        node.segments, stored.doubt = stored.header.count, TOO_MANY_SEGMENTS
         node.stored_bytes += node.bytes  # This stands until its segments are looked at.
     if node.bytes < values.LEAST_PLAIN_BYTES:
         found.arrays = []

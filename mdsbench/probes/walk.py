@@ -20,6 +20,8 @@ from mdsbench.probes.values import LEAST_PLAIN_BYTES
 
 SHOTS_WALKED = 3
 _SHARE_FOR_LISTING = 0.4
+_SHARE_FOR_OLDER_SHOTS = 0.4
+"""Only the newest shot may use all of the time."""
 
 
 @dataclass(frozen=True)
@@ -72,12 +74,13 @@ def walk(
     source: Source, tree: str, shots: Sequence[int], ration: Ration, engine: Engine
 ) -> tuple[Survey, dict[str, str]]:
     """Surveys the newest of these shots, or of all if none is given. Also gives `old_paths`."""
+    for_older = ration.part(_SHARE_FOR_OLDER_SHOTS)
     shots = shots or source.newest_shots(tree, ration.part(_SHARE_FOR_LISTING), engine)
     found, nodes, longest_s = Survey(), dict[str, Node](), 0.0
     with source.files(engine) as finder:
         for number in sorted(shots, reverse=True):
             left_s = ration.left_s
-            if len(found.shots) == SHOTS_WALKED or left_s < 1.5 * longest_s:
+            if len(found.shots) == SHOTS_WALKED or (found.shots and for_older.left_s < longest_s):
                 break
             with ExitStack() as cleanup:
                 shot = StoredShot(finder, Shot(tree, number), ration, cleanup)

@@ -1,15 +1,16 @@
 """`survey`: walk a site's newest shots, read a fair sample of their nodes, and prove the cures."""
 
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
 from mdsbench.analysis.storage import sample
-from mdsbench.analysis.words import counted
+from mdsbench.analysis.words import counted, two_digits
 from mdsbench.clients.login import Login
+from mdsbench.clients.path_probe import measure_path
 from mdsbench.clients.pool import ClientPool
 from mdsbench.engines.base import Engine
 from mdsbench.engines.choice import engine_for
@@ -21,6 +22,7 @@ from mdsbench.model import __version__
 from mdsbench.model.address import parse_address
 from mdsbench.model.budget import Budget
 from mdsbench.model.link import PAYLOAD_SHARE, Link
+from mdsbench.model.path import PATH_SECONDS, SitePath
 from mdsbench.model.plan import Plan
 from mdsbench.model.questions import SURVEY
 from mdsbench.model.result import FORMAT, Result
@@ -36,8 +38,8 @@ from mdsbench.workloads.registry import planned
 DEFAULT_BUDGET_S = 120
 _MODES = ("thin", "getmany", "distributed")
 _ROUNDS = 4
-_SHARE_TO_WALK, _SHARE_TO_SAMPLE = 0.3, 0.5
-"""Each is a share of the time that is then left. The proofs get the rest."""
+_SHARE_TO_WALK, _SHARE_TO_SAMPLE = 0.55, 0.5
+"""Each is the most of the time that is then left. The proofs get the rest."""
 _SHARE_TO_READ, _MOST_PASS_SECONDS = 0.45, 4
 """The rest of the sample's time goes in measuring the path, and in starting each pass."""
 _TRIPS_TO_OPEN_A_TREE = 8
@@ -66,7 +68,7 @@ def survey(
             found, options, explorer, _SHARE_TO_SAMPLE * budget.left_s, observer
         )
         if server:
-            found.link = _link_like_the_path(result, link)
+            _note_the_path(found, result, explorer, budget)
         result.plan = replace(result.plan, name=SURVEY, question=SURVEY)
         result.survey, result.finished = found, True
         try:
@@ -156,16 +158,24 @@ def _round_trip_s(server: str, engine: Engine) -> float:
     """It is 0 for a transport such as ssh://, whose round trips only a run can count."""
     if parse_address(server).is_tcp:
         with closing(Login(server)) as login:
-            return min(1, login.round_trip_s())
+            return round(min(1, login.round_trip_s()), 4)
     return 0
 
 
-def _link_like_the_path(result: Result, assumed: Link) -> str:
-    path = next(iter(result.paths.values()), None)
-    rate = (
-        8 * path.bytes_per_s / PAYLOAD_SHARE if path and path.bytes_per_s else _ASSUMED_BITS_PER_S
+def _note_the_path(found: Survey, result: Result, explorer: Explorer, budget: Budget) -> None:
+    """Gives the survey a link like the path. A sample with little time leaves that unmeasured."""
+    server, settings = explorer.source.target.server, result.plan.settings
+    path = result.paths.get(server, SitePath())
+    if not path.bytes_per_s and parse_address(server).is_tcp and budget.left_s > 1.5 * PATH_SECONDS:
+        cap = settings.max_mb_s and 1e6 * settings.max_mb_s
+        with suppress(MdsbenchError):
+            work = partial(measure_path, server, cap, 1 / settings.connect_rate)
+            path = explorer.probe(work, PATH_SECONDS)
+    if not path.bytes_per_s:
+        found.gaps.append("The path's rate was not measured, so 100 Mbit/s is assumed")
+    rate = 8 * path.bytes_per_s / PAYLOAD_SHARE if path.bytes_per_s else _ASSUMED_BITS_PER_S
+    rate = two_digits(max(rate, _SLOWEST_BITS_PER_S))
+    delay_s = two_digits(path.round_trip_s or Link.parse(found.link).round_trip_s)
+    found.link = str(
+        Link(rate if rate <= _FASTEST_BITS_PER_S else None, delay_s * (delay_s >= _LEAST_DELAY_S))
     )
-    round_trip_s = (path and path.round_trip_s) or assumed.round_trip_s
-    rate = float(f"{max(rate, _SLOWEST_BITS_PER_S):.2g}")
-    delay_s = float(f"{round_trip_s:.2g}") if round_trip_s >= _LEAST_DELAY_S else 0
-    return str(Link(rate if rate <= _FASTEST_BITS_PER_S else None, delay_s))

@@ -20,7 +20,7 @@ from mdsbench.analysis.words import a_few, counted, duration, joined, number, ra
 from mdsbench.errors import shortened
 from mdsbench.model.link import Link
 from mdsbench.model.questions import SURVEY
-from mdsbench.model.survey import Danger, Node, Survey
+from mdsbench.model.survey import Danger, Kind, Node, Survey
 from mdsbench.model.tally import ORDINARY_GAPS
 
 _NODES_ON_A_SCREEN, _NODES_IN_DETAIL, _FAULTS_ON_A_SCREEN = 4, 30, 3
@@ -83,7 +83,9 @@ class WhatIsSlowHere(Question):
     def findings(self) -> Iterator[Finding]:
         yield self._client()
         if not self.advice:
-            yield Finding(Topic.ADVICE, "no-fault", "No fault was found in how nodes are stored.")
+            is_whole = all(each.kind is not Kind.UNSEEN for each in self.survey.nodes)
+            where = "how the nodes are stored" if is_whole else "the nodes that were looked at"
+            yield Finding(Topic.ADVICE, "no-fault", f"No fault was found in {where}.")
 
     def caveats(self) -> Iterator[Finding]:
         yield from (each.finding for each in self.advice[:_FAULTS_ON_A_SCREEN])
@@ -92,6 +94,10 @@ class WhatIsSlowHere(Question):
             yield problems.caveat("more-faults", f"{claim}{joined(list(others))}.")
         yield from self._never_read()
         yield from self._errors()
+        for row in self.summary.rows if self.summary.measured[1:] else ():
+            if why := row.record.skipped:  # Its remedy would be a flag of `run`.
+                claim = f"No {row.case.mode} client was tried: {why.partition('. ')[0]}."
+                yield problems.caveat(problems.SKIPPED, claim)
         yield from (problems.caveat("not-learnt", f"{gap}.") for gap in self.survey.gaps)
 
     def further_findings(self) -> Iterator[Finding]:
@@ -100,7 +106,7 @@ class WhatIsSlowHere(Question):
 
     @property
     def explained(self) -> set[Row]:
-        return set() if self.summary.measured else set(self.summary.rows)
+        return {row for row in self.summary.rows if row.record.skipped}
 
     def scope(self) -> str:
         return "Try each cure on a copy first." if self.advice else ""
@@ -135,6 +141,8 @@ class WhatIsSlowHere(Question):
             return Finding(Topic.MODE, "no-client", claim)
         times = joined([f"{duration(job_s(row.record))} with {row.case.mode}" for row in rows])
         advice = f"Use {self.choice}" if self.choice else "No client is clearly the best"
+        if self.choice == "thin" and rows[0].case.traits.batches:  # It leads, but not clearly.
+            advice += f" or {rows[0].case.mode}"
         claim = f"{advice}: a sample of {count} takes {times}."
         return Finding(Topic.MODE, "client", claim, remedy=self._beyond_the_sample(), rows=rows)
 
@@ -170,8 +178,10 @@ class WhatIsSlowHere(Question):
             culprit = name if names[1:] and culprit == "it" else culprit
             claim = f"Not read: {a_few(names, 1)}, since {culprit} {refusal.reason}."
             functions = sorted({name for _, each in found for name in each.functions})
-            remedy = f"If that only reads, add --allow-functions {','.join(functions)}"
-            yield Finding(Topic.CAVEAT, danger, claim, remedy=remedy * (danger is Danger.FUNCTION))
+            remedy = "A larger --budget would help." if danger is Danger.NO_TIME else ""
+            if danger is Danger.FUNCTION:
+                remedy = f"If that only reads, add --allow-functions {','.join(functions)}"
+            yield Finding(Topic.CAVEAT, danger, claim, remedy=remedy)
 
     def _errors(self) -> Iterator[Finding]:
         signals = self.summary.result.plan.signals
