@@ -71,7 +71,9 @@ def is_part_of(whole: Trace, part: Trace, span: Span) -> bool:
         return False
     if span.step:
         return _is_resampled(whole, part, whole.inside(span), span.step)
-    inside, needed = whole.inside(span), whole.inside(_without_edges(span, whole.spacing))
+    # Rounding may add a sample at either end, but may lose only one that lies on an edge.
+    inside = whole.inside(span)
+    needed = whole.inside(_edges_moved(span, whole.spacing, outwards=-1))
     return any(
         first <= needed.start
         and needed.stop <= first + count <= inside.stop + 1
@@ -81,11 +83,11 @@ def is_part_of(whole: Trace, part: Trace, span: Span) -> bool:
     )
 
 
-def _without_edges(span: Span, spacing: float) -> Span:
-    """Rounding may add a sample at either end, but may lose only one that lies on an edge."""
+def _edges_moved(span: Span, spacing: float, outwards: int) -> Span:
+    """The range with its edges moved as far as rounding may move a sample that lies on one."""
     start, end = span.start or 0, span.end or 0
     margin = min(spacing, _ON_THE_EDGE * spacing + _SINGLE_PRECISION * max(abs(start), abs(end)))
-    return Span(start + margin, end - margin)
+    return Span(start - outwards * margin, end + outwards * margin)
 
 
 def _is_resampled(whole: Trace, part: Trace, inside: range, step: float) -> bool:
@@ -134,8 +136,9 @@ def way_for(session: EngineSession, signal: Signal, asked: Span, hint: Way | Non
     whole = Trace(np.moveaxis(values, axis, 0), times)
     span = asked.in_units_of(unit_s).over(signal.span or Span())
     inside = whole.inside(span)
-    if not inside:
-        return Way(NO_SAMPLES, ranges.time_context(replace(span, step=None)) if signal.tree else "")
+    nothing = Way(NO_SAMPLES, ranges.time_context(replace(span, step=None)) if signal.tree else "")
+    if not (inside or whole.inside(_edges_moved(span, whole.spacing, outwards=1))):
+        return nothing
     is_ranged, reason = len(inside) < len(times), COARSE if span.step else ALL_INSIDE
     if span.step and (span.step < _LEAST_COARSENING * whole.spacing or len(inside) < 2):
         span = replace(span, step=None)  # MDSplus would repeat values, and send more than before.
@@ -148,7 +151,7 @@ def way_for(session: EngineSession, signal: Signal, asked: Span, hint: Way | Non
             part = Trace(np.moveaxis(value, axis, 0), times.astype(float))
             if is_part_of(whole, part, span):
                 return Way(way.name, way.tdi, is_ranged, bool(span.step), digest(value))
-    return Way()
+    return Way() if inside else nothing
 
 
 def _candidates(

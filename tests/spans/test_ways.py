@@ -9,7 +9,9 @@ import pytest
 from mdsbench.clients.checks import SignalChecker, digest
 from mdsbench.clients.requests import ReadRequest
 from mdsbench.clients.ways import Trace, is_part_of, way_for
-from mdsbench.model.plan import Signal
+from mdsbench.engines.base import Target
+from mdsbench.model.axes import Case
+from mdsbench.model.plan import Plan, Signal
 from mdsbench.model.spans import (
     ALL_INSIDE,
     COARSE,
@@ -22,6 +24,7 @@ from mdsbench.model.spans import (
 )
 from mdsbench.model.tally import CHANGED, Tally
 from mdsbench.tdi.ranges import Way
+from mdsbench.workloads.spans import WayFinder
 
 pytestmark = pytest.mark.no_server
 
@@ -74,6 +77,14 @@ def test_a_way_counts_only_if_it_was_seen_in_effect(node, span, name, tdi):
     way = way_for(node, SIGNAL, span)
     assert (way.name, way.is_ranged) == (name, name in (CONTEXT, SUBSCRIPT))
     assert way.tdi.startswith(tdi)
+
+
+def test_a_sample_that_rounding_has_moved_off_the_edge_is_still_sought():
+    class Rounded(Node):
+        def read(self, text):
+            return TIMES - 1e-9 if text.startswith("dim_of(_") else super().read(text)
+
+    assert way_for(Rounded("SetTime"), SIGNAL, Span(4, 4.005)).name == CONTEXT
 
 
 def test_no_time_context_is_set_without_a_tree_and_no_subscript_is_endless():
@@ -129,3 +140,25 @@ def test_a_timed_read_counts_only_with_the_value_that_was_checked():
         [NO_SAMPLES],
     ]
     assert {kind: each.count for kind, each in tally.errors.items()} == {CHANGED: 1}
+
+
+def test_a_shot_that_drops_the_connection_costs_the_others_nothing():
+    opened = []
+
+    class Fragile(Node):
+        def connect(self, mode, target):
+            return self
+
+        def open(self, tree, shot):
+            opened.append(shot)
+            if shot == 2:
+                raise ConnectionError("lost")
+
+    def probe(work, timeout):
+        return work(Fragile("SetTime"))
+
+    finder = WayFinder(Plan("", [], signals=[SIGNAL]))
+    for mode in ("thin", "getmany"):
+        ways = finder.ways(Case(mode=mode, time_range="4:5"), Target(), [1, 2, 3], probe)
+        assert [each.name for each in ways.values()] == [CONTEXT, NO_WAY, CONTEXT]
+    assert opened == [1, 2, 1, 2, 3]
