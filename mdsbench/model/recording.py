@@ -11,6 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from mdsbench.model.spans import Span
+
 Argument: TypeAlias = NDArray[Any] | np.generic | str
 """A `$` argument, in the form in which a thin client takes it."""
 
@@ -86,6 +88,8 @@ class Item:
     """The start of the server's text, if it failed."""
     is_masked: bool = False
     """Whether what may be secret was taken out. Its text then shows only what kind it is."""
+    meaning: str = ""
+    """As for a request."""
 
 
 @dataclass(slots=True)
@@ -103,6 +107,16 @@ class Request:
     items: tuple[Item, ...] = ()
     """The expressions of a getMany, which has no `arguments` of its own."""
     effect: ExpressionEffect = ExpressionEffect.READS
+    meaning: str = ""
+    """What a read gives, in TDI that needs nothing of the connection but its shot and its time
+    context. So `_sig=X` means `X`, and a later `dim_of(_sig)` means `dim_of(X)`. Arguments are
+    written out, and relative paths start from the top. It is empty where that is not known."""
+    is_from_a_variable: bool = False
+    """Whether the server answered from a variable, and so evaluated no node anew."""
+    time_context: Span = field(default_factory=Span)
+    """The one in which the server evaluated it."""
+    writes: bool = False
+    """Whether it stores data in a tree. Its `status` is then that of the write."""
     is_whole: bool = True
     """False if an argument or an item was too large to keep, or is of a type that we cannot read.
     Such a request cannot be sent again."""
@@ -125,6 +139,8 @@ class Request:
     """The bytes that came over the wire, with mdsip's headers."""
     answer_bytes: int = 0
     """The size of the answer without headers, and before the wire's compression."""
+    answer_shape: tuple[int, ...] = ()
+    """Of a thin answer's array, with the slowest dimension first. A wrapped answer hides it."""
     value_bytes: int = 0
     """The size of a node's value once the client has expanded it, where that is known."""
     fingerprint: int = 0
@@ -193,6 +209,8 @@ class Recording:
     connections: list[Connection] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
     """A sentence for each way in which the recording is known to be incomplete."""
+    unseen: list[str] = field(default_factory=list)
+    """A sentence for each sign that a part of the work was done where it could not be recorded."""
 
     def traffic(self) -> Traffic:
         pairs = ((each, request) for each in self.connections for request in each.requests)
