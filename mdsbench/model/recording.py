@@ -179,8 +179,17 @@ class Connection:
     handshake_s: float | None = None
     """The round-trip time that the kernel measured while connecting."""
     is_loopback: bool = False
+    lost_at: float | None = None
+    """When the program found that the server, or the path to it, had ended the connection after
+    its login. It is set before any request that failed for that reason is given."""
+    loss: str = ""
+    """How it was lost, as in "the server closed the connection"."""
     requests: list[Request] = field(default_factory=list)
     """The requests in order: a CONNECT first, and a DISCONNECT last if the program closed it."""
+
+    @property
+    def is_lost(self) -> bool:
+        return self.lost_at is not None
 
     @property
     def server(self) -> str:

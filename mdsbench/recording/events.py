@@ -39,6 +39,10 @@ class Happened(IntEnum):
     CLOSED = 6
     ENDED = 7
     """The program ended. The command writes this one, and the library all others."""
+    LOST = 8
+    """A call on a connection met the end of its stream, or an error that ends it."""
+    SHUT = 9
+    """The program shut a connection down, so a LOST that follows is its own doing."""
 
 
 class Event(NamedTuple):

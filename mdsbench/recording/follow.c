@@ -91,6 +91,15 @@ static void finish(struct connection *connection, enum kind way, struct message 
     release_kept(message);
 }
 
+/* After a send has failed, the rest of its message will never come. */
+void give_up_request(struct connection *connection)
+{
+    struct message *request = &connection->request;
+    if (connection->stage == LOGGED_IN && request->seen >= sizeof request->header)
+        finish(connection, SENT, request);
+    release_kept(request);
+}
+
 /* `way` is SENT or RECEIVED. `started` is when these bytes began to leave, or arrived. */
 void follow(struct connection *connection, enum kind way, const unsigned char *data, size_t size,
             int64_t started)

@@ -11,7 +11,7 @@
 #include <sys/socket.h>
 #include <sys/types.h>
 
-enum kind { PROCESS = 1, CONNECTED, UNREACHED, SENT, RECEIVED, CLOSED };
+enum kind { PROCESS = 1, CONNECTED, UNREACHED, SENT, RECEIVED, CLOSED, LOST = 8, SHUT };
 
 /* Each reason for a gap in a recording has a byte of its own at the start of the file. */
 enum gap { NO_ROOM, TANGLED };
@@ -56,6 +56,7 @@ struct connection {
     enum stage stage;
     enum keeping keeping;
     int expects_tree_file;
+    int is_lost;
     int is_withheld; /* Whether the request in hand may hold a password. */
     char holds_records[1024]; /* Whether each of the server's handles is of a .characteristics. */
     pid_t owner;
@@ -76,6 +77,7 @@ void note_gap(enum gap gap);
 int is_same_socket(const struct connection *connection);
 void follow(struct connection *connection, enum kind way, const unsigned char *data, size_t size,
             int64_t started);
+void give_up_request(struct connection *connection);
 void release_kept(struct message *message);
 
 /* keep.c */

@@ -1,5 +1,6 @@
 """A recording's events, turned into each connection's requests. No I/O."""
 
+import errno
 import struct
 from collections.abc import Iterable, Iterator
 from itertools import count
@@ -18,6 +19,11 @@ PEER = struct.Struct("<II48s256s32s")  # handshake in microseconds, port, addres
 _MDSIP_PORT = 8000
 _MOST_MESSAGES = 255  # A request's header counts its messages in one byte.
 _LOOPBACK = ("127.", "::1")
+_LOSSES = {
+    0: "the server closed the connection",
+    errno.EPIPE: "the server closed the connection",
+    errno.ECONNRESET: "the server reset the connection",
+}
 
 
 class _Follower:
@@ -80,8 +86,16 @@ class TrafficParser:
         self._open: dict[int, _Follower] = {}
         # A forked child may go on with a connection that its parent has closed.
         self._closed: Recent[int, _Follower] = Recent(1000)
+        # These are logged in, and the program has not shut them down.
+        self._in_use: Recent[int, Connection] = Recent(limits.OPEN_CONNECTIONS)
 
     def parse(self, events: Iterable[Event]) -> Traffic:
+        for connection, request in self._requests(events):
+            if request.status is None and connection.lost_at is not None:
+                _put_down_to_loss(request, connection.lost_at, connection.loss)
+            yield connection, request
+
+    def _requests(self, events: Iterable[Event]) -> Traffic:
         recording = self._recording
         for event in events:
             recording.wall_s = max(recording.wall_s, event.ended)
@@ -90,6 +104,8 @@ class TrafficParser:
             elif follower := self._open.get(event.connection) or self._reopened(event):
                 add = follower.sent if event.kind == Happened.SENT else follower.received
                 for request in add(Seen.of(event)):
+                    if request.kind is RequestKind.CONNECT and not request.failed:
+                        self._in_use[event.connection] = follower.connection
                     yield follower.connection, request
         # A program that ended well was not waiting. A worker that it ended may have been.
         given_up = 0.0 if recording.exit_status == 0 else recording.wall_s
@@ -113,6 +129,12 @@ class TrafficParser:
                 )
             case Happened.UNREACHED if _peer(event)[1] in self._ports:
                 yield self._connection(event), _unanswered_connect(event)
+            case Happened.SHUT:
+                self._in_use.pop(event.connection, None)
+            case Happened.LOST if lost := self._in_use.pop(event.connection, None):
+                error = int.from_bytes(event.body[:4], "little")
+                lost.lost_at = event.ended
+                lost.loss = _LOSSES.get(error, "the server could no longer be reached")
             case Happened.CLOSED if follower := self._open.get(event.connection):
                 yield from self._finish(event.connection, event.ended)
                 self._closed[event.connection] = follower
@@ -148,6 +170,15 @@ def _peer(event: Event) -> tuple[int, int, str, str, str]:
     address, name, program = (decode_text(each.partition(b"\0")[0]) for each in texts)
     address = address.removeprefix("::ffff:")  # Java reaches IPv4 hosts through IPv6 sockets.
     return handshake_us, port & 0xFFFF, address, name, program
+
+
+def _put_down_to_loss(request: Request, lost_at: float, loss: str) -> None:
+    """The program waited until it learned of the loss, and not at all from then on."""
+    ended = max(request.started, lost_at)
+    request.waiting_s = max(request.waiting_s + ended - request.ended, 0)
+    request.transfer_s = min(request.transfer_s, request.waiting_s)
+    request.ended = ended
+    request.error = loss if request.started <= lost_at else "the connection had been lost"
 
 
 def _unanswered_connect(event: Event) -> Request:

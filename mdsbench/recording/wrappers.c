@@ -83,94 +83,139 @@ static ssize_t moved(struct connection *held, enum kind way, const struct iovec 
     return size;
 }
 
+static int means_loss(int error)
+{
+    return error == ECONNRESET || error == EPIPE || error == ETIMEDOUT || error == EHOSTUNREACH;
+}
+
+static size_t size_of(const struct iovec *parts, size_t count)
+{
+    size_t size = 0;
+    while (count--)
+        size += parts[count].iov_len;
+    return size;
+}
+
+/* `error` is 0 for the end of the stream. */
+static void note_loss(struct connection *connection, int32_t error)
+{
+    int saved = errno;
+    if (connection->stage == LOGGED_IN && !connection->is_lost && is_same_socket(connection)) {
+        struct event event = {.kind = LOST, .connection = connection->inode};
+        event.started = event.ended = now();
+        connection->is_lost = 1;
+        append(event, &error, sizeof error, 0, 0);
+    }
+    errno = saved;
+}
+
+/* What a program fails to send still tells what it wanted. Lets go of the connection. */
+static ssize_t not_sent(struct connection *held, const struct iovec *parts, size_t count,
+                        int64_t started)
+{
+    int saved = errno;
+    for (size_t each = 0; each < count && held->stage == LOGGED_IN; each++)
+        follow(held, SENT, parts[each].iov_base, parts[each].iov_len, started);
+    give_up_request(held);
+    note_loss(held, saved);
+    __sync_lock_release(&held->lock);
+    errno = saved;
+    return -1;
+}
+
 #define ONE_PART (&(struct iovec){(void *)data, size})
 
 /* The connection is held during the call, so that no answer is recorded before its request. */
-#define SENDING(name, parts, ...)                                 \
+#define SENDING(name, parts, count, ...)                          \
     FIND_NEXT(name);                                              \
     struct connection *held = hold(watched(descriptor));          \
     int64_t started = held ? now() : 0;                           \
     ssize_t sent = next(descriptor, __VA_ARGS__);                 \
+    if (held && sent < 0 && means_loss(errno))                    \
+        return not_sent(held, parts, count, started);             \
     return moved(held, SENT, sent > 0 ? parts : 0, sent, started)
 
 /* Bytes that are only peeked at will come again. The other flags bring no bytes of the stream. */
-#define RECEIVING(name, parts, flags, ...)                                               \
+#define RECEIVING(name, parts, count, flags, ...)                                        \
     FIND_NEXT(name);                                                                     \
     ssize_t got = next(descriptor, __VA_ARGS__);                                         \
-    int is_stream = got > 0 && !(flags & (MSG_PEEK | MSG_OOB | MSG_ERRQUEUE));           \
-    struct connection *found = is_stream ? watched(descriptor) : 0;                      \
-    if (found && flags & MSG_TRUNC)                                                      \
+    struct connection *found = watched(descriptor);                                      \
+    if (found && (got < 0 ? means_loss(errno) : !got && size_of(parts, count)))          \
+        note_loss(found, got ? errno : 0);                                               \
+    if (!found || got <= 0 || flags & (MSG_PEEK | MSG_OOB | MSG_ERRQUEUE))               \
+        return got;                                                                      \
+    if (flags & MSG_TRUNC)                                                               \
         found->stage = UNWATCHED; /* The kernel threw them away. */                      \
-    return found ? moved(hold(watched(descriptor)), RECEIVED, parts, got, now()) : got
+    return moved(hold(watched(descriptor)), RECEIVED, parts, got, now())
 
 EXPORTED ssize_t send(int descriptor, const void *data, size_t size, int flags)
 {
-    SENDING(send, ONE_PART, data, size, flags);
+    SENDING(send, ONE_PART, 1, data, size, flags);
 }
 
 EXPORTED ssize_t sendto(int descriptor, const void *data, size_t size, int flags,
                         __CONST_SOCKADDR_ARG address, socklen_t address_size)
 {
-    SENDING(sendto, ONE_PART, data, size, flags, address, address_size);
+    SENDING(sendto, ONE_PART, 1, data, size, flags, address, address_size);
 }
 
 EXPORTED ssize_t sendmsg(int descriptor, const struct msghdr *message, int flags)
 {
-    SENDING(sendmsg, message->msg_iov, message, flags);
+    SENDING(sendmsg, message->msg_iov, message->msg_iovlen, message, flags);
 }
 
 EXPORTED ssize_t write(int descriptor, const void *data, size_t size)
 {
-    SENDING(write, ONE_PART, data, size);
+    SENDING(write, ONE_PART, 1, data, size);
 }
 
 EXPORTED ssize_t writev(int descriptor, const struct iovec *parts, int count)
 {
-    SENDING(writev, parts, parts, count);
+    SENDING(writev, parts, count, parts, count);
 }
 
 EXPORTED ssize_t recv(int descriptor, void *data, size_t size, int flags)
 {
-    RECEIVING(recv, ONE_PART, flags, data, size, flags);
+    RECEIVING(recv, ONE_PART, 1, flags, data, size, flags);
 }
 
 EXPORTED ssize_t recvfrom(int descriptor, void *data, size_t size, int flags,
                           __SOCKADDR_ARG address, socklen_t *address_size)
 {
-    RECEIVING(recvfrom, ONE_PART, flags, data, size, flags, address, address_size);
+    RECEIVING(recvfrom, ONE_PART, 1, flags, data, size, flags, address, address_size);
 }
 
 EXPORTED ssize_t recvmsg(int descriptor, struct msghdr *message, int flags)
 {
-    RECEIVING(recvmsg, message->msg_iov, flags, message, flags);
+    RECEIVING(recvmsg, message->msg_iov, message->msg_iovlen, flags, message, flags);
 }
 
 EXPORTED ssize_t read(int descriptor, void *data, size_t size)
 {
-    RECEIVING(read, ONE_PART, 0, data, size);
+    RECEIVING(read, ONE_PART, 1, 0, data, size);
 }
 
 EXPORTED ssize_t readv(int descriptor, const struct iovec *parts, int count)
 {
-    RECEIVING(readv, parts, 0, parts, count);
+    RECEIVING(readv, parts, count, 0, parts, count);
 }
 
 /* A program that was built with _FORTIFY_SOURCE calls these three instead. */
 
 EXPORTED ssize_t __recv_chk(int descriptor, void *data, size_t size, size_t room, int flags)
 {
-    RECEIVING(__recv_chk, ONE_PART, flags, data, size, room, flags);
+    RECEIVING(__recv_chk, ONE_PART, 1, flags, data, size, room, flags);
 }
 
 EXPORTED ssize_t __recvfrom_chk(int descriptor, void *data, size_t size, size_t room, int flags,
                                 __SOCKADDR_ARG address, socklen_t *address_size)
 {
-    RECEIVING(__recvfrom_chk, ONE_PART, flags, data, size, room, flags, address, address_size);
+    RECEIVING(__recvfrom_chk, ONE_PART, 1, flags, data, size, room, flags, address, address_size);
 }
 
 EXPORTED ssize_t __read_chk(int descriptor, void *data, size_t size, size_t room)
 {
-    RECEIVING(__read_chk, ONE_PART, 0, data, size, room);
+    RECEIVING(__read_chk, ONE_PART, 1, 0, data, size, room);
 }
 
 EXPORTED int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
@@ -277,6 +322,21 @@ static void note_close(struct connection *connection)
         append(event, &connection->peer, sizeof connection->peer, 0, 0);
     }
     connection->stage = UNWATCHED;
+}
+
+/* A connection that the program shuts down then looks to it as if the server had ended it. */
+EXPORTED int shutdown(int descriptor, int how)
+{
+    FIND_NEXT(shutdown);
+    struct connection *connection = watched(descriptor);
+    int saved = errno;
+    if (connection && connection->stage == LOGGED_IN && is_same_socket(connection)) {
+        struct event event = {.kind = SHUT, .connection = connection->inode};
+        event.started = event.ended = now();
+        append(event, 0, 0, 0, 0);
+    }
+    errno = saved;
+    return next(descriptor, how);
 }
 
 EXPORTED int close(int descriptor)
