@@ -13,8 +13,15 @@ from numpy.typing import NDArray
 
 from mdsbench.model.spans import Span
 
-Argument: TypeAlias = NDArray[Any] | np.generic | str
+Argument: TypeAlias = NDArray[Any] | np.generic | str | None
 """A `$` argument, in the form in which a thin client takes it."""
+
+
+class Sent(NamedTuple):
+    """A thin request as it crosses the wire."""
+
+    text: str
+    arguments: tuple[Argument, ...] = ()
 
 
 class RequestKind(StrEnum):
@@ -34,6 +41,8 @@ class RequestKind(StrEnum):
     """The rest of a distributed open, which the client leaves until its first read."""
     FILE = "file"
     """Any other work of a distributed client on the server's files, such as a write."""
+    EVENT = "event"
+    """Asking to be told of an event, giving that up, or being told. None of them is a read."""
 
 
 class ExpressionEffect(StrEnum):
@@ -89,7 +98,8 @@ class Item:
     is_masked: bool = False
     """Whether what may be secret was taken out. Its text then shows only what kind it is."""
     meaning: str = ""
-    """As for a request."""
+    is_from_a_variable: bool = False
+    """These two are as for a request."""
 
 
 @dataclass(slots=True)
@@ -102,8 +112,10 @@ class Request:
     thread: int = 0
     """The kernel's number for the thread that asked. No two live processes share one."""
     expression: str = ""
-    """A thin client's text as it was sent, or the path of the node that a distributed one read."""
+    """A thin program's own text, or the path of the node that a distributed one read or wrote."""
     arguments: tuple[Argument, ...] = ()
+    sent: Sent | None = None
+    """What its client library sent for those two, if it wrapped them."""
     items: tuple[Item, ...] = ()
     """The expressions of a getMany, which has no `arguments` of its own."""
     effect: ExpressionEffect = ExpressionEffect.READS
@@ -130,7 +142,7 @@ class Request:
     """MDSplus's status, which is odd for success. That of a thin open or close is the value that
     it returned. It is None if no answer came."""
     error: str = ""
-    """The server's text for a failure, if it gave one."""
+    """The server's text for a failure, or else its status in words."""
     refers: bool = False
     """Whether the node's record names other nodes, which the client is likely to read next."""
     round_trips: int = 1
@@ -155,6 +167,10 @@ class Request:
     """The part of `waiting_s` in those."""
     is_masked: bool = False
     """Whether what may be secret was taken out. Its text then shows only what kind it is."""
+
+    @property
+    def as_sent(self) -> Sent:
+        return self.sent or Sent(self.expression, self.arguments)
 
     @property
     def seconds(self) -> float:

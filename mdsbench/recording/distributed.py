@@ -9,6 +9,7 @@ from mdsbench.builtin.descriptors import Dtype
 from mdsbench.builtin.framing import Io, join_offset
 from mdsbench.model.recent import Recent
 from mdsbench.model.recording import FileOperation, Request, RequestKind, Shot, TreeFile
+from mdsbench.model.statuses import status_in_words
 from mdsbench.recording import limits
 from mdsbench.recording.messages import Exchange, Seen
 from mdsbench.recording.names import TreeFiles
@@ -57,6 +58,10 @@ class DistributedClient:
 
     def add(self, exchange: Exchange) -> Request | None:
         step, starts_anew = self._step(exchange)
+        if step.status is not None and step.failed and not step.error:
+            step.error = status_in_words(step.status)
+        if step.kind is RequestKind.NODE and "::TOP" in step.expression:
+            step.meaning = step.expression
         step.main_shot = self._main_shots.get(step.shot) if step.shot else None
         if step.kind is not RequestKind.OPEN:
             self._subtrees_to_come.clear()
@@ -75,6 +80,8 @@ class DistributedClient:
         current.bookkeeping_s += step.bookkeeping_s
         current.value_bytes = max(current.value_bytes, step.value_bytes)
         current.refers |= step.refers
+        current.writes |= step.writes
+        current.expression = current.expression or step.expression
         if len(current.operations) < limits.OPERATIONS:
             current.operations += step.operations
         current.fingerprint = hash((current.fingerprint, step.fingerprint))
@@ -108,7 +115,9 @@ class DistributedClient:
         if asked.position == Io.CLOSE:
             step.kind = RequestKind.CLOSE
             self._files.pop(asked.words[0], None)
-        elif file.is_written or not file.shot:
+        elif file.is_written:
+            return step, self._write(step, file, asked, exchange.answer)
+        elif not file.shot:
             pass
         elif file.suffix == layout.STRUCTURE:
             step.kind = (
@@ -133,7 +142,7 @@ class DistributedClient:
             place = rest.partition("\0")[0]
         else:
             file = _file_at(place, asked.words[0])
-        step.shot = file.shot
+        step.shot, step.writes = file.shot, file.is_written
         if file.shot and not file.is_written:
             step.kind = (
                 RequestKind.OPEN if file.suffix == layout.STRUCTURE else RequestKind.OPEN_DATA
@@ -142,7 +151,7 @@ class DistributedClient:
         if handle is not None and handle >= 0:
             self._files[handle] = file
         elif not step.failed:
-            step.status = Status.TreeFOPENR
+            step.status = Status.TreeFOPENW if file.is_written else Status.TreeFOPENR
         _keep(step, exchange, file, place=place)
         if step.kind is RequestKind.OPEN and file.shot:
             self._main_shots.pop(file.shot, None)
@@ -170,16 +179,29 @@ class DistributedClient:
         if asked.position == Io.LOCK:
             self._is_locked = bool(asked.words[4] & _SHARED)
         if not was_locked and (self._is_locked or asked.position == Io.READ_X):
-            nid = join_offset(*asked.words[1:3]) // _RECORD.size
-            fingerprint = self._fingerprints.get(file.shot, 0)
-            step.kind = RequestKind.NODE
-            step.expression = self._tree_files.path_of(fingerprint, file.shot.tree, nid)
+            step.kind, step.expression = RequestKind.NODE, self._path_at(file.shot, asked)
             self._node = file.shot, step.expression
             is_same = is_reading and self._current and self._current.expression == step.expression
             starts_anew = not (is_same and self._lacks_more)
         if asked.position in (Io.READ, Io.READ_X) and answer:
             self._note_record(step, answer)
         return starts_anew
+
+    def _write(self, step: Request, file: _File, asked: Seen, answer: Seen | None) -> bool:
+        """A node's write starts as its record is locked against all others."""
+        step.writes = asked.position == Io.WRITE
+        written = answer.integer() if answer and step.writes else None
+        if written is not None and written < asked.payload_bytes and not step.failed:
+            step.status = Status.TreeFAILURE  # The disk is full, as a rule.
+        is_of_a_record = asked.position == Io.LOCK and file.suffix == layout.CHARACTERISTICS
+        if not (file.shot and is_of_a_record and asked.words[4] & _EXCLUSIVE):
+            return False
+        step.writes, step.expression = True, self._path_at(file.shot, asked)
+        return bool(self._current and self._current.expression)
+
+    def _path_at(self, shot: Shot, asked: Seen) -> str:
+        nid = join_offset(*asked.words[1:3]) // _RECORD.size
+        return self._tree_files.path_of(self._fingerprints.get(shot, 0), shot.tree, nid)
 
     def _note_record(self, step: Request, answer: Seen) -> None:
         self._lacks_more = self._is_segmented = False

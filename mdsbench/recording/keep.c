@@ -11,6 +11,8 @@ enum io { OPEN = 1, CLOSE, LSEEK, READ, WRITE, LOCK, EXISTS, READ_X = 10, OPEN_O
 #define LARGEST_TREE_FILE (64 << 20)
 #define LARGEST_REMARK 4200 /* An error's text, or a path. */
 #define FINGERPRINTED 1024
+#define SERIALIZED_STATUS 12
+#define EVENT 99
 
 /* A node's record in .characteristics may hold its value, but only after its flags and length. */
 #define NODE_RECORD 42
@@ -64,36 +66,75 @@ void keep_of_request(struct connection *connection, const unsigned char *data, s
         keep_start(request, payload_size(request), data, size);
 }
 
-/* Whether the expression is one call of this function, with nothing after it. */
-static int is_call_of(const char *function, const struct message *expression)
+static int is_in_a_name(char letter)
 {
-    const char *text = (const char *)expression->kept;
-    size_t size = expression->kept_size, at = strlen(function);
-    /* MdsLib, which C and Fortran programs use, has the server convert each answer's type. */
-    if (size > 8 && !memcmp(text, "LONG((", 6) && !memcmp(text + size - 2, "))", 2)) {
-        text += 6;
-        size -= 8;
-    }
-    while (size && (text[size - 1] == ' ' || text[size - 1] == ';'))
-        size--;
-    if (size <= at || strncasecmp(text, function, at) || text[at] != '(')
-        return 0;
-    int depth = 0;
-    do
-        depth += (text[at] == '(') - (text[at] == ')');
-    while (++at < size && depth);
-    return at == size;
+    return ((letter | 0x20) >= 'a' && (letter | 0x20) <= 'z') || (letter >= '0' && letter <= '9') ||
+           letter == '_' || letter == '$';
 }
 
+/* Whether the bracket at `at` is closed by the end of the text, but for the closing brackets of a
+ * client library's wrapper. The call then gives the expression its value. */
+static int is_last_call(const char *text, size_t size, size_t at)
+{
+    char quote = 0;
+    int depth = 0;
+    do {
+        if (quote && text[at] == '\\')
+            at++;
+        else if (quote)
+            quote = text[at] == quote ? 0 : quote;
+        else if (text[at] == '"' || text[at] == '\'')
+            quote = text[at];
+        else
+            depth += (text[at] == '(') - (text[at] == ')');
+    } while (++at < size && depth);
+    while (at < size && (text[at] == ')' || text[at] == ';' || text[at] == ' '))
+        at++;
+    return !depth && at == size;
+}
+
+static enum keeping keeping_for_function(const char *name, size_t size)
+{
+    /* A name that ends in * stands for all that start so. */
+    static const struct {
+        const char *name;
+        enum keeping keeping;
+    } functions[] = {
+        {"GetManyExecute", ITEM_FACTS},   {"PutManyExecute", ALL},
+        {"TreeOpen*", STATUS},            {"TreeClose", STATUS},
+        {"JavaOpen", STATUS},             {"JavaClose", STATUS},
+        {"TreeSetDefault", STATUS},       {"TreePut*", STATUS},
+        {"TreeMake*", STATUS},            {"TreeBegin*", STATUS},
+        {"TreeUpdateSegment", STATUS},    {"PutRow", STATUS},
+        {"PutSegment", STATUS},           {"PutTimestampedSegment", STATUS},
+        {"MakeSegment*", STATUS},         {"MakeTimestampedSegment", STATUS},
+        {"BeginSegment*", STATUS},        {"BeginTimestampedSegment", STATUS},
+        {"UpdateSegment", STATUS},        {"SetSegmentScale", STATUS},
+        {"SetExtendedAttribute", STATUS},
+    };
+    for (size_t each = 0; each < sizeof functions / sizeof *functions; each++) {
+        size_t length = strcspn(functions[each].name, "*");
+        if ((functions[each].name[length] ? size >= length : size == length) &&
+            !strncasecmp(name, functions[each].name, length))
+            return functions[each].keeping;
+    }
+    return NOTHING;
+}
+
+/* Opens and writes give their status as their value, so their answers hold no data. */
 static enum keeping keeping_for_expression(const struct message *expression)
 {
-    /* These give their status as their value. */
-    static const char *const opens_and_closes[] = {
-        "TreeOpen", "TreeClose", "TreeShr->TreeOpen", "TreeShr->TreeClose"};
-    for (int each = 0; each < 4; each++)
-        if (is_call_of(opens_and_closes[each], expression))
-            return STATUS;
-    return is_call_of("GetManyExecute", expression) ? ITEM_FACTS : NOTHING;
+    const char *text = (const char *)expression->kept;
+    for (size_t at = 0, name_at = 0, tried = 0; at < expression->kept_size && tried < 100; at++) {
+        enum keeping keeping =
+            text[at] == '(' ? keeping_for_function(text + name_at, at - name_at) : NOTHING;
+        tried += keeping != NOTHING;
+        if (keeping != NOTHING && is_last_call(text, expression->kept_size, at))
+            return keeping;
+        if (!is_in_a_name(text[at]))
+            name_at = at + 1;
+    }
+    return NOTHING;
 }
 
 static int opens_a(const char *suffix, const struct message *request)
@@ -128,6 +169,8 @@ static enum keeping keeping_for_io(struct connection *connection)
         return is_of_records && words[2] == NODE_RECORD ? NODE_FACTS : NOTHING;
     case READ_X:
         return is_of_records && words[4] == NODE_RECORD ? NODE_FACTS : NOTHING;
+    case WRITE:
+        return ALL; /* It tells how many bytes were written. */
     case CLOSE:
         if (is_of_records)
             connection->holds_records[handle] = 0;
@@ -213,16 +256,19 @@ static int is_error(const struct header *header)
 void keep_of_answer(struct connection *connection, const unsigned char *data, size_t size)
 {
     struct message *answer = &connection->answer;
-    enum keeping keeping = connection->keeping;
+    enum keeping keeping = answer->header.dtype == EVENT ? NOTHING : connection->keeping;
     int is_plain = !(answer->header.flags & COMPRESSED);
     size_t whole = payload_size(answer), at = payload_seen(answer);
     for (size_t each = 0; each < size && at + each < FINGERPRINTED; each++)
         answer->fingerprint = mixed(answer->fingerprint, data[each]);
     if (keeping == TREE_FILE && whole <= LARGEST_TREE_FILE)
         keep_start(answer, whole, data, size);
-    else if ((keeping == ALL || is_error(&answer->header)) && whole <= LARGEST_REMARK)
+    else if (keeping == ALL ? whole <= LARGEST_GET_MANY
+                            : is_error(&answer->header) && whole <= LARGEST_REMARK)
         keep_start(answer, whole, data, size);
     else if ((keeping == STATUS || keeping == RECORDS_HANDLE) && whole == 4)
+        keep_start(answer, whole, data, size);
+    else if (keeping == STATUS && whole == SERIALIZED_STATUS)
         keep_start(answer, whole, data, size);
     else if (!is_plain)
         keep_start(answer, 4, data, size); /* They hold its size before compression. */
@@ -248,9 +294,13 @@ static void append_tree_file(struct message *answer, struct event event)
 void append_answer(struct connection *connection, struct event event)
 {
     struct message *answer = &connection->answer;
+    if (answer->header.dtype == EVENT) { /* It may come at any time, and the answer is still due. */
+        append(event, &answer->header, sizeof answer->header, answer->kept, answer->kept_size);
+        return;
+    }
     if (connection->keeping == ITEM_FACTS && !is_error(&answer->header))
         blank_out_values(answer);
-    if (connection->is_withheld && is_error(&answer->header))
+    if (connection->is_withheld && (is_error(&answer->header) || connection->keeping == ALL))
         answer->kept_size = answer->header.flags & COMPRESSED ? least(answer->kept_size, 4) : 0;
     else if (connection->is_withheld && connection->keeping == ITEM_FACTS)
         blank_out_names_and_errors(answer);

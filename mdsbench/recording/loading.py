@@ -74,6 +74,10 @@ def _kept_bytes(request: Request) -> int:
     parts: list[Request | Item] = [request, *request.items]
     return _BYTES_OF_AN_OPERATION * len(request.operations) + sum(
         len(part.expression)
-        + sum(len(each) if isinstance(each, str) else each.nbytes for each in part.arguments)
+        + sum(
+            len(each) if isinstance(each, str) else each.nbytes
+            for each in part.arguments
+            if each is not None
+        )
         for part in parts
     )

@@ -7,14 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from mdsbench.builtin import BuiltinError, codec, framing, serial
-from mdsbench.builtin.descriptors import Descriptor, Dtype, decode_text
-from mdsbench.model.recording import Argument, Request, RequestKind
+from mdsbench.builtin.descriptors import Descriptor, Dtype, Value, decode_text
+from mdsbench.model.recording import Request, RequestKind
+from mdsbench.model.statuses import status_in_words
 from mdsbench.recording import limits
 from mdsbench.recording.events import Event
 
 HEADER_BYTES = framing.HEADER.size
 _COMPRESSED, _BIG_ENDIAN = 0x20, 0x80
 _LARGE_BYTES = 2**16
+_EVENT = 99
 _COMPLEX = {12: "<c8", 13: "<c16"}
 
 
@@ -38,6 +40,25 @@ class Seen(NamedTuple):
     @property
     def is_io(self) -> bool:
         return not self.nargs and self.position > 0
+
+    @property
+    def is_an_event(self) -> bool:
+        """Whether it tells of an event, which it may do at any time."""
+        return self.header[6] == _EVENT
+
+    @property
+    def number(self) -> int:
+        """The messages of one expression have the same, and its answer echoes it."""
+        return self.header[5]
+
+    @property
+    def has_no_value(self) -> bool:
+        return self.header[6] == Dtype.MISSING and self.wire_bytes == HEADER_BYTES
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of its array, with the slowest dimension first."""
+        return self.header[9 : 9 + self.header[8]][::-1]
 
     @property
     def words(self) -> tuple[int, ...]:
@@ -78,7 +99,7 @@ class Seen(NamedTuple):
         if payload is None:
             return None
         _, _, length, _, _, _, dtype, flags, rank, *dims = self.header
-        found: Argument
+        found: Value
         try:
             if dtype == Dtype.SERIALIZED:
                 return serial.unpack(payload)
@@ -107,7 +128,7 @@ class Exchange:
     given_up: float = 0.0
     """When the program stopped waiting, if no answer came."""
     stray_bytes: int = 0
-    """What arrived before the request, unasked."""
+    """Late answers to earlier requests, which the program had given up."""
 
     def as_request(self, kind: RequestKind) -> Request:
         """A request with this exchange's times and sizes."""
@@ -123,7 +144,7 @@ class Exchange:
             request.ended = max(answer.event.ended, first.started)
             request.transfer_s = min(answer.event.ended - answer.event.started, request.seconds)
             if request.failed:
-                request.error = answer.text()
+                request.error = answer.text() or status_in_words(answer.status)
         if request.sent_bytes > _LARGE_BYTES:
             leaving_s = max(last.ended - first.started, 0)
             request.transfer_s = min(request.transfer_s + leaving_s, request.seconds)

@@ -13,7 +13,7 @@ from mdsbench.recording.distributed import DistributedClient
 from mdsbench.recording.events import Event, Happened
 from mdsbench.recording.messages import Exchange, Seen
 from mdsbench.recording.names import TreeFiles
-from mdsbench.recording.thin import ThinClient
+from mdsbench.recording.thin import ThinClient, told_of_an_event
 
 PEER = struct.Struct("<II48s256s32s")  # handshake in microseconds, port, address, name, program
 _MDSIP_PORT = 8000
@@ -37,6 +37,8 @@ class _Follower:
         self._sent: list[Seen] = []
         self._kept_bytes = 0
         self._stray_bytes = 0
+        self._given_up: set[int] = set()
+        """The numbers of the expressions whose answers may still come."""
 
     def sent(self, message: Seen) -> list[Request]:
         is_argument = message.nargs and message.position and len(self._sent) < _MOST_MESSAGES
@@ -48,8 +50,13 @@ class _Follower:
         return over
 
     def received(self, message: Seen) -> list[Request]:
-        if not self._sent:  # An event, or an answer that came after the program gave up.
+        if message.is_an_event and self._connecting_since is None:
+            return [told_of_an_event(message)]
+        is_late = bool(self._sent) and self._sent[0].number != message.number in self._given_up
+        self._given_up.discard(message.number)
+        if is_late or not self._sent:
             self._stray_bytes += message.wire_bytes
+            return []
         return self._end_exchange(message)
 
     def finish(self, given_up: float) -> list[Request]:
@@ -71,6 +78,8 @@ class _Follower:
             self.connection.mode = "distributed"
             over = self._distributed.add(exchange)
             return [over] if over else []
+        if not answer:
+            self._given_up.add(exchange.sent[0].number)
         earlier, request = self._distributed.finish(), self._thin.request_of(exchange)
         return [earlier, request] if earlier else [request]
 

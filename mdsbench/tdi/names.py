@@ -82,6 +82,14 @@ WRITERS = re.compile(
     re.I | re.X,
 )
 """Functions that change a server, its trees or its session. No listed signal may call them."""
+STORES = re.compile(
+    r"""
+    _?(tree)? ( put(deserialized|record|row|manyexecute) | (put|begin|make|update)\w*segment\w*
+              | setsegmentscale | setextendedattribute ) | treeput
+    """,
+    re.I | re.X,
+)
+"""Those that store data in a tree. Each gives its status as its value, and raises no error."""
 NEVER = _names("""
     addfun pyfun idl serializein decompress var equals equals_first pre_inc pre_dec post_inc
     post_dec public private fun goto while for do wait wfevent debug random_seed isql_set

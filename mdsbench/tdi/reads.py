@@ -14,7 +14,7 @@ from itertools import pairwise
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.recording import ExpressionEffect
 from mdsbench.tdi import syntax
-from mdsbench.tdi.names import CONSTANTS, CONTEXT, NEVER, READS, VARYING, WRITERS
+from mdsbench.tdi.names import CONSTANTS, CONTEXT, NEVER, READS, STORES, VARYING, WRITERS
 from mdsbench.tdi.requests import CLOSE_ALL, TREE_OPEN, read_only
 from mdsbench.tdi.syntax import Token
 
@@ -31,7 +31,11 @@ _LOOPS = ("while", "for")
 _BEFORE_AN_EQUALS_SIGN = frozenset("+-*/%^&|")
 # A fourth argument sets a variable for the server's whole process, and the others assign to theirs.
 _MOST_ARGUMENTS = {"settimecontext": 3, "getsegmentlimits": 2, "getsegmentinfo": 2}
-_CONTEXTS = {"tree": r"(tree_?|java)open", "time": r"settimecontext", "default": r"set_?default"}
+_CONTEXTS = {
+    "tree": r"(tree_?|java|mds)open|\bset\s+tree\b",
+    "time": r"settimecontext",
+    "default": r"set_?default|\bset\s+def",
+}
 
 
 class NotAReadError(Exception):
@@ -137,11 +141,23 @@ def harm(text: str) -> str | None:
     return next((f"calls {call.function.text}" for call in writers), None)
 
 
-@functools.lru_cache(maxsize=1024)
-def effect_of(text: str) -> ExpressionEffect:
+@functools.lru_cache(maxsize=4096)
+def read_in(text: str) -> Expression | None:
+    """The text as a read, if a site's own functions are taken to read. This is only for advice."""
     try:
-        expression = _examine_trusting(text)
+        return _examine_trusting(text)
     except NotAReadError:
+        return None
+
+
+@functools.lru_cache(maxsize=1024)
+def writes(text: str) -> bool:
+    """Whether it stores data in a tree."""
+    return any(STORES.fullmatch(call.name) for call in syntax.calls_in(text))
+
+
+def effect_of(text: str) -> ExpressionEffect:
+    if not (expression := read_in(text)):
         return ExpressionEffect.OTHER
     if expression.changes_context:
         return ExpressionEffect.SETS_CONTEXT
@@ -209,7 +225,7 @@ def _check_assignments(tokens: list[Token], text: str) -> None:
     """TDI takes "name" = "text" for a definition: from then on, name() calls Python's text()."""
     target = None
     for token in tokens:
-        if token.text == "=" and not (target and _is_variable(target, text)):
+        if token.text == "=" and not (target and is_variable(target, text)):
             raise NotAReadError("assigns to something that is not a variable")
         if token.text not in _BEFORE_AN_EQUALS_SIGN:
             target = token
@@ -226,7 +242,7 @@ def _variables(tokens: list[Token], text: str) -> tuple[frozenset[str], frozense
         depth += (word in syntax.OPENING) - (word in syntax.CLOSING)
         while unfinished and unfinished[-1][1] + (word in (",", ";")) > depth:
             sets.add(unfinished.pop()[0])
-        if not _is_variable(token, text):
+        if not is_variable(token, text):
             continue
         if following == "=":
             unfinished.append((word, depth))
@@ -239,7 +255,7 @@ def _variables(tokens: list[Token], text: str) -> tuple[frozenset[str], frozense
     return frozenset(uses), frozenset(sets)
 
 
-def _is_variable(token: Token, text: str) -> bool:
+def is_variable(token: Token, text: str) -> bool:
     if token.kind != "variable" or syntax.is_in_a_path(token, text):
         return False
     return token.word not in CONSTANTS and not re.fullmatch(r"\$\d*", token.text)

@@ -9,6 +9,7 @@ import numpy as np
 
 from mdsbench.model.recording import Argument, RequestKind, Shot
 from mdsbench.tdi import syntax
+from mdsbench.tdi.names import STORES
 from mdsbench.tdi.syntax import Call, Token
 
 TREE_OPEN = "treeopen"
@@ -32,6 +33,8 @@ _KINDS = {
     "treeclose": RequestKind.CLOSE,
     "getmanyexecute": RequestKind.GET_MANY,
 }
+_GIVE_A_STATUS = (TREE_OPEN, "treeopenedit", "treeopennew", "treeclose", "treesetdefault")
+_BEFORE_THE_LAST_CALL = re.compile(r"^(_[\w$]*\s*=\s*)?(treeshr->)?", re.IGNORECASE)
 _ASPECTS = ("data", "dim_of", "units_of", "units", "error_of", "raw_of")
 _LONGEST_SUBJECT = 1000
 _PLACEHOLDER = re.compile(r"\$([1-9][0-9]?)?")
@@ -76,11 +79,9 @@ class Command(NamedTuple):
         return None
 
 
+@lru_cache(maxsize=4096)
 def command_in(text: str) -> Command | None:
-    """The open, close or getMany that the text is, in any client library's spelling."""
-    # MdsLib, which C and Fortran programs use, has the server convert each answer's type.
-    if text.startswith("LONG((") and text.endswith("))"):
-        text = text[6:-2]
+    """The open, close or getMany that the text is, once any library's wrapper is off."""
     if text[:9].lower() == "treeshr->":
         text = text[9:]
     call = syntax.sole_call(text.rstrip(" ;"), _KINDS)
@@ -94,6 +95,14 @@ def _plain_operand(text: str) -> str | None:
     if passing := syntax.sole_call(text, ("ref", "val")):
         text = ",".join(passing.arguments)
     return text if _LITERAL.fullmatch(text) or _PLACEHOLDER.fullmatch(text) else None
+
+
+@lru_cache(maxsize=4096)
+def gives_a_status(text: str) -> bool:
+    """Whether its value is the status of its last statement, such as a write. keep.c agrees."""
+    last = [each for each in ["", *syntax.split(text, ";")] if each][-1:]
+    call = syntax.whole_call(_BEFORE_THE_LAST_CALL.sub("", "".join(last)))
+    return bool(call and (call.name in _GIVE_A_STATUS or STORES.fullmatch(call.name)))
 
 
 def closes_all_trees(text: str) -> bool:

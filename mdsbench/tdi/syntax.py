@@ -111,6 +111,19 @@ def sole_call(text: str, names: Container[str]) -> Call | None:
     return call if call.bounds[-1] == len(text) - 1 else None
 
 
+def whole_call(text: str) -> Call | None:
+    """The call that is the whole text, of whatever function."""
+    calls = calls_in(text) if text.endswith(")") else []
+    is_whole = calls and calls[0].function.start == 0 and calls[0].bounds[-1] == len(text) - 1
+    return calls[0] if is_whole else None
+
+
+def inside_brackets(text: str) -> str | None:
+    """What the round brackets hold, if one pair of them encloses the whole text."""
+    is_enclosed = text.startswith("(") and text.endswith(")") and is_balanced(text[1:-1])
+    return text[1:-1] if is_enclosed else None
+
+
 def replaced(text: str, replacements: dict[Token, str]) -> str:
     """The text with other words in place of some of its tokens, which are given in order."""
     pieces, start = [], 0
@@ -144,9 +157,18 @@ def split(text: str, delimiter: str) -> list[str]:
 
 def operand(expression: str) -> str:
     """The expression in a form that a function takes as one argument."""
-    if ";" in expression:
+    if len(split(expression, ";")) > 1:
         return f"({expression.rstrip('; ')};)"
-    return f"({expression})" if "," in expression else expression
+    return f"({expression})" if len(split(expression, ",")) > 1 else expression
+
+
+def as_a_term(expression: str) -> str:
+    """The expression in a form that an operator or a subscript takes whole."""
+    expression = operand(expression)
+    is_one = (
+        len(tokens_in(expression)) == 1 or inside_brackets(expression) or whole_call(expression)
+    )
+    return expression if is_one else f"({expression})"
 
 
 def nodes_in(text: str) -> list[Token]:

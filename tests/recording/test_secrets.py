@@ -14,6 +14,7 @@ from mdsbench.builtin import serial
 from mdsbench.cli import main
 from mdsbench.cli.flags import FORMATS
 from mdsbench.model.recording import RequestKind
+from mdsbench.model.statuses import status_in_words
 from mdsbench.recording.events import Happened, Heading, pack_event, pack_heading
 from mdsbench.recording.loading import load_recording
 from mdsbench.recording.traffic import PEER
@@ -193,7 +194,7 @@ def test_a_login_is_found_in_a_compressed_request_and_its_echo_is_dropped(
     assert [each.expression for each in kept[2].items] == [*reads, "dblogin(?)", reads[0]]
     assert [each.expression for each in kept[3].items] == reads
     assert [each.is_whole for each in kept[1:]] == [False, False, True]
-    assert [each.error for each in kept[:3]] == [""] * 3
+    assert [each.error for each in kept[:3]] == [status_in_words(0)] * 3
     assert not planter.found_in(FILE.read_bytes().decode("latin-1") + repr(kept))
 
 

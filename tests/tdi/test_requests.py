@@ -33,7 +33,6 @@ def test_a_path_does_not_swallow_the_arrow_of_a_library_call():
         ("TreeOpen($,$)", Shot("lab", 7)),
         ("treeopen($1, 9, 1) ;", Shot("lab", 9)),
         ('TreeOpen("a,B",$2)', Shot("a,b", 7)),
-        ("LONG((TreeOpen($,$)))", Shot("lab", 7)),
         (r'TreeShr->TreeOpen(ref("mag\0"),val(-1),val(1))', Shot("mag", -1)),
     ],
 )

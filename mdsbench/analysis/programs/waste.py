@@ -121,7 +121,7 @@ class Waste:
 
 
 def _key_of(arguments: tuple[Argument, ...]) -> tuple[object, ...]:
-    return tuple(each if isinstance(each, str) else each.tobytes() for each in arguments)
+    return tuple(each if isinstance(each, str | None) else each.tobytes() for each in arguments)
 
 
 class Leaks:

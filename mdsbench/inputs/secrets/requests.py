@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from mdsbench.model.recording import Item, Request, RequestKind, Traffic
+from mdsbench.model.statuses import status_in_words
 from mdsbench.tdi.reads import NotAReadError, UnknownFunctionError, examine, variables_in
 from mdsbench.tdi.requests import outline
 
@@ -40,8 +41,15 @@ class Secrecy:
             shown = self.masked_item(request)
         else:
             return request
-        # With no answer, the error is in our own words.
-        return replace(shown, error=request.error) if request.status is None else shown
+        if request.status is None:  # With no answer, the error is in our own words.
+            return replace(shown, error=request.error)
+        if (
+            shown.is_masked
+            and request.failed
+            and (request.writes or request.kind is RequestKind.OPEN)
+        ):
+            return replace(shown, error=status_in_words(request.status))
+        return shown
 
     def masked_item(self, part: _Part) -> _Part:
         """One expression as it may be shown. The server's error goes too, since it may quote it."""
@@ -57,9 +65,11 @@ class Secrecy:
             if not variables or self._secret_variables.isdisjoint({*variables, _ANY_VARIABLE}):
                 return part
             text = outline(part.expression, keeps_nodes=True)
-        shown = replace(part, expression=text, arguments=(), error="", is_masked=True)
+        shown = replace(part, expression=text, arguments=(), meaning="", error="", is_masked=True)
         if isinstance(shown, Item):  # Programs often name an item by its expression.
             shown.name = ""
+        else:
+            shown.sent = None
         return shown
 
     @cached_property

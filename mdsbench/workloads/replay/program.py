@@ -265,7 +265,7 @@ def _busiest(named: Iterable[tuple[str, Connection]]) -> str:
 
 
 def _is_asked(request: Request) -> bool:
-    return request.kind not in (RequestKind.CONNECT, RequestKind.DISCONNECT)
+    return request.kind not in (RequestKind.CONNECT, RequestKind.DISCONNECT, RequestKind.EVENT)
 
 
 def _question(step: Step) -> Hashable:
@@ -275,7 +275,7 @@ def _question(step: Step) -> Hashable:
     if isinstance(step, FileWork):
         return tuple((each.opcode, each.file, each.words) for each in step.operations)
     if isinstance(step, Read):
-        sent = (np.asarray(each) for each in step.arguments)
+        sent = (np.asarray([] if each is None else each) for each in step.arguments)
         return step.shot, step.expression.text, *((a.dtype.str, a.shape, a.tobytes()) for a in sent)
     return type(step).__name__
 

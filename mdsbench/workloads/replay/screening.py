@@ -60,6 +60,9 @@ class Screen:
         if not request.is_whole:
             raise NotAReadError("has an argument that the recording could not keep")
         command = command_in(request.expression)
+        request = replace(
+            request, expression=request.as_sent.text, arguments=request.as_sent.arguments
+        )
         if request.kind is RequestKind.OPEN and request.shot and command and command.is_plain_open:
             return self._open(request, request.shot)
         if request.kind is RequestKind.GET_MANY and request.expression.lower() == _GET_MANY.lower():
