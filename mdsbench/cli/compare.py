@@ -25,7 +25,7 @@ def main(arguments: argparse.Namespace) -> int:
 def _compare(arguments: argparse.Namespace) -> Changes:
     if not is_history(arguments.old):
         old, new = (summarize(load_result(path)) for path in (arguments.old, arguments.new))
-        return compare(old, new, arguments.threshold, arguments.drift)
+        return compare(old, new, arguments.threshold, arguments.drift, str(arguments.old))
     new = summarize(load_result(arguments.new))
     archive = load_some([arguments.old], arguments.since, apart_from=arguments.new)
     tell_of_unread(archive)

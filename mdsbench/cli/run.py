@@ -6,14 +6,14 @@ import sys
 from contextlib import closing, suppress
 from pathlib import Path
 
-from mdsbench.analysis.words import counted
+from mdsbench.analysis.words import counted, joined
 from mdsbench.cli.output import output_path, print_result, tell_where_saved
 from mdsbench.cli.parser import given
 from mdsbench.cli.progress import COMMAND_BEGAN, ProgressBar
 from mdsbench.errors import MdsbenchError
 from mdsbench.inputs.hosts import expand_hosts
 from mdsbench.inputs.results import load_result
-from mdsbench.model.plan import Plan
+from mdsbench.model.plan import Picks, Plan
 from mdsbench.model.questions import why_no_versions
 from mdsbench.model.result import Result
 from mdsbench.report.formats import write
@@ -105,7 +105,15 @@ def _preview(plan: Plan, format: str) -> None:
     for reason, count in skipped.items():
         _tell(f"{counted(count, 'case')} would be skipped: {reason}")
     hosts = expand_hosts(plan.settings.hosts) if plan.settings.hosts else []
-    write(plan_report(plan, cases, preview(plan, cases), hosts), format, sys.stdout)
+    forecast = [_left_open(plan.picks)] if plan.picks.needs_the_trees else preview(plan, cases)
+    write(plan_report(plan, cases, forecast, hosts), format, sys.stdout)
+
+
+def _left_open(picks: Picks) -> str:
+    unknown = ["which shots are the newest"] * picks.takes_newest
+    if picks.wildcards:
+        unknown.append("the sample's nodes" if picks.is_sample else "what the wildcards match")
+    return f"A dry run looks into no tree, so it cannot know {joined([*unknown, 'the load'])}"
 
 
 def _tell(text: str) -> None:

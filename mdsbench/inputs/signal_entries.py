@@ -9,6 +9,7 @@ from mdsbench.model.plan import Signal
 from mdsbench.model.spans import Span
 from mdsbench.tdi import syntax
 from mdsbench.tdi.reads import NotAReadError, examine_signal, harm
+from mdsbench.tdi.wildcards import wildcard_in
 
 MOST_SIGNALS = 100_000
 MOST_CHARACTERS = 4_000
@@ -22,7 +23,7 @@ EXPRESSION_ROLES = (
 """The headers and keys that may hold an expression, with the surest first."""
 _TREE_FIRST = re.compile(
     rf"(?!(?:public|private|fun|not|if|for|while)\b)({TREE.pattern}) +"
-    rf"(?!(?:{syntax.OPERATORS}) )(?=[.:]?[A-Za-z_\\$\"])(.*)",
+    rf"(?!(?:{syntax.OPERATORS}) )(?=[.:]?[A-Za-z_\\$\"]|[.:][*%?]|\*\*\*|\*$)(.*)",
     re.I | re.A,
 )
 _TREE_SLASH_NODE = re.compile(r"([A-Za-z]\w*)/(\\?[.:]?[A-Za-z][\w$.:/]*)", re.ASCII)
@@ -40,6 +41,8 @@ class Signals:
         self.source = source
         self.tree = tree
         self.found: dict[tuple[str | None, str], Signal] = {}
+        self.wildcards: dict[str, bool] = {}
+        """The entries that may be wildcards, and whether each can be nothing else."""
         self._listed = 0
         self._variables: frozenset[str] = frozenset()
         """The variables that the signals so far have set."""
@@ -53,6 +56,9 @@ class Signals:
         text, tree, name = text.strip(), tree.strip().lower(), "" if is_error(name) else name
         if set(syntax.masked(text)) == {"§"}:  # quoted once too often: nobody times a constant
             text = text[1:-1].strip()
+        if self._is_sure_wildcard(path := _tidied_wildcard(text), tree):
+            self._add_wildcard(line, path, tree, span)
+            return
         self._check(line, text, tree)
         if why := harm(text):
             self._leave_out(line, text, f"{why}, which could change the server")
@@ -94,10 +100,32 @@ class Signals:
         signal = Signal(
             None if chosen == PTDATA else chosen, expression, name.strip() or text, span
         )
+        if signal.tree and wildcard_in(expression) and not _variables_in(expression):
+            self.wildcards[expression] = False
         # Node names ignore case. Strings may not.
         key = (signal.tree, expression if "§" in code else expression.lower())
         if self.found.setdefault(key, signal) is not signal:
             self.source.note(line, f"dropped {shown(signal.name)}, listed before")
+
+    def _is_sure_wildcard(self, text: str, tree: str) -> bool:
+        """A*_B is arithmetic only if an earlier signal has set that variable."""
+        if len(text) > MOST_CHARACTERS or (tree or self.tree) == PTDATA:
+            return False
+        wildcard = wildcard_in(text)
+        if not wildcard or text in ("...", ":::", "?", "??", "???", "%"):  # These fill gaps.
+            return False
+        return wildcard.operands is None or not _variables_in(text) <= self._variables
+
+    def _add_wildcard(self, line: int, text: str, tree: str, span: Span | None) -> None:
+        self._check(line, "TOP", tree)
+        own = _OWN_TREE.match(text)
+        if not (chosen := tree or (own[1].lower() if own else self.tree)):
+            raise self.source.fault(
+                line, f"the wildcard {shown(text)} names no tree. Give --tree, or write it before"
+            )
+        signal = Signal(chosen, text, text, span)
+        if self.found.setdefault((chosen, text.lower()), signal) is signal:
+            self.wildcards[text] = True
 
     def _leave_out(self, line: int, text: str, why: str) -> None:
         self.source.note(line, f"left out {shown(text)}: it {why}", urgent=True)
@@ -176,6 +204,14 @@ def role_of(heading: str) -> str:
     if word == "signalname":
         return "signal"
     return re.sub(r"^(tree|node|tag)(name|path)$", r"\1", word)
+
+
+def _variables_in(text: str) -> set[str]:
+    return {token.word for token in syntax.tokens_in(text) if token.kind == "variable"}
+
+
+def _tidied_wildcard(text: str) -> str:
+    return re.sub(r"^\\+|^(?=\w+::\w)", r"\\", text)
 
 
 def _tidied(text: str) -> str:

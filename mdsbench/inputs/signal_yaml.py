@@ -12,6 +12,7 @@ from mdsbench.inputs.signal_entries import (
 from mdsbench.inputs.signal_resample import Resampling
 from mdsbench.inputs.source import Source, shown
 from mdsbench.inputs.yaml_nodes import Node
+from mdsbench.tdi.wildcards import wildcard_in
 
 _MDSH5 = ("trees", "point_names", "shot_numbers", "shots", "resample")
 _TYPES = ("", "mds", "mdsplus", "tdi", PTDATA)
@@ -92,7 +93,8 @@ def _add_point(signals: Signals, tree: str, node: Node, resampling: Resampling) 
     if not name:
         signals.source.note(node.line, "ignored an empty entry")
         return
-    is_tag = NODE.fullmatch(name) and name[0] not in "\\.:$" and tree.lower() != PTDATA
+    is_name = NODE.fullmatch(name) or ((wildcard := wildcard_in(name)) and not wildcard.operands)
+    is_tag = is_name and name[0] not in "\\.:$*" and tree.lower() != PTDATA
     signals.add(node.line, "\\" + name if is_tag else name, tree, name, resampling.span_in(tree))
 
 

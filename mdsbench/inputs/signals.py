@@ -1,9 +1,9 @@
-"""`--signals`: a text, CSV or YAML file, a scope's file, or a short comma list."""
+"""`--signals`: a text, CSV or YAML file, a scope's file, a result, or a short comma list."""
 
 import difflib
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
@@ -11,13 +11,15 @@ from mdsbench.errors import MdsbenchError
 from mdsbench.inputs.shot_numbers import Shots
 from mdsbench.inputs.signal_entries import MOST_CHARACTERS, TREE, Signals, tree_and_expression
 from mdsbench.inputs.signal_omas import is_omas_mapping, read_omas_mapping
+from mdsbench.inputs.signal_result import saved_plan
 from mdsbench.inputs.signal_scope import is_scope_file, read_scope
 from mdsbench.inputs.signal_table import read_signal_table
 from mdsbench.inputs.signal_yaml import add_yaml_shots, add_yaml_signals
 from mdsbench.inputs.source import Source, names_a_file, shown
 from mdsbench.inputs.yaml_nodes import load
-from mdsbench.model.plan import Signal
+from mdsbench.model.plan import Picks, Signal
 from mdsbench.tdi import syntax
+from mdsbench.tdi.wildcards import EVERY_NODE
 
 MOST_BYTES = 20_000_000
 _PATH = re.compile(
@@ -33,11 +35,14 @@ class SignalList:
     shots: list[int]
     """The shots that the same file lists, if any."""
     notes: list[str]
+    picks: Picks = field(default_factory=Picks)
 
 
 def read_signals(source: str, tree: str | None = None) -> SignalList:
     """Reads a file or a typed list. `tree` serves the entries that name none."""
     tree = tree_name(tree)
+    if names_a_file(source) and (plan := saved_plan(Path(source).expanduser())):
+        return SignalList(plan.signals, plan.shots, [], Picks(nodes=plan.picks.nodes))
     origin = Source(source, "--signals", MOST_BYTES, is_file=names_a_file(source))
     signals, shots = Signals(origin, tree), Shots(origin)
     if is_scope_file(origin):
@@ -55,7 +60,15 @@ def read_signals(source: str, tree: str | None = None) -> SignalList:
     if not signals.found:
         remedy = "found no signal to read. List one a line, as `tree expression`"
         raise MdsbenchError("\n".join([str(origin.fault(0, remedy)), *origin.notes()]))
-    return SignalList(list(signals.found.values()), list(shots.found), origin.notes())
+    sure = [text for text, is_sure in signals.wildcards.items() if is_sure]
+    picks = Picks(wildcards=list(signals.wildcards), sure_wildcards=sure)
+    return SignalList(list(signals.found.values()), list(shots.found), origin.notes(), picks)
+
+
+def sample_to_pick(tree: str | None) -> SignalList:
+    """Stands for a sample of the tree. With no tree, it is of an archive's main ones."""
+    picks = Picks(is_sample=True, wildcards=[EVERY_NODE], sure_wildcards=[EVERY_NODE])
+    return SignalList([Signal(tree_name(tree), EVERY_NODE, EVERY_NODE)], [], [], picks)
 
 
 def tree_name(typed: str | None) -> str | None:

@@ -41,6 +41,28 @@ class Signal:
 
 
 @dataclass(frozen=True)
+class Picks:
+    """What the user left for the run to pick, and what it then picked."""
+
+    is_due: bool = False
+    """Until the run has looked at the trees, the signals hold the wildcards themselves."""
+    takes_newest: bool = False
+    is_sample: bool = False
+    wildcards: list[str] = field(default_factory=list)
+    sure_wildcards: list[str] = field(default_factory=list)
+    """The others, such as A*B, may be arithmetic, and the tree decides."""
+    nodes: list[str] = field(default_factory=list)
+    """The signals that the user did not name."""
+    left_out: list[str] = field(default_factory=list)
+    """Sentences on the nodes and shots that were passed over."""
+
+    @property
+    def needs_the_trees(self) -> bool:
+        """Whether the plan cannot run as it stands."""
+        return self.is_due and bool(self.takes_newest or self.sure_wildcards)
+
+
+@dataclass(frozen=True)
 class Experiment:
     name: str
     axes: dict[str, list[Any]]
@@ -93,6 +115,7 @@ class Plan:
     """All of the user's shots, if `shots` are only as many as fitted the budget of `advise`."""
     examples: dict[str, list[str]] = field(default_factory=dict)
     """For the fixes of a recorded program: the code that would mend each of its findings."""
+    picks: Picks = field(default_factory=Picks)
 
     @property
     def most_rounds(self) -> int:

@@ -7,7 +7,7 @@ from mdsbench.model.counters import Facts, Load, Packets, Traffic, Usage
 from mdsbench.model.path import SitePath
 from mdsbench.model.plan import Plan
 from mdsbench.model.roles import Nouns, Role
-from mdsbench.model.survey import Survey
+from mdsbench.model.survey import Node, Survey
 from mdsbench.model.tally import Tally, merged
 
 FORMAT = 3
@@ -283,6 +283,8 @@ class Result:
     """The shots in which each subtree of a site's trees was not found."""
     survey: Survey | None = None
     """What `survey` learnt of the trees. The cases then read its sample."""
+    nodes: dict[int, Node] = field(default_factory=dict)
+    """How the slowest signals are stored: the costliest node of each, by the signal's position."""
     notices: list[str] = field(default_factory=list)
     finished: bool = False
     elapsed_s: float = 0

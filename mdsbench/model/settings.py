@@ -65,10 +65,14 @@ class Settings:
     seed: int = option(1, whole(0, 2**32 - 1), "N", "seeds the order of cases")
 
     signals: str | None = option(
-        None, str, "FILE", "your own signals: a file, or a short comma list"
+        None, str, "FILE", "your own signals: a file, a comma list, wildcards or a result"
     )
-    shots: str | None = option(None, str, "SHOTS", "a file, or a list such as 100-120,130")
-    tree: str | None = option(None, str, "NAME", "the tree of signals that name none")
+    shots: str | None = option(
+        None, str, "SHOTS", "a file, or a list such as 100-120,130 (default: the newest)"
+    )
+    tree: str | None = option(
+        None, str, "NAME", "the tree to sample, or that of signals that name none"
+    )
     replay: str | None = option(
         None, str, "RECORDING", "replay the reads that `mdsbench record` saved"
     )

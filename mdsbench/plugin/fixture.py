@@ -21,7 +21,7 @@ from mdsbench.plugin.measured import Measured
 from mdsbench.plugin.reporter import Reporter
 from mdsbench.plugin.site_gate import SiteGate, change_of, is_too_slow
 from mdsbench.report.session import Entry
-from mdsbench.runner.planning import load_plan
+from mdsbench.runner.planning import load_plan, names_own_work
 from mdsbench.runner.run import run
 from mdsbench.runner.saving import save_result
 
@@ -196,7 +196,7 @@ class FixtureCall:
             if "rounds" in override or "quick" in override:  # two ways to say one thing
                 options = {k: v for k, v in options.items() if k not in ("rounds", "quick")}
             options |= override
-        if self.source is None and "signals" not in options:
+        if self.source is None and not names_own_work(options):
             options.setdefault("workload", "raw")
         plan = load_plan(self.source, **options)
         # A gate needs as many rounds as its baseline had, so a test settles only if asked to.

@@ -87,6 +87,8 @@ class SiteGate:
             remedy = "Measure a baseline for it with --mdsbench-output"
             if self.is_growing:
                 remedy = "This run is kept, and is its baseline from now on"
+            if change and (repeat := found.how_to_repeat(change, "--mdsbench-signals")):
+                remedy = f"{remedy}. {repeat}" if self.is_growing else repeat
             yield f"the gate cannot check it: {why}. {remedy}"
         elif is_too_slow(found, change):
             yield "\n  ".join([_verdict(found, change), *_evidence(found, change)])

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mdsbench.clients.tree_files import OpenFile
 
@@ -27,6 +27,8 @@ class Ration:
     until: float = math.inf
     """On the monotonic clock."""
     bytes_per_s: float = math.inf
+    sizes: list[int] = field(default_factory=list)
+    """What each read has spent of it, or of a part of it."""
 
     @property
     def left_s(self) -> float:
@@ -34,9 +36,10 @@ class Ration:
 
     def part(self, share: float) -> "Ration":
         """A share of the time that is left."""
-        return Ration(time.monotonic() + share * self.left_s, self.bytes_per_s)
+        return Ration(time.monotonic() + share * self.left_s, self.bytes_per_s, self.sizes)
 
     def spend(self, size: int = 0) -> None:
+        self.sizes += [size] * bool(size)
         if self.left_s <= (seconds := size / self.bytes_per_s):
             raise TimeIsUpError
         if seconds:

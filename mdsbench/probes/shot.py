@@ -19,6 +19,7 @@ from mdsbench.tdi.reads import is_never_allowed
 _ABSOLUTE = re.compile(r"\\(?:(?P<tree>\w+)::)?(?P<tag>\w+)(?P<steps>(?:[.:]\w+)*)", re.ASCII)
 _PLAIN_PATH = re.compile(r"\\\w+::TOP(?:[.:][\w$]+)*", re.ASCII)
 _HARMLESS = (READS | CONSTANTS | STORED_OPERATORS) - CONTEXT - BY_NAME
+OUT_OF_TIME = "the time ran out"
 _MOST_TREES = 256
 _MOST_REFERENCES_KEPT = 50
 
@@ -42,9 +43,12 @@ class StoredShot:
             try:
                 ration.spend()
                 if tree := StoredTree.open(finder, Shot(name, shot.number), cleanup):
+                    ration.spend(
+                        len(tree.characteristics) + tree.structure.count * layout.NODE.size
+                    )
                     due += self._add(tree, top)
             except TimeIsUpError:
-                self.unopened[name] = "the time ran out"
+                self.unopened[name] = OUT_OF_TIME
             except BuiltinError as error:
                 self.unopened[name] = error.detail
         self._by_steps = {path.replace(":", "."): each for path, each in self.nodes.items()}

@@ -9,6 +9,8 @@ from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.figures.steps import figures_by_signal
 from mdsbench.analysis.questions.question import Question
 from mdsbench.analysis.questions.upgrade import standings
+from mdsbench.analysis.storage.reasons import why_slow
+from mdsbench.model.plan import Plan
 from mdsbench.model.result import Result
 from mdsbench.report.report import Document
 
@@ -25,6 +27,7 @@ def run_document(question: Question) -> Document:
         "testbed": result.testbed,
         "finished": result.finished,
         "notices": result.notices,
+        "picked": _picked(result.plan),
         "cases": [_case(row, result) for row in summary.rows],
         "comparisons": [
             {
@@ -76,6 +79,12 @@ def run_document(question: Question) -> Document:
     } | question.document()
 
 
+def _picked(plan: Plan) -> Document:
+    picks = plan.picks
+    shots = plan.shots if picks.takes_newest else []
+    return {"shots": shots, "nodes": picks.nodes, "left_out": picks.left_out}
+
+
 def _case(row: Row, result: Result) -> Document:
     case = row.columns | {"time_ms": row.diagnosis.time_ms, "hosts": list(map(asdict, row.hosts))}
     if row.record.work.is_pass and row.record.rounds:
@@ -83,7 +92,10 @@ def _case(row: Row, result: Result) -> Document:
         costs = {index: asdict(each) for index, each in figures_by_signal(row.record).items()}
         case["missing"] = {tree: asdict(shots) for tree, shots in ledger.missing_shots.items()}
         case["signals"] = [
-            asdict(result.plan.signals[index]) | asdict(entry) | costs.get(index, {})
+            asdict(result.plan.signals[index])
+            | asdict(entry)
+            | costs.get(index, {})
+            | {"why": why_slow(result, index) or None}
             for index, entry in sorted(ledger.signals.items())
         ]
     case["periods"] = [list(map(asdict, periods)) for periods in periods_of(row.record)]

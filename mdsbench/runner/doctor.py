@@ -19,10 +19,12 @@ from mdsbench.hosts.cluster.launch import client_launcher
 from mdsbench.hosts.cluster.places import open_places
 from mdsbench.hosts.host import Host, local_host
 from mdsbench.inputs.hosts import expand_hosts
+from mdsbench.model.budget import Budget
 from mdsbench.model.modes import DEFAULT_MODES, MODES
 from mdsbench.model.plan import Plan
 from mdsbench.model.settings import SETTINGS, Settings
 from mdsbench.model.sysctls import RECEIVE_BUFFERS, SEND_BUFFERS
+from mdsbench.runner.picking import picked
 from mdsbench.runner.planning import check_option, load_plan
 from mdsbench.runner.read_only import TreeHeaders, unreadable_shots
 from mdsbench.runner.run import run
@@ -168,7 +170,7 @@ def load_site_plan(options: dict[str, Any]) -> Plan:
     if "tree" in options:  # opening it is the whole check, so any signal will do
         options = {"signals": ANY_SIGNAL} | options
     if "server" in options:
-        return load_plan(**{"mode": _MODES} | options)
+        return picked(load_plan(**{"mode": _MODES} | options), Budget(), lambda text: None)
     settings = {
         name: SETTINGS[name].parse(value) for name, value in options.items() if name in SETTINGS
     }

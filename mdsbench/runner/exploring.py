@@ -42,17 +42,30 @@ class Explorer:
         self, pool: Service[ClientPool], settings: Settings, server: str, archive: Archive | None
     ) -> None:
         self.pool, self._settings, self._archive = pool, settings, archive
-        target = Target(server, local_path=archive.tree_path if archive else "")
-        if server and (
-            greeting := self.probe(partial(probes.log_in, server), probes.PROBE_SECONDS)
-        ):
-            target = replace(target, protocol=min(greeting.protocol, MODERN_PROTOCOL))
-        self.source = Source(target, function_names(settings.allow_functions or ""))
+        self._sources: dict[str, Source] = {}
+        self.source = self.source_on(server)
+
+    def source_on(self, server: str) -> Source:
+        if server not in self._sources:
+            target = Target(server, local_path=self._archive.tree_path if self._archive else "")
+            if server and (
+                greeting := self.probe(partial(probes.log_in, server), probes.PROBE_SECONDS)
+            ):
+                target = replace(target, protocol=min(greeting.protocol, MODERN_PROTOCOL))
+            allowed = function_names(self._settings.allow_functions or "")
+            self._sources[server] = Source(target, allowed)
+        return self._sources[server]
 
     def probe(self, work: Callable[[Engine], R], seconds: float) -> R:
         if not self._archive:
             wait_to_connect(self._settings)
         return run_probe(self.pool, work, seconds + _GRACE_SECONDS, at_a_site=not self._archive)
+
+    def look(self, work: Callable[[Ration, Engine], R], seconds: float) -> R:
+        return self.probe(rationed(work, seconds, self._settings), seconds)
+
+    def newest_shots(self, source: Source, tree: str, seconds: float) -> list[int]:
+        return self._shots_of(tree) or self.look(partial(source.newest_shots, tree), seconds)
 
     def ration(self, seconds: float) -> Ration:
         cap = 1e6 * (self._settings.max_mb_s or math.inf)
@@ -61,12 +74,12 @@ class Explorer:
     def walk(self, tree: str | None, shots: Sequence[int], seconds: float) -> Survey:
         """With no `tree`, an archive's main trees are walked. With no `shots`, the newest are."""
         whole, ends = Survey(), time.monotonic() + seconds
-        trees = [tree] if tree else self._main_trees(whole)
+        trees = [tree] if tree else self.main_trees(whole.gaps)
         for done, name in enumerate(trees):
             share_s = (ends - time.monotonic()) / (len(trees) - done)
             wanted = shots or self._shots_of(name)
-            work = partial(walk, self.source, name, wanted, self.ration(share_s))
-            found, old_paths = self.probe(work, share_s)
+            work = partial(walk, self.source, name, wanted)
+            found, old_paths = self.look(work, share_s)
             self.source.old_paths.update(old_paths)
             for field in ("shots", "nodes", "datafiles", "read_only", "gaps"):
                 getattr(whole, field).extend(getattr(found, field))
@@ -78,7 +91,7 @@ class Explorer:
         found = self._archive.shots.get(tree, []) if self._archive else []
         return sorted(each for each in found if each > 0)[-MOST_SHOTS:]
 
-    def _main_trees(self, found: Survey) -> list[str]:
+    def main_trees(self, gaps: list[str]) -> list[str]:
         """The archive's trees that are no other's subtree, those with the newest shots first."""
         given = str(self._settings.archive)
         names = (
@@ -93,14 +106,14 @@ class Explorer:
         main = [shot.tree for shot in newest if shot.tree not in subtrees] or [newest[0].tree]
         if others := main[_MOST_MAIN_TREES:]:
             listed = printable(", ".join(others[:10]))
-            found.gaps.append(f"The archive also has {listed}. Name one in --tree")
+            gaps.append(f"The archive also has {listed}. Name one in --tree")
         return main[:_MOST_MAIN_TREES]
 
 
 @contextmanager
-def exploring(settings: Settings, server: str) -> Iterator[Explorer]:
+def exploring(settings: Settings, server: str, shots: Sequence[int] = ()) -> Iterator[Explorer]:
     """`server` is empty where the trees are those of `settings.archive`."""
-    archive = find_archive(settings.archive, (), ()) if settings.archive else None
+    archive = find_archive(settings.archive, (), shots) if settings.archive else None
     with ExitStack() as cleanup:
         host = open_places(replace(settings, server_host=None), cleanup).clients[0]
         engine = choose_engine(settings.engine, settings.mdsplus_dir)
@@ -110,6 +123,19 @@ def exploring(settings: Settings, server: str) -> Iterator[Explorer]:
             pool = start_pool(host, BuiltinEngine.name, settings, {})
         cleanup.callback(pool.stop)
         yield Explorer(pool, settings, server, archive)
+
+
+def rationed(
+    work: Callable[[Ration, Engine], R], seconds: float, settings: Settings
+) -> Callable[[Engine], R]:
+    return partial(_with_a_ration, work, seconds, 1e6 * (settings.max_mb_s or math.inf))
+
+
+def _with_a_ration(
+    work: Callable[[Ration, Engine], R], seconds: float, bytes_per_s: float, engine: Engine
+) -> R:
+    """It is made on the client's host, since each host has a monotonic clock of its own."""
+    return work(Ration(time.monotonic() + seconds, bytes_per_s), engine)
 
 
 def _subtrees_of(source: Source, shots: list[Shot], engine: Engine) -> set[str]:

@@ -1,7 +1,7 @@
 """From a plan's name and the user's options to a plan that can run."""
 
 import os
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -38,7 +38,7 @@ def load_plan(source: str | os.PathLike[str] | None = None, /, **options: object
     With no source it is the study, unless an option names the work, as `workload` does.
     """
     axes, given = parse_options(options)
-    is_own_work = any(kind.chosen_by in given for kind in kinds())
+    is_own_work = names_own_work(options)
     names_its_work = "workload" in axes or is_own_work
     names_its_work |= any(axes.get("writers", []))
     is_custom = source is None and names_its_work
@@ -57,7 +57,11 @@ def load_plan(source: str | os.PathLike[str] | None = None, /, **options: object
     if settings.archive:
         check_archive(settings, experiments)
     chosen = _chosen_kind(settings)
+    chosen_by = SETTINGS[str(chosen.chosen_through(settings))].flag if chosen else None
     if chosen:
+        is_implied = chosen.chosen_through(settings) != chosen.chosen_by
+        if is_implied and set(axes.get("workload", ())) - set(chosen.names()):
+            raise MdsbenchError(f"{chosen_by} and --workload each say what is read. Give only one")
         workload = {"workload": list(chosen.names())}
         servers = [server for each in experiments for server in each.axes.get("server", [])]
         usual = chosen.usual_axes(settings, servers)
@@ -74,7 +78,6 @@ def load_plan(source: str | os.PathLike[str] | None = None, /, **options: object
         raise MdsbenchError(
             "tuning the server needs a worker there. Add --server-host, or use --tune-hosts clients"
         )
-    chosen_by = SETTINGS[str(chosen.chosen_by)].flag if chosen else None
     experiments = [with_writers(each, settings, axes, chosen_by) for each in experiments]
     if settings.hosts:  # Otherwise the hosts after the first would stand idle.
         spread = {"clients": [len(expand_hosts(settings.hosts))]}
@@ -102,6 +105,12 @@ def load_plan(source: str | os.PathLike[str] | None = None, /, **options: object
     if settings.hosts:
         plan = replace(plan, notes=[*plan.notes, *read_hosts(settings.hosts).notes])
     return replace(plan, question=question_named(question_of(plan, {})).name)
+
+
+def names_own_work(options: Mapping[str, object]) -> bool:
+    """Whether the options have a site's own data or a recording read, and not the test trees."""
+    settings = Settings(**parse_options(options)[1])
+    return any(kind.chosen_through(settings) for kind in kinds())
 
 
 def check_option(name: str, value: Any) -> None:
@@ -162,15 +171,11 @@ def _settings(planned: Settings, given: dict[str, Any]) -> Settings:
 
 
 def _chosen_kind(settings: Settings) -> type[Workload] | None:
-    chosen = [kind for kind in kinds() if _is_chosen(kind, settings)]
+    chosen = [kind for kind in kinds() if kind.chosen_through(settings)]
     if len(chosen) > 1:
         flags = " and ".join(SETTINGS[str(kind.chosen_by)].flag for kind in chosen)
         raise MdsbenchError(f"{flags} each say what is read. Give only one")
     return next(iter(chosen), None)
-
-
-def _is_chosen(kind: type[Workload], settings: Settings) -> bool:
-    return bool(kind.chosen_by and getattr(settings, kind.chosen_by))
 
 
 def _testbed(
@@ -187,7 +192,7 @@ def _testbed(
     reads_files = all(MODES[mode].reads_files for each in experiments for mode in each.axes["mode"])
     if uses_own_paths and reads_files and settings.testbed in ("auto", "site"):
         return "site"  # The tree paths name the servers.
-    needy = [name for name in _FOR_A_SITE if getattr(settings, name)]
+    needy = [name for name in (*_FOR_A_SITE, "tree") if getattr(settings, name)]
     if not all(named) and (needy or any(named) or settings.testbed == "site"):
         flag = SETTINGS[needy[0]].flag if needy else "testbed site"
         hint = "`mdsbench serve` starts a server for the fixtures"
@@ -202,11 +207,12 @@ def _testbed(
 
 def _check_everything_applies(plan: Plan) -> None:
     """Refuses an axis or a setting that would silently do nothing for the plan's workloads."""
-    cases = plan.cases()
+    cases, chosen = plan.cases(), _chosen_kind(plan.settings)
     for kind in kinds():
-        if not kind.chosen_by or _is_chosen(kind, plan.settings):
+        if not kind.chosen_by or kind is chosen:
             continue
-        stray = [SETTINGS[name].flag for name in kind.settings if getattr(plan.settings, name)]
+        idle = [name for name in kind.settings if not (chosen and name in chosen.settings)]
+        stray = [SETTINGS[name].flag for name in idle if getattr(plan.settings, name)]
         for case in cases:
             stray += [each.flag for each in case.changed_axes() if each.only_for == kind.kind]
             if kind_of(case.workload) is kind:
@@ -223,7 +229,8 @@ def _check_everything_applies(plan: Plan) -> None:
             if case.writers and axis.shapes_writes:
                 continue
             if axis.only_for not in (None, kind.kind) and axis.name not in kind.borrowed_axes:
-                given = SETTINGS[kind.chosen_by].flag if kind.chosen_by else case.workload
+                through = kind.chosen_through(plan.settings)
+                given = SETTINGS[through].flag if through else case.workload
                 raise MdsbenchError(
                     f"{axis.flag} applies to {axis.only_for}, not to {given}. Drop it"
                 )
@@ -231,8 +238,6 @@ def _check_everything_applies(plan: Plan) -> None:
 
 def check_archive(settings: Settings, experiments: Sequence[Experiment]) -> None:
     """What `--archive` asks of a plan is all checked before anything starts."""
-    if not (settings.signals or settings.replay):
-        raise MdsbenchError("--archive needs what to read: --signals with --shots, or --replay")
     stray = ["--server" for each in experiments if "server" in each.axes]
     stray += [SETTINGS[name].flag for name in _FOR_OTHER_PLACES if getattr(settings, name)]
     if stray:

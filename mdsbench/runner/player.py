@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from mdsbench.clients.pool import ClientPool
 from mdsbench.clients.report import ClientReport
+from mdsbench.engines.base import Target
 from mdsbench.engines.tree_paths import path_of
 from mdsbench.errors import MdsbenchError
 from mdsbench.hosts.agent import Agent
@@ -56,6 +57,8 @@ class Player:
         self._headers, self._copy = headers, copy
         self.abandoned = False
         """Whether a client was killed in the middle of a request."""
+        self.target: Target | None = None
+        """Where its clients found their data."""
         self._has_read_shots = False
 
     def play(self) -> Round:
@@ -68,7 +71,8 @@ class Player:
             record.first_pass_shots = len(self._good(turn.shots)) or len(turn.shots)
             if measured.tally.window_reads:  # A small block may hold no data.
                 record.first_pass = measured
-                is_looked_at = self._result.plan.reads_parts(record.case)
+                plan = self._result.plan  # Picking nodes reads the start of each one's record.
+                is_looked_at = plan.reads_parts(record.case) or bool(plan.picks.wildcards)
                 record.was_warmed = record.case.traits.batches or is_looked_at
             return measured
         if record.case.clients and not measured.failure:
@@ -183,6 +187,7 @@ class Player:
         try:
             with self._context.budget.enforced():
                 arrangement = self._testbed.arrange(case)
+                self.target = arrangement.target
                 client_hosts = self._pools.client_hosts(case)
                 writer_hosts = self._pools.writer_hosts(case)
                 if case == record.case:  # A trial by one client has fewer hosts.

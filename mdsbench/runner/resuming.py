@@ -158,6 +158,8 @@ def _check_stored(plan: Plan) -> None:
             raise MdsbenchError("the result's plan lacks one of its profiles. Start a new run")
     if not 0 < sum(each.size for each in plan.experiments) <= MAX_CASES:
         raise MdsbenchError("the result's plan has no cases, or too many. Start a new run")
+    if plan.picks.is_due:
+        raise MdsbenchError("the result's plan has not picked its signals. Start a new run")
     # A replay sends what its recording holds, and its signals are only names.
     if plan.values("workload") != Replay.names() and (why := why_not_listed(plan.signals)):
         raise MdsbenchError(f"a signal in the result's plan {printable(why)}. Start a new run")

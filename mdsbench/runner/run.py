@@ -14,6 +14,7 @@ from mdsbench.errors import LibraryError, MdsbenchError
 from mdsbench.model.budget import Budget, OutOfTimeError
 from mdsbench.model.plan import Plan
 from mdsbench.model.result import Result
+from mdsbench.runner.picking import picked
 from mdsbench.runner.rationing import Rationing
 from mdsbench.runner.resuming import check_same_conditions, rounds_kept
 from mdsbench.runner.runner import Runner
@@ -79,6 +80,8 @@ def run(
             runner.expect(turns)
             if not runner.play(turns[0], observer.shots_read, rationing.allowance(turns)):
                 rationing.was_cut(turns[0])
+            if all(each.rounds or each.cut for each in cases):
+                runner.learn_why_slow()  # A site's limits are not final until the next round.
             if reason := runner.stop_reason:
                 result.notices.append(reason[0].upper() + reason[1:])
                 observer.notice(result.notices[-1])
@@ -107,10 +110,11 @@ def open_runner(
             notices.append(text)
         observer.notice(text)
 
-    for note in plan.notes:
-        notice(note)
     settings = plan.settings
     with saving_to(output, earlier, observer.notice) as save, ExitStack() as cleanup:
+        plan = picked(plan, budget, observer.notice)
+        for note in plan.notes:
+            notice(note)
 
         def start(engine: Engine) -> Runner:
             context = Context(plan, engine, notice, observer.confirm, budget)

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 
 import psutil
 
+from mdsbench.engines.base import Target
 from mdsbench.errors import MdsbenchError, explaining_process_limit
 from mdsbench.inputs.secrets.commands import without_commands, without_echoes
 from mdsbench.inputs.secrets.results import StoredSecrets
@@ -23,6 +24,7 @@ from mdsbench.runner.copies import Copies, Draft
 from mdsbench.runner.placement import Pools, why_too_big, why_uncapped
 from mdsbench.runner.player import OnShots, Player
 from mdsbench.runner.read_only import TreeHeaders
+from mdsbench.runner.reasons import look_at_slow_signals
 from mdsbench.runner.stopwatch import Allowance, CutError, Pace, StoppedError, Stopwatch
 from mdsbench.runner.turns import Schedule, Turn
 from mdsbench.testbeds.base import Context, PlannedRound, Testbed
@@ -46,7 +48,9 @@ class Runner:
         self._paces: dict[tuple[Case, tuple[int, ...]], Pace] = {}
         """The quickest finished round of each case over each list of shots."""
         self._round_s: dict[Case, float] = {}
-        self._has_warned = False
+        self._has_warned = self._has_looked = False
+        self._last_read: tuple[Case, Target] | None = None
+        """Where the latest good round over the site's own trees found them."""
         self._headers = TreeHeaders()
         plan, engine = context.plan, context.engine
         self._context, self._plan, self._testbed = context, plan, testbed
@@ -195,6 +199,8 @@ class Runner:
                 self._warn_of_a_busy_server()
         if not turn.is_first_pass:
             record.cut = None
+            if shots and player.target and not (record.failure or record.case.traits.reads_a_copy):
+                self._last_read = record.case, player.target
             self._round_s[record.case] = max(time.monotonic() - began, measured.tally.wall_s)
         if is_whole and (pace := stopwatch.pace) and not record.failure:
             best = self._paces.setdefault((record.case, shots), pace)
@@ -206,6 +212,16 @@ class Runner:
             self._pools.recover()
         self._testbed.round_ended(record, measured)
         return True
+
+    def learn_why_slow(self) -> None:
+        """Looks once at how the slowest signals are stored. No first pass may be left to warm."""
+        if self._has_looked or self.result.nodes or self.stop_reason or not self._last_read:
+            return
+        self._has_looked, (case, target) = True, self._last_read
+        with suppress(MdsbenchError, OSError):  # The answer can do without the reasons.
+            pool = self._pools.on(self._testbed.clients[0], case.variables(), case.client_mdsplus)
+            look_at_slow_signals(self.result, case.mode, target, pool, self._testbed, self.budget)
+        self.save()
 
     def save(self) -> None:
         self.result.elapsed_s = time.monotonic() - self._began
@@ -235,7 +251,7 @@ class Runner:
                 record.skipped = None if record.rounds else fresh.skipped
                 self.result.cases[position] = record
         self.result.started, self.result.bad_shots = earlier.started, earlier.bad_shots
-        self.result.absent_subtrees = earlier.absent_subtrees
+        self.result.absent_subtrees, self.result.nodes = earlier.absent_subtrees, earlier.nodes
         self._began -= earlier.elapsed_s
         self.result.elapsed_s = earlier.elapsed_s
 

@@ -24,7 +24,7 @@ from mdsbench.model.plan import Plan
 from mdsbench.model.questions import ADVICE
 from mdsbench.model.result import CaseResult
 from mdsbench.model.writes import ALONE
-from mdsbench.runner.planning import load_plan
+from mdsbench.runner.planning import load_plan, names_own_work
 from mdsbench.runner.run import Observer
 from mdsbench.runner.runner import Runner
 from mdsbench.runner.stopwatch import Allowance
@@ -57,7 +57,7 @@ def check_one_situation(options: dict[str, object], may_vary: Container[str]) ->
 def plan_to_search(options: dict[str, object]) -> Plan:
     """The first value on each axis is the current set-up. A comma list names all to try."""
     check_one_situation(options, ADVISED_AXES)
-    own = "signals" in options
+    own = names_own_work(options)
     may_tune = "tune_hosts" in options or "archive" in options or not ("server" in options or own)
     others: dict[str, list[object]] = {
         "mode": ["thin", "distributed", "getmany"] if own else ["thin", "distributed"],
@@ -109,6 +109,7 @@ class Search:
             if not copy.cut:
                 self._play(copy, Allowance(_UNKNOWN_SHARE * self._budget.left_s))
         best = self._best()
+        self._runner.learn_why_slow()
         if not current.rounds:  # It may yet finish, and shows how far behind it is if not.
             self._play(current, Allowance(rivals=(best.case,), least_s=math.inf))
             best = self._favourite(self._result.cases) if current.rounds else best

@@ -118,6 +118,11 @@ class Workload(ABC):
         """The values of the axis `workload` that belong to this kind."""
 
     @classmethod
+    def chosen_through(cls, settings: Settings) -> str | None:
+        """The setting that makes this the plan's kind, if one does."""
+        return cls.chosen_by if cls.chosen_by and getattr(settings, cls.chosen_by) else None
+
+    @classmethod
     def usual_axes(cls, settings: Settings, servers: Sequence[str]) -> dict[str, list[Any]]:
         """Values for the axes that the user leaves open, where its inputs suggest some."""
         return {}

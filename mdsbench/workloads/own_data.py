@@ -17,7 +17,7 @@ from mdsbench.engines.base import ANY_TREE, Engine, EngineSession, Target, data_
 from mdsbench.engines.installation import HOW_TO_GET_IT
 from mdsbench.errors import MdsbenchError
 from mdsbench.inputs.shots import read_shots
-from mdsbench.inputs.signals import read_signals
+from mdsbench.inputs.signals import read_signals, sample_to_pick
 from mdsbench.model.axes import EXTRAS, Case
 from mdsbench.model.modes import MODES
 from mdsbench.model.plan import Plan, Signal
@@ -26,6 +26,7 @@ from mdsbench.model.result import Work
 from mdsbench.model.settings import Settings
 from mdsbench.model.spans import ALL_INSIDE, COARSE, WAYS, WHOLE, Span
 from mdsbench.model.tally import Tally
+from mdsbench.tdi.reads import function_names
 from mdsbench.workloads.base import Dataset, Probe, Workload, probe_each
 from mdsbench.workloads.spans import WayFinder
 
@@ -43,7 +44,7 @@ _MOST_BAD_SHOTS_SOUGHT = 3
 class OwnData(Workload):
     kind = "own data"
     chosen_by = "signals"
-    settings = ("shots", "tree")
+    settings = ("shots", "tree", "allow_functions")
     uses_own_paths = True
 
     def __init__(self, plan: Plan) -> None:
@@ -54,18 +55,31 @@ class OwnData(Workload):
     def names(cls) -> list[str]:
         return ["signals"]
 
+    @classmethod
+    def chosen_through(cls, settings: Settings) -> str | None:
+        """A tree or an archive with nothing else to read asks for a sample."""
+        names = ["signals"] if settings.replay else ["signals", "tree", "archive"]
+        return next((name for name in names if getattr(settings, name)), None)
+
     def with_inputs(self) -> Plan:
         settings = self.plan.settings
-        found = read_signals(str(settings.signals), settings.tree)
+        function_names(settings.allow_functions or "")
+        found = sample_to_pick(settings.tree)
+        if settings.signals:
+            found = read_signals(settings.signals, settings.tree)
         shots, notes = found.shots, found.notes
         if settings.shots:
             listed = read_shots(settings.shots)
             shots, notes = listed.shots, notes + listed.notes
-        if not shots:
+        has_a_tree = found.picks.is_sample or settings.tree or any(s.tree for s in found.signals)
+        if not (shots or has_a_tree):
             raise MdsbenchError(
-                "your own data needs --shots: a file, or a list such as 100-120,130"
+                "signals with no tree need --shots, such as 100-120,130, or a --tree whose newest "
+                "shots to take"
             )
-        return replace(self.plan, signals=found.signals, shots=shots, notes=notes)
+        is_due = bool(found.picks.wildcards or not shots)
+        picks = replace(found.picks, is_due=is_due, takes_newest=not shots)
+        return replace(self.plan, signals=found.signals, shots=shots, notes=notes, picks=picks)
 
     @property
     def trees(self) -> list[str]:

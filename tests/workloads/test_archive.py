@@ -92,7 +92,6 @@ def test_what_is_doubtful_or_absent_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"signals": None, "shots": None, "tree": None}, "needs what to read"),
         ({"server": "mds1"}, "cannot go with --server"),
         ({"tree_path": "mds1::"}, "cannot go with --tree-path"),
         ({"testbed": "loopback"}, "only the lab"),

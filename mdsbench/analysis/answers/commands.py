@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.judge.verdicts import Comparison, Outcome
 from mdsbench.analysis.shipped import as_shipped_plan
 from mdsbench.analysis.summary import Summary
+from mdsbench.analysis.words import ranges
 from mdsbench.model import __version__
 from mdsbench.model.axes import AXES
 from mdsbench.model.modes import DEFAULT_MODES
@@ -31,7 +33,7 @@ _ENOUGH_ROUNDS, _MOST_ROUNDS = 12, 100
 class Commands:
     def __init__(self, summary: Summary, saved: Path | None) -> None:
         self._summary, self._plan = summary, summary.result.plan
-        self._file = str(saved or "RESULT")
+        self.file = str(saved or "RESULT")
 
     def after_trouble(self) -> NextStep | None:
         """For a run that was cut short, had a fault, or was only a quick look."""
@@ -40,7 +42,7 @@ class Commands:
             return NextStep("start-again", "To start again", self.in_full())
         if not result.finished:
             budget = ample_budget(result.needed_s) if result.needed_s else ""
-            command = self.line("run", {"resume": self._file, "budget": budget})
+            command = self.line("run", {"resume": self.file, "budget": budget})
             return NextStep("resume", "To go on", command)
         faulty = [row for row in rows if row.fault] or ([] if self._summary.measured else rows)
         if faulty:
@@ -67,10 +69,10 @@ class Commands:
         return NextStep("own-data", "To ask about your own data", command)
 
     def report(self) -> NextStep:
-        return NextStep("report", "For a page to pass on", self.line("report", {}, self._file))
+        return NextStep("report", "For a page to pass on", self.line("report", {}, self.file))
 
     def details(self, purpose: str) -> NextStep:
-        return NextStep("details", purpose, self.line("show", {"details": True}, self._file))
+        return NextStep("details", purpose, self.line("show", {"details": True}, self.file))
 
     def in_full(self) -> str:
         """The same run without --quick. A result does not say where a user's own plan file is."""
@@ -108,10 +110,13 @@ class Commands:
     @property
     def settings(self) -> dict[str, Any]:
         """The run's settings that differ from their defaults."""
+        plan, settings = self._plan, self._plan.settings
+        if plan.picks.takes_newest:  # Other shots may be the newest by then.
+            settings = replace(settings, shots=ranges(plan.shots, most=len(plan.shots)))
         return {
             name: HIDDEN_COMMAND if name in COMMANDS else value
             for name, option in SETTINGS.items()
-            if (value := getattr(self._plan.settings, name)) != option.default
+            if (value := getattr(settings, name)) != option.default
             if name not in _NOT_REPEATED
             if (name, value) != ("testbed", "site")  # The server or the signals say so already.
         }

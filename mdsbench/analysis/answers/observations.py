@@ -13,6 +13,7 @@ from mdsbench.analysis.figures.limits.more_cpus import costs_of
 from mdsbench.analysis.figures.remarks.remark import Kind
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.figures.steps import figures_by_signal, job_s
+from mdsbench.analysis.storage.reasons import named_with_reason
 from mdsbench.analysis.summary import Summary, by_mode, fastest_first
 from mdsbench.analysis.words import count, counted, duration, number, span
 from mdsbench.model.copies import source_of
@@ -50,10 +51,10 @@ def left_behind(summary: Summary) -> Iterator[Finding]:
         yield Finding(Topic.RATE, "left-behind", claim)
 
 
-def slowest_signal(summary: Summary) -> Iterator[Finding]:
-    """Names a signal that takes far more than its share of the fastest case's job."""
-    row = summary.fastest
-    if row is None or not row.record.work.is_pass or row.case.traits.batches:
+def slowest_signal(summary: Summary, row: Row | None = None) -> Iterator[Finding]:
+    """Names a signal that takes far more than its share of a case's job, by default the fastest."""
+    row = row or summary.fastest
+    if row is None or not row.is_ok or not row.record.work.is_pass or row.case.traits.batches:
         return
     signals = total_tally(row.record).ledger.signals
     seconds = {n: each.seconds for n, each in signals.items() if each.reads}
@@ -66,7 +67,7 @@ def slowest_signal(summary: Summary) -> Iterator[Finding]:
             if (cost.round_trips_per_read or 0) > 1.5
             else ""
         )
-        name = summary.result.plan.signals[slowest].name
+        name = named_with_reason(summary.result, slowest)
         size = f"{number(cost.mb_per_read)} MB a read"
         claim = f"The signal {name} takes {share:.0%} of the time, with {size}{trips}."
         yield Finding(Topic.ACROSS, "slowest-signal", claim, rows=[row])

@@ -33,11 +33,13 @@ def _missing_in(result: Result, record: CaseResult) -> str:
     plan, ledger = result.plan, record.rounds[0].tally.ledger
     shots = set(plan.shots) - result.bad_shots.keys()
     trees = [tree for tree, absent in ledger.missing_shots.items() if absent.count >= len(shots)]
+    picked = set(plan.picks.nodes)
     lost = {each.name: "" for each in plan.signals if each.tree in trees}
     for position, entry in sorted(ledger.signals.items()):
         signal, reason = plan.signals[position], next(iter(entry.gaps), "")
         # A node may well be empty in a few shots running, but a function's store seldom is.
         is_ordinary = reason == EMPTY and "(" not in signal.expression
+        is_ordinary |= signal.expression in picked  # The user has no name to check.
         if not (entry.reads or entry.ways or is_ordinary or reason.startswith(BUILTIN_CANNOT)):
             lost[signal.name] = reason
     absent = {shot for each in ledger.missing_shots.values() for shot in each.listed}

@@ -1,5 +1,6 @@
 """A run against an earlier one or a history, case by case, and whether it passes."""
 
+import shlex
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from mdsbench.analysis.figures.limits.bottleneck import Limit
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.history.causes import SavedCase, what_differs
 from mdsbench.analysis.judge.baseline import Baselines, rate_of
+from mdsbench.analysis.judge.comparable import OWN_DATA
 from mdsbench.analysis.judge.differences import Difference, what_grew
 from mdsbench.analysis.judge.verdicts import Change, Outcome, judge_runs
 from mdsbench.analysis.summary import Summary
@@ -51,8 +53,19 @@ class Changes:
         for change in self.changes:
             if doubt := self.doubt_about(change):
                 remedy = _REMEDIES.get(change.outcome, "Run both on equal terms")
+                remedy = self.how_to_repeat(change, "--signals") or remedy
                 return f"{doubt}. {remedy}"
         return None
+
+    def how_to_repeat(self, change: Change, flag: str) -> str | None:
+        """The remedy where the runs read other signals or shots, as the newest may be."""
+        plan, night = self.new.result.plan, change.old.nights[-1]
+        then, now = (each.columns.get(OWN_DATA) for each in (change.old.latest, change.new))
+        if not (then and now) or then == now or plan.replay:
+            return None
+        is_known = night.is_result and night.file.name
+        file = shlex.quote(str(night.file)) if is_known else "with the result that it saved"
+        return f"To read the same as the earlier run, give {flag} {file}, and no shots"
 
     def doubt_about(self, change: Change) -> str | None:
         """Why a case that has not regressed cannot pass either."""
@@ -119,9 +132,11 @@ def compare_with_nights(
     )
 
 
-def compare(old: Summary, new: Summary, threshold: float, drift: float = 0) -> Changes:
-    """One earlier run is a history of one night."""
-    baselines = Baselines([_night_of(old)], lambda _: old.result, drift)
+def compare(
+    old: Summary, new: Summary, threshold: float, drift: float = 0, file: str = ""
+) -> Changes:
+    """One earlier run is a history of one night. `file` is where that run is saved."""
+    baselines = Baselines([_night_of(old, Path(file))], lambda _: old.result, drift)
     found = compare_with_nights(baselines, new, threshold)
     if not found.changes:
         raise MdsbenchError(
@@ -131,11 +146,11 @@ def compare(old: Summary, new: Summary, threshold: float, drift: float = 0) -> C
     return replace(found, old=old, only_old=[row for row in old.rows if row.case not in compared])
 
 
-def _night_of(summary: Summary) -> Night:
+def _night_of(summary: Summary, file: Path) -> Night:
     def measurement(row: Row) -> Measurement:
         written = row.writing.record.rounds if row.writing and row.writes.writes else []
         writes = WritesMade(rate_of(written), row.writes.late_share) if written else None
         return Measurement("", row.case, rate_of(row.record.rounds), row.columns, writes=writes)
 
     measurements = [measurement(row) for row in summary.rows if row.is_ok]
-    return Night(Path(), moment(summary.result.started), measurements, is_result=True)
+    return Night(file, moment(summary.result.started), measurements, is_result=True)

@@ -7,6 +7,7 @@ from typing import Any
 from mdsbench.model.axes import AXES
 
 Columns = Mapping[str, Any]
+OWN_DATA = "own_data"
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Mismatch:
 
     def __str__(self) -> str:
         now, then = self.now or "none", self.then or "none"
+        if self.column == OWN_DATA:
+            return f"the data differ: this run read other signals or shots ({now}, against {then})"
         return f"this run has {self.column} {now} and the baseline has {then}"
 
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from mdsbench.analysis.figures.group import MB, total_tally
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.figures.steps import figures_by_signal
+from mdsbench.analysis.storage.reasons import named_with_reason
 from mdsbench.analysis.words import BLANK, count, number, ranges
 from mdsbench.model.axes import AXES
 from mdsbench.model.counters import over
 from mdsbench.model.path import SitePath
-from mdsbench.model.plan import Plan
 from mdsbench.model.result import Result
 from mdsbench.model.tally import StepTotal
 from mdsbench.model.versions import engine_versions, server_version
@@ -51,7 +51,7 @@ def _ms_between_reads(row: Row) -> float:
     return 1000 * row.case.clients / (row.figures.reads_per_s or 1)
 
 
-def cause_of_slowdown(plan: Plan, old: Row, new: Row) -> str:
+def cause_of_slowdown(result: Result, old: Row, new: Row) -> str:
     """A sentence that names the step, or the signal, in which most of the added time goes."""
     before, after = _ms_by_step(old), _ms_by_step(new)
     lost_ms = _ms_between_reads(new) - _ms_between_reads(old)
@@ -63,7 +63,8 @@ def cause_of_slowdown(plan: Plan, old: Row, new: Row) -> str:
     signal = _signal_that_grew(old, new) if step == _READING else None
     if signal is not None and _added_ms(old, new, signal) > _LEAST_SHARE_OF_THE_LOSS * lost_ms:
         then, now = (figures_by_signal(row.record)[signal] for row in (old, new))
-        step, share = f"reading {plan.signals[signal].name}", _added_ms(old, new, signal) / lost_ms
+        step = f"reading {named_with_reason(result, signal)}"
+        share = _added_ms(old, new, signal) / lost_ms
         costs = [(then.ms_per_read, now.ms_per_read, "ms")]
         costs.append((then.round_trips_per_read, now.round_trips_per_read, "round trips"))
     elif step == _READING:

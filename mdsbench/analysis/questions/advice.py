@@ -101,7 +101,7 @@ class WhatToChange(Question):
         yield Finding(Topic.LIMIT, limit.value, f"The current set-up {claim}.", rows=[self.current])
 
     def further_findings(self) -> list[Finding]:
-        return self._not_tried()
+        return [*self._not_tried(), *observations.slowest_signal(self.summary, self.current)]
 
     def caveats(self) -> Iterator[Finding]:
         rows, not_tried = self._searched, self._not_tried()

@@ -47,7 +47,7 @@ def worsening(found: Changes, change: Change) -> str:
         return f'In the case "{name}", {change.reason}.'
     longer = inverse(change.ratio)
     claim = f'The case "{name}" takes {factor(longer.value)} times as long{interval(longer)}.'
-    return f"{claim} {cause_of_slowdown(found.new.result.plan, old, new) if old else ''}".rstrip()
+    return f"{claim} {cause_of_slowdown(found.new.result, old, new) if old else ''}".rstrip()
 
 
 def _caveats(found: Changes) -> Iterator[Finding]:

@@ -90,7 +90,7 @@ class WhichIsFaster(Question):
         if not won and (fastest := self.summary.fastest):
             yield from observations.opening(fastest)
             yield from observations.slowest_signal(self.summary)
-        elif cause := cause_of_slowdown(plan, *won[0].sides):
+        elif cause := cause_of_slowdown(self.summary.result, *won[0].sides):
             yield Finding(Topic.ACROSS, "cause", cause, rows=won[0].sides)
 
     def further_findings(self) -> Iterable[Finding]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from mdsbench.analysis import questions
-from mdsbench.analysis.answers import copies, observations, problems, spans
+from mdsbench.analysis.answers import copies, observations, picks, problems, spans
 from mdsbench.analysis.answers.charts import ChartData, bars_along, usual_measure
 from mdsbench.analysis.answers.commands import Commands
 from mdsbench.analysis.answers.findings import Answer, Finding, NextStep, Topic
@@ -163,6 +163,7 @@ class Question(ABC):
         leading += self.leading_findings()
         untold = [each for each in self.problems if each not in leading and self._is_news(each)]
         caveats = [*untold, *spans.not_ranged(self.summary), *self.caveats()]
+        caveats += picks.picks_of(self.summary.result.plan, self.commands.file)
         return Answer(self.title(), leading, caveats, self.scope(), self.step_after_the_run())
 
     @cached_property

@@ -225,7 +225,7 @@ class Upgrade(WhichIsFaster):
         has_tasks = len({each.name for each in standing.pair.rows}) > 1
         where = f' in the task "{task.name}"' if has_tasks else ""
         longer = f"{factor(loss.gain.value)} times as long{where}{interval(loss.gain)}"
-        cause = cause_of_slowdown(self.summary.result.plan, loss.base, loss.other)
+        cause = cause_of_slowdown(self.summary.result, loss.base, loss.other)
         also = f"It is also slower on {_a_few(standing.losses[1:])}." if standing.losses[1:] else ""
         return " ".join(filter(None, [f"{task.mode} reads take {longer}.", cause, also]))
 

@@ -10,6 +10,9 @@ from mdsbench.model.survey import Node
 MOST_NODES = 24
 LARGEST_SHARE = 1 / 3
 """No one node may take more than this share of a pass that has a time limit."""
+RUN_LINK, RUN_SECONDS = Link.parse("1gbit"), 3
+"""A run's sample is drawn for these, and not for its own link or budget, so that it never varies.
+They allow about 40 MB in a node, and 120 MB in a shot."""
 
 
 def sample_of(nodes: Iterable[Node], link: Link, seconds: float = math.inf) -> list[Node]:
@@ -25,6 +28,10 @@ def sample_of(nodes: Iterable[Node], link: Link, seconds: float = math.inf) -> l
         if sum(cost_s(each, link) for each in picked) <= seconds:
             return sorted(picked, key=lambda node: node.path)
     return []
+
+
+def suits_a_run(node: Node) -> bool:
+    return node.is_readable and cost_s(node, RUN_LINK) <= LARGEST_SHARE * RUN_SECONDS
 
 
 def cost_s(node: Node, link: Link) -> float:

@@ -3,9 +3,11 @@
 from mdsbench.analysis.answers.table import Table
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.figures.steps import PASS_STEPS, figures_by_signal
+from mdsbench.analysis.storage.reasons import why_slow
 from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import Labels, count, number, ranges
 from mdsbench.model.plan import Signal
+from mdsbench.model.result import Result
 
 _SLOWEST = 5
 _MOST_GAPS = 12
@@ -18,7 +20,7 @@ def tables(summary: Summary) -> list[Table]:
         _unfinished(summary.rows, labels),
         _time(rows, labels),
         _first_passes(summary.rows, labels),
-        _slowest(rows, signals, labels),
+        _slowest(rows, summary.result, labels),
     ]
     return [*found, _missing(rows[0], signals)] if rows else found
 
@@ -69,7 +71,7 @@ def _first_passes(rows: list[Row], labels: Labels) -> Table:
     return Table(title, ["Case", "Shots", "First pass", "Later"], "lrrr", cells)
 
 
-def _slowest(rows: list[Row], signals: list[Signal], labels: Labels) -> Table:
+def _slowest(rows: list[Row], result: Result, labels: Labels) -> Table:
     cells = []
     for row in rows:
         timed = {n: each for n, each in figures_by_signal(row.record).items() if each.ms_per_read}
@@ -78,14 +80,17 @@ def _slowest(rows: list[Row], signals: list[Signal], labels: Labels) -> Table:
             cells.append(
                 [
                     "" if rank else labels.of(row.case),
-                    signals[index].name,
+                    result.plan.signals[index].name,
                     number(each.ms_per_read),
                     number(each.mb_per_read),
                     count(each.round_trips_per_read),
+                    why_slow(result, index),
                 ]
             )
-    headers = ["Case", "Signal", "ms", "MB", "Round\ntrips"]
-    return Table("The slowest signals, per read", headers, "llrrr", cells)
+    headers = ["Case", "Signal", "ms", "MB", "Round\ntrips", "Why"]
+    shown = len(headers) - (not any(each[-1] for each in cells))
+    cells = [each[:shown] for each in cells]
+    return Table("The slowest signals, per read", headers[:shown], "llrrrl"[:shown], cells)
 
 
 def _missing(row: Row, signals: list[Signal]) -> Table:
