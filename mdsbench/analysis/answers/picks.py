@@ -17,7 +17,9 @@ def what_was_picked(plan: Plan) -> str:
         nodes = counted(len(picks.nodes), "node")
         parts.append(f"{nodes} for {counted(len(picks.wildcards), 'wildcard')}")
     if picks.takes_newest:
-        parts.append(f"the newest shot{'s' * (len(plan.shots) > 1)}, {ranges(plan.shots)}")
+        shots = plan.sampled_from or plan.shots
+        read = f", of which {ranges(plan.shots)} fitted the budget" * (plan.shots != shots)
+        parts.append(f"the newest shot{'s' * (len(shots) > 1)}, {ranges(shots)}{read}")
     return f"Picked {joined(parts)}" if parts else ""
 
 
