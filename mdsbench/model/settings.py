@@ -64,15 +64,11 @@ class Settings:
     )
     seed: int = option(1, whole(0, 2**32 - 1), "N", "seeds the order of cases")
 
-    signals: str | None = option(
-        None, str, "FILE", "your own signals: a file, a comma list, wildcards or a result"
-    )
+    signals: str | None = option(None, str, "FILE", "your own signals: a file, a list or wildcards")
     shots: str | None = option(
-        None, str, "SHOTS", "a file, or a list such as 100-120,130 (default: the newest)"
+        None, str, "SHOTS", "a file or a list such as 100-120; else the newest"
     )
-    tree: str | None = option(
-        None, str, "NAME", "the tree to sample, or that of signals that name none"
-    )
+    tree: str | None = option(None, str, "NAME", "the tree to sample, or of signals that name none")
     replay: str | None = option(
         None, str, "RECORDING", "replay the reads that `mdsbench record` saved"
     )
