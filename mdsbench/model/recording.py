@@ -201,7 +201,8 @@ class Connection:
     loss: str = ""
     """How it was lost, as in "the server closed the connection"."""
     requests: list[Request] = field(default_factory=list)
-    """The requests in order: a CONNECT first, and a DISCONNECT last if the program closed it."""
+    """The requests in order: a CONNECT first, and a DISCONNECT if the program closed it. After
+    that come only those that MDSplus's client failed by itself for a loss, which have no text."""
 
     @property
     def is_lost(self) -> bool:

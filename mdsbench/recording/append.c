@@ -20,8 +20,11 @@
 #define HEADROOM (1 << 20)
 /* The program may count on getting the lowest descriptors, or on overwriting them. */
 #define LOWEST_DESCRIPTOR 50
+#define OUR_SIGNAL 59
 
 uint64_t fingerprint_key;
+int is_recording;
+int is_elsewhere; /* Its times would be wrong, and over NFS its appends would overwrite others. */
 static char path[PATH_MAX];
 static struct stat identity;
 static int kept_open = -1;
@@ -33,43 +36,75 @@ int64_t now(void)
     return time.tv_sec * (int64_t)1000000000 + time.tv_nsec;
 }
 
+/* This file makes system calls directly: they bypass our wrappers, and cannot cancel a thread. */
+int status_of(int descriptor, struct stat *status)
+{
+    return syscall(SYS_fstat, descriptor, status);
+}
+
+/* Adds a file's text to `text`, without its white space. */
+static void add_text_of(const char *file, char *text, size_t room)
+{
+    char content[128];
+    int descriptor = syscall(SYS_openat, AT_FDCWD, file, O_RDONLY | O_CLOEXEC);
+    long size = syscall(SYS_read, descriptor, content, sizeof content);
+    syscall(SYS_close, descriptor);
+    for (size_t at = 0, length = strlen(text); (long)at < size && length + 1 < room; at++)
+        if (content[at] > ' ')
+            text[length++] = content[at];
+}
+
+/* A clock is known by its boot and its time namespace's offsets, as program.py writes them. */
+static int has_other_clock(const char *expected)
+{
+    char clock[200] = {0};
+    add_text_of("/proc/sys/kernel/random/boot_id", clock, sizeof clock);
+    if (!expected || !*expected || !*clock)
+        return 0;
+    add_text_of("/proc/self/timens_offsets", clock, sizeof clock);
+    return strcmp(clock, expected) != 0;
+}
+
 /* The program may change its environment later, so we copy what we need. */
-int start_recording(void)
+void start_recording(void)
 {
     const char *file = getenv("MDSBENCH_RECORDING"), *key = getenv("MDSBENCH_RECORDING_KEY");
-    if (!file || !key || strlen(file) >= sizeof path || stat(file, &identity))
-        return 0;
+    if (!file || !key || strlen(file) >= sizeof path ||
+        syscall(SYS_newfstatat, AT_FDCWD, file, &identity, 0))
+        return;
     strcpy(path, file);
-    fingerprint_key = strtoull(key, 0, 16);
-    return 1;
+    while (*key)
+        fingerprint_key = fingerprint_key * 31 + *key++;
+    is_elsewhere = has_other_clock(getenv("MDSBENCH_RECORDING_CLOCK"));
+    is_recording = 1;
 }
 
-/* The program may have closed our descriptor, and opened a file of its own in its place. */
-static int is_the_recording(int descriptor, struct stat *status)
+static int open_recording(int flags)
 {
-    return descriptor >= 0 && !fstat(descriptor, status) && status->st_dev == identity.st_dev &&
-           status->st_ino == identity.st_ino;
-}
-
-/* This file makes system calls directly: they bypass our wrappers, and cannot cancel a thread. */
-static int open_recording(int flags, struct stat *status)
-{
+    struct stat status;
     int opened = syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_CLOEXEC | O_NONBLOCK | flags);
-    if (is_the_recording(opened, status))
+    if (!status_of(opened, &status) && status.st_dev == identity.st_dev &&
+        status.st_ino == identity.st_ino)
         return opened;
     syscall(SYS_close, opened);
     return -1;
 }
 
+/* The program may have closed our descriptor, and opened a file of its own in its place. To ask
+ * for its status would flush it to an NFS server, so we know it by a setting that has no effect. */
+static int is_ours(int descriptor)
+{
+    return descriptor >= 0 && fcntl(descriptor, F_GETSIG) == OUR_SIGNAL;
+}
+
 /* Overwriting a byte needs no room, so this works on a full disk too. */
 void note_gap(enum gap gap)
 {
-    static int is_noted[TANGLED + 1];
-    struct stat status;
+    static int is_noted[ELSEWHERE + 1];
     struct rlimit limit;
     if (is_noted[gap] || getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur <= GAPS_AT + gap)
         return;
-    int descriptor = open_recording(0, &status);
+    int descriptor = open_recording(0);
     if (descriptor >= 0 && lseek(descriptor, GAPS_AT + gap, SEEK_SET) > 0)
         is_noted[gap] = syscall(SYS_write, descriptor, "!", 1) == 1;
     syscall(SYS_close, descriptor);
@@ -85,10 +120,11 @@ static int has_room(uint64_t size)
 
 int append(struct event event, const void *first, size_t first_size, const void *rest, size_t size)
 {
-    struct stat status;
-    int descriptor = kept_open, is_new = !is_the_recording(descriptor, &status);
+    if (is_elsewhere)
+        return 0;
+    int descriptor = kept_open, is_new = !is_ours(descriptor);
     if (is_new)
-        descriptor = open_recording(O_APPEND, &status);
+        descriptor = open_recording(O_APPEND);
     event.mark = MARK;
     event.size = first_size + size;
     event.process = getpid();
@@ -101,10 +137,11 @@ int append(struct event event, const void *first, size_t first_size, const void 
         {&event.size, sizeof event.size},
     };
     long total = sizeof event + event.size + sizeof event.size;
-    int is_written = descriptor >= 0 && has_room(status.st_size + total) &&
+    int is_written = descriptor >= 0 && has_room(lseek(descriptor, 0, SEEK_END) + total) &&
                      syscall(SYS_writev, descriptor, parts, 4) == total;
     if (is_new && descriptor >= 0) {
-        if (event.kind == CONNECTED || event.kind == SENT)
+        int will_go_on = event.kind == CONNECTED || event.kind == SENT || event.kind == WAITED;
+        if (will_go_on && !fcntl(descriptor, F_SETSIG, OUR_SIGNAL))
             kept_open = fcntl(descriptor, F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR);
         syscall(SYS_close, descriptor);
     }

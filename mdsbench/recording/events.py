@@ -20,6 +20,9 @@ _MARK = struct.pack("<I", 0xE7B5D49E)
 _HEAD = struct.Struct("<4sIIIIIqqQ")  # The mark and the body's size, then an Event's fields.
 _SIZE_BYTES = 4
 _SEARCH_BYTES = 4096
+_TAIL_BYTES = 2**22
+_LEAP_NS = 3600 * 10**9
+BODY_AT = _HEAD.size
 
 # The library overwrites a dot of the second line with "!" to own up to one of these.
 _GAPS = (
@@ -27,6 +30,7 @@ _GAPS = (
     "A connection was not followed to its end: its bytes stopped making sense as mdsip",
 )
 _TORN = "Part of the recording is damaged or cut short, and was skipped"
+_LEAPS = "Its times leap by over an hour. If a worker ran on another host, they are wrong"
 
 
 class Happened(IntEnum):
@@ -38,11 +42,28 @@ class Happened(IntEnum):
     RECEIVED = 5
     CLOSED = 6
     ENDED = 7
-    """The program ended. The command writes this one, and the library all others."""
+    """The program ended. The command writes this one."""
     LOST = 8
     """A call on a connection met the end of its stream, or an error that ends it."""
     SHUT = 9
     """The program shut a connection down, so a LOST that follows is its own doing."""
+    UNSENT = 10
+    """MDSplus's client failed a request by itself, since it had lost the connection."""
+    SIGN = 11
+    """Its body is a Sign and a name, and its fingerprint the nanoseconds that it lasted."""
+    LISTENING = 12
+    WAITED = 13
+    """A service other than mdsip took this fingerprint's nanoseconds to answer."""
+
+
+class Sign(IntEnum):
+    """Of work that was not recorded. The library writes the first two, and the command the rest."""
+
+    LOCAL_TREE = 1
+    TRANSPORT = 2
+    CLEARED = 3
+    UNLOADED = 4
+    OUTLIVED = 5
 
 
 class Event(NamedTuple):
@@ -82,8 +103,10 @@ def pack_heading(heading: Heading) -> bytes:
     return b"%s%d\n........\n%s\n" % (RECORDING_SIGNATURE, FORMAT, msgspec.json.encode(heading))
 
 
-def pack_event(kind: Happened, clock_ns: int, body: bytes, connection: int = 0) -> bytes:
-    head = _HEAD.pack(_MARK, len(body), kind, 0, 0, connection, clock_ns, clock_ns, 0)
+def pack_event(
+    kind: Happened, clock_ns: int, body: bytes, connection: int = 0, fingerprint: int = 0
+) -> bytes:
+    head = _HEAD.pack(_MARK, len(body), kind, 0, 0, connection, clock_ns, clock_ns, fingerprint)
     return head + body + len(body).to_bytes(_SIZE_BYTES, "little")
 
 
@@ -100,6 +123,10 @@ class EventReader:
             )
         flags = file.readline(40)
         self.gaps = [gap for gap, flag in zip(_GAPS, flags, strict=False) if flag == ord("!")]
+        self.has_other_clock = flags[len(_GAPS) :].startswith(b"!")
+        """Whether a worker was left out for its clock. It is final once the events are read."""
+        self.position = 0
+        """Where in the file the last event began."""
         try:
             self.heading = msgspec.json.decode(file.readline(limits.HEADING_BYTES), type=Heading)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
@@ -113,6 +140,8 @@ class EventReader:
     def __iter__(self) -> Iterator[Event]:
         read, origin, at = self._file.read, self.heading.clock_ns, self._file.tell()
         end = self._file.seek(0, os.SEEK_END)  # A program that still runs may go on appending.
+        last_at, last_ns = self._ending(at, end)
+        latest_ns = origin
         self._file.seek(at)
         while at < end:
             head = read(_HEAD.size).ljust(_HEAD.size, b"\xff")
@@ -123,12 +152,29 @@ class EventReader:
             if fits and (size < _SEARCH_BYTES or self._ends_with(head[4:8], after, at)):
                 body = read(size)
                 if read(_SIZE_BYTES) == head[4:8]:
-                    at = after
+                    self.position, at = at, after
+                    # Earlier releases let a worker on another host append, by its own clock.
+                    if ended < origin or (at <= last_at and ended > last_ns + 10**9):
+                        self.has_other_clock = True
+                        continue
+                    is_new = kind == Happened.PROCESS and at > last_at
+                    if is_new and ended > latest_ns + _LEAP_NS and _LEAPS not in self.gaps:
+                        self.gaps.append(_LEAPS)
+                    latest_ns = ended
                     start = max(started - origin, 0) / 1e9
                     stop = max((ended - origin) / 1e9, start)
                     yield Event(kind, pid, thread, socket, start, stop, fingerprint, body)
                     continue
             at = self._skip_to_mark(at + 1)
+
+    def _ending(self, start: int, end: int) -> tuple[int, int]:
+        """The place and time of the program's end, or zeros if it is not near the file's."""
+        tail_at = self._file.seek(max(start, end - _TAIL_BYTES))
+        tail = self._file.read(end - tail_at)
+        found = tail.rfind(_MARK + struct.pack("<II", 4, Happened.ENDED))
+        if not 0 <= found <= len(tail) - _HEAD.size:
+            return 0, 0
+        return tail_at + found, _HEAD.unpack_from(tail, found)[-2]
 
     def _ends_with(self, size: bytes, after: int, at: int) -> bool:
         self._file.seek(after - _SIZE_BYTES)

@@ -15,7 +15,7 @@
 int is_same_socket(const struct connection *connection)
 {
     struct stat status;
-    return !fstat(connection->descriptor, &status) && S_ISSOCK(status.st_mode) &&
+    return !status_of(connection->descriptor, &status) && S_ISSOCK(status.st_mode) &&
            status.st_ino == connection->inode;
 }
 
@@ -56,6 +56,7 @@ static void log_in(struct connection *connection)
     getsockopt(connection->descriptor, IPPROTO_TCP, TCP_INFO, &info, &size);
     connection->peer.handshake_us = info.tcpi_rtt;
     connection->stage = LOGGED_IN;
+    connection->is_service = 0;
     struct event event = {.kind = CONNECTED, .connection = connection->inode};
     event.started = connection->started;
     event.ended = connection->request.started;
@@ -66,10 +67,12 @@ static void check_header(struct connection *connection, struct header *header)
 {
     put_in_our_order(header);
     if (connection->stage == CONNECTING) {
-        if (is_login(header))
+        if (is_login(header) && !is_elsewhere)
             log_in(connection);
         else
             connection->stage = UNWATCHED;
+        if (is_login(header) && is_elsewhere)
+            note_gap(ELSEWHERE);
     } else if (header->size < sizeof *header) {
         connection->stage = UNWATCHED;
         note_gap(TANGLED);
@@ -82,6 +85,7 @@ static void finish(struct connection *connection, enum kind way, struct message 
     event.started = message->started;
     event.ended = now();
     if (way == SENT) {
+        remember_sender(connection);
         expect_answer(connection);
         withhold_login(connection);
         append(event, &message->header, sizeof message->header, message->kept, message->kept_size);

@@ -18,6 +18,9 @@ from mdsbench.files import cache_folder
 
 _SOURCES = sorted(Path(__file__).parent.glob("*.[ch]"))
 _FLAGS = ["-std=gnu99", "-O2", "-shared", "-fPIC", "-fvisibility=hidden"]
+# Linking to glibc would tie each symbol to this host's version, and an older host would then refuse
+# to start any worker. Every program has glibc loaded already, but before 2.34 not always libdl.
+_FOR_ANY_GLIBC = ["-nostdlib", "-Wl,--no-as-needed", "-l:libdl.so.2", "-lgcc"]
 
 
 @contextmanager
@@ -68,8 +71,9 @@ def _compile(target: Path) -> None:
             "and the C library's headers (libc6-dev or glibc-devel), or name a compiler in CC"
         )
     sources = [each for each in _SOURCES if each.suffix == ".c"]
+    libraries = _FOR_ANY_GLIBC if platform.libc_ver()[0] == "glibc" else ["-ldl"]
     done = subprocess.run(
-        [*compiler, *_FLAGS, *sources, "-ldl", "-o", target],
+        [*compiler, *_FLAGS, *sources, *libraries, "-o", target],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

@@ -12,6 +12,7 @@ from mdsbench.model.recording import Connection, Item, Recording, Request, Traff
 from mdsbench.recording import limits
 from mdsbench.recording.events import EventReader
 from mdsbench.recording.traffic import TrafficParser
+from mdsbench.recording.unseen import OTHER_CLOCK
 
 _BYTES_OF_AN_OPERATION = 300
 _UNFINISHED = "The recording ends before the program did: it still runs, or mdsbench was killed"
@@ -64,6 +65,8 @@ def scan(file: BinaryIO, name: str) -> tuple[Recording, Traffic]:
     def traffic() -> Traffic:
         yield from TrafficParser(recording).parse(events)
         recording.gaps = events.gaps
+        if events.has_other_clock:
+            recording.unseen.append(OTHER_CLOCK)
         if recording.exit_status is None:
             recording.gaps.append(_UNFINISHED)
 

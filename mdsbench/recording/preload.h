@@ -1,20 +1,36 @@
 /* The library that `mdsbench record` preloads into a program. docs/recordings.md has its format.
  *
  * It runs inside other people's programs. So it never calls malloc, never waits for long, leaves
- * errno as it was, and stops recording a connection rather than disturb it.
+ * errno as it was, and stops recording a connection rather than disturb it. Workers on other hosts
+ * load it too, so it calls only what glibc 2.17 has, which leaves out stat and fstat.
  */
 #undef _FORTIFY_SOURCE /* It would define recv and read, which we define. */
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
-enum kind { PROCESS = 1, CONNECTED, UNREACHED, SENT, RECEIVED, CLOSED, LOST = 8, SHUT };
+#define EXPORTED __attribute__((visibility("default")))
+
+/* Declares `next` as the function that a call would have reached without us. */
+#define FIND_NEXT(name)            \
+    static __typeof__(name) *next; \
+    if (!next)                     \
+    next = dlsym(RTLD_NEXT, #name)
+
+enum kind {
+    PROCESS = 1, CONNECTED, UNREACHED, SENT, RECEIVED, CLOSED,
+    LOST = 8, SHUT, UNSENT, SIGN, LISTENING, WAITED
+};
+
+enum sign { LOCAL_TREE = 1, TRANSPORT };
 
 /* Each reason for a gap in a recording has a byte of its own at the start of the file. */
-enum gap { NO_ROOM, TANGLED };
+enum gap { NO_ROOM, TANGLED, ELSEWHERE };
 
 struct event {
     uint32_t mark, size, kind, process, thread, connection;
@@ -57,6 +73,8 @@ struct connection {
     enum keeping keeping;
     int expects_tree_file;
     int is_lost;
+    int is_service; /* Whether it is open, and has not turned out to be mdsip. */
+    int64_t asked_at, waited; /* For such a service. */
     int is_withheld; /* Whether the request in hand may hold a password. */
     char holds_records[1024]; /* Whether each of the server's handles is of a .characteristics. */
     pid_t owner;
@@ -69,7 +87,9 @@ struct connection {
 /* append.c */
 extern uint64_t fingerprint_key;
 int64_t now(void);
-int start_recording(void);
+extern int is_recording, is_elsewhere;
+void start_recording(void);
+int status_of(int descriptor, struct stat *status);
 int append(struct event event, const void *first, size_t first_size, const void *rest, size_t size);
 void note_gap(enum gap gap);
 
@@ -86,6 +106,18 @@ void keep_of_request(struct connection *connection, const unsigned char *data, s
 void keep_of_answer(struct connection *connection, const unsigned char *data, size_t size);
 void expect_answer(struct connection *connection);
 void append_answer(struct connection *connection, struct event event);
+
+/* signs.c */
+int describe_path(const void *address, socklen_t size, struct peer *peer);
+void note_transport(const void *caller);
+void time_service(struct connection *connection, enum kind way);
+
+/* unsent.c */
+void remember_sender(const struct connection *connection);
+void remember_loss(const struct connection *connection);
+
+/* wrappers.c */
+int describe(const void *address, struct peer *peer);
 
 /* withhold.c */
 void withhold_login(struct connection *connection);

@@ -19,8 +19,10 @@ from mdsbench.errors import MdsbenchError, printable
 from mdsbench.files import RECORDING_SIGNATURE, Output
 from mdsbench.inputs.secrets.commands import masked_command_line
 from mdsbench.model import __version__
+from mdsbench.recording.children import Children
 from mdsbench.recording.events import Happened, Heading, pack_event, pack_heading
 from mdsbench.recording.library import preloadable_library
+from mdsbench.recording.passwords import remove_passwords
 
 _PASSED_ON = {
     signal.SIGHUP,
@@ -97,12 +99,19 @@ def record(command: list[str], path: Path) -> int:
     with preloadable_library() as library:
         descriptor = _create(path, command)
         try:
-            status = _run(command, _environment(library, path.resolve()))
+            environment = _environment(library, path.resolve())
+            children = Children(library, environment[b"MDSBENCH_RECORDING_KEY"])
+            status = _run(command, environment, children)
             with suppress(OSError):  # On a full disk, the recording says that it is unfinished.
-                body = status.to_bytes(4, "little", signed=True)
-                os.write(descriptor, pack_event(Happened.ENDED, time.monotonic_ns(), body))
+                ended_ns, body = time.monotonic_ns(), status.to_bytes(4, "little", signed=True)
+                os.write(descriptor, pack_event(Happened.ENDED, ended_ns, body))
+                for sign, name, seconds in children.signs():
+                    body, lasted_ns = bytes([sign]) + name, round(seconds * 1e9)
+                    os.write(descriptor, pack_event(Happened.SIGN, ended_ns, body, 0, lasted_ns))
         finally:
             os.close(descriptor)
+    with suppress(OSError, ValueError, MdsbenchError):  # The program may have removed the file.
+        remove_passwords(path)
     return status
 
 
@@ -141,10 +150,20 @@ def _environment(library: Path, path: Path) -> dict[bytes, bytes]:
         b"ASAN_OPTIONS": before(b"verify_asan_link_order=0", b"ASAN_OPTIONS"),
         b"MDSBENCH_RECORDING": bytes(path),
         b"MDSBENCH_RECORDING_KEY": secrets.token_hex(8).encode(),
+        b"MDSBENCH_RECORDING_CLOCK": _clock(),
     }
 
 
-def _run(command: list[str], environment: dict[bytes, bytes]) -> int:
+def _clock() -> bytes:
+    """What tells this monotonic clock from those of other hosts and containers."""
+    text = b""
+    with suppress(OSError):  # Older kernels have no time namespaces.
+        text += Path("/proc/sys/kernel/random/boot_id").read_bytes()
+        text += Path("/proc/self/timens_offsets").read_bytes()
+    return b"".join(text.split())
+
+
+def _run(command: list[str], environment: dict[bytes, bytes], children: Children) -> int:
     awaited = {*_PASSED_ON, signal.SIGCHLD}
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If it were ignored, the status would be lost.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
@@ -160,6 +179,7 @@ def _run(command: list[str], environment: dict[bytes, bytes]) -> int:
             if error.errno != errno.ENOEXEC:
                 raise NotStartedError(command[0], error) from None
             program = start(["/bin/sh", shutil.which(command[0]) or command[0], *command[1:]])
+        children.watch()  # Its thread starts here, so that it too has these signals blocked.
         while (status := program.poll()) is None:
             came = signal.sigwaitinfo(awaited)
             # A key such as Ctrl-C has the terminal signal the program itself, as well as us.
@@ -170,5 +190,6 @@ def _run(command: list[str], environment: dict[bytes, bytes]) -> int:
         while signal.sigtimedwait(awaited, 0):  # These were meant for the program too.
             pass
     finally:
+        children.stop_watching()
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     return status

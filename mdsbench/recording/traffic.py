@@ -7,13 +7,21 @@ from itertools import count
 
 from mdsbench.builtin.descriptors import decode_text
 from mdsbench.model.recent import Recent
-from mdsbench.model.recording import Connection, Recording, Request, RequestKind, Traffic
+from mdsbench.model.recording import (
+    Connection,
+    ExpressionEffect,
+    Recording,
+    Request,
+    RequestKind,
+    Traffic,
+)
 from mdsbench.recording import limits
 from mdsbench.recording.distributed import DistributedClient
 from mdsbench.recording.events import Event, Happened
 from mdsbench.recording.messages import Exchange, Seen
 from mdsbench.recording.names import TreeFiles
 from mdsbench.recording.thin import ThinClient, told_of_an_event
+from mdsbench.recording.unseen import Signs
 
 PEER = struct.Struct("<II48s256s32s")  # handshake in microseconds, port, address, name, program
 _MDSIP_PORT = 8000
@@ -90,6 +98,7 @@ class TrafficParser:
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
         self._tree_files = TreeFiles()
+        self._signs = Signs()
         self._numbers = count()
         self._ports = {_MDSIP_PORT}
         self._open: dict[int, _Follower] = {}
@@ -120,11 +129,23 @@ class TrafficParser:
         given_up = 0.0 if recording.exit_status == 0 else recording.wall_s
         for number in list(self._open):
             yield from self._finish(number, given_up)
+        recording.unseen += self._signs.sentences(recording.wall_s)
 
     def _other(self, event: Event) -> Traffic:
         match event.kind:
             case Happened.PROCESS:
                 self._recording.watched_processes += 1
+                self._signs.started(event.body)
+            case Happened.SIGN:
+                self._signs.add(event.body, event.fingerprint)
+            case Happened.LISTENING:
+                _, port, _, path, _ = _peer(event)
+                self._signs.listened(port, path)
+            case Happened.WAITED:
+                _, port, address, name, _ = _peer(event)
+                self._signs.waited(port, address, name, event.fingerprint)
+            case Happened.UNSENT if event.connection in self._closed:
+                yield self._closed[event.connection].connection, _unsent(event)
             case Happened.ENDED:
                 self._recording.exit_status = int.from_bytes(event.body[:4], "little", signed=True)
             case Happened.CONNECTED:
@@ -188,6 +209,13 @@ def _put_down_to_loss(request: Request, lost_at: float, loss: str) -> None:
     request.transfer_s = min(request.transfer_s, request.waiting_s)
     request.ended = ended
     request.error = loss if request.started <= lost_at else "the connection had been lost"
+
+
+def _unsent(event: Event) -> Request:
+    """The client's library gave nothing of it to the socket, so its text is not known."""
+    request = Request(RequestKind.GET, event.ended, event.ended, event.thread, is_whole=False)
+    request.status, request.round_trips, request.effect = None, 0, ExpressionEffect.OTHER
+    return request
 
 
 def _unanswered_connect(event: Event) -> Request:

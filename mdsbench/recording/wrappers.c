@@ -3,29 +3,20 @@
 #include "preload.h"
 
 #include <arpa/inet.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <netdb.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
-#define EXPORTED __attribute__((visibility("default")))
 #define MOST_DESCRIPTORS (1 << 20)
 #define LONGEST_WAIT_NS 500000000
 #define LOOKUP_IS_FRESH_NS 100000000
 
-/* Declares `next` as the function that a call would have reached without us. */
-#define FIND_NEXT(name)            \
-    static __typeof__(name) *next; \
-    if (!next)                     \
-    next = dlsym(RTLD_NEXT, #name)
-
-static int is_recording;
 static struct connection *connections[MOST_DESCRIPTORS];
 
 /* This thread's last lookup gives a connection its host's name, and counts in its time. */
@@ -38,9 +29,12 @@ static __thread struct {
 __attribute__((constructor)) static void start(void)
 {
     int saved = errno;
-    is_recording = start_recording();
+    char name[17] = {0};
+    prctl(PR_GET_NAME, name);
+    start_recording();
     if (is_recording)
-        append((struct event){.kind = PROCESS, .started = now(), .ended = now()}, 0, 0, 0, 0);
+        append((struct event){.kind = PROCESS, .started = now(), .ended = now()}, name,
+               strlen(name), 0, 0);
     errno = saved;
 }
 
@@ -48,6 +42,13 @@ static struct connection *watched(int descriptor)
 {
     struct connection *found = (unsigned)descriptor < MOST_DESCRIPTORS ? connections[descriptor] : 0;
     return found && found->stage != UNWATCHED ? found : 0;
+}
+
+static void time_if_service(int descriptor, enum kind way, ssize_t size)
+{
+    struct connection *found = (unsigned)descriptor < MOST_DESCRIPTORS ? connections[descriptor] : 0;
+    if (found && found->is_service && size > 0)
+        time_service(found, way);
 }
 
 /* One thread may send while another receives. The holder may also never come back, as after a
@@ -104,6 +105,7 @@ static void note_loss(struct connection *connection, int32_t error)
         struct event event = {.kind = LOST, .connection = connection->inode};
         event.started = event.ended = now();
         connection->is_lost = 1;
+        remember_loss(connection);
         append(event, &error, sizeof error, 0, 0);
     }
     errno = saved;
@@ -131,6 +133,7 @@ static ssize_t not_sent(struct connection *held, const struct iovec *parts, size
     struct connection *held = hold(watched(descriptor));          \
     int64_t started = held ? now() : 0;                           \
     ssize_t sent = next(descriptor, __VA_ARGS__);                 \
+    time_if_service(descriptor, SENT, sent);                      \
     if (held && sent < 0 && means_loss(errno))                    \
         return not_sent(held, parts, count, started);             \
     return moved(held, SENT, sent > 0 ? parts : 0, sent, started)
@@ -140,6 +143,7 @@ static ssize_t not_sent(struct connection *held, const struct iovec *parts, size
     FIND_NEXT(name);                                                                     \
     ssize_t got = next(descriptor, __VA_ARGS__);                                         \
     struct connection *found = watched(descriptor);                                      \
+    time_if_service(descriptor, RECEIVED, got);                                          \
     if (found && (got < 0 ? means_loss(errno) : !got && size_of(parts, count)))          \
         note_loss(found, got ? errno : 0);                                               \
     if (!found || got <= 0 || flags & (MSG_PEEK | MSG_OOB | MSG_ERRQUEUE))               \
@@ -222,6 +226,7 @@ EXPORTED int getaddrinfo(const char *name, const char *service, const struct add
                          struct addrinfo **found)
 {
     FIND_NEXT(getaddrinfo);
+    note_transport(__builtin_return_address(0));
     int64_t started = now();
     int error = next(name, service, hints, found);
     if (error || !name)
@@ -238,7 +243,7 @@ EXPORTED int getaddrinfo(const char *name, const char *service, const struct add
 }
 
 /* Writes out an address and its port. Returns whether it is an Internet address. */
-static int describe(const void *address, struct peer *peer)
+int describe(const void *address, struct peer *peer)
 {
     const struct sockaddr_in *four = address;
     const struct sockaddr_in6 *six = address;
@@ -265,13 +270,15 @@ static void use_lookup(struct connection *connection)
     }
 }
 
-static void watch(int descriptor, const void *address, int64_t started)
+static void watch(int descriptor, const void *address, socklen_t size, int64_t started)
 {
     struct peer peer = {0};
     struct stat status;
     int type = 0;
     getsockopt(descriptor, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
-    if (type != SOCK_STREAM || !describe(address, &peer) || fstat(descriptor, &status))
+    int is_internet = size >= sizeof(struct sockaddr_in) && describe(address, &peer);
+    if (type != SOCK_STREAM || !(is_internet || describe_path(address, size, &peer)) ||
+        status_of(descriptor, &status))
         return;
     struct connection *connection = connections[descriptor];
     if (connection && connection->inode == status.st_ino)
@@ -287,7 +294,8 @@ static void watch(int descriptor, const void *address, int64_t started)
     release_kept(&connection->answer);
     strncpy(peer.program, program_invocation_short_name, sizeof peer.program - 1);
     *connection = (struct connection){
-        .lock = 1, .descriptor = descriptor, .stage = CONNECTING, .owner = getpid(),
+        .lock = 1, .descriptor = descriptor, .stage = is_internet ? CONNECTING : UNWATCHED,
+        .is_service = 1, .owner = getpid(),
         .inode = status.st_ino, .started = started, .peer = peer,
         .request = connection->request, .answer = connection->answer};
     use_lookup(connection);
@@ -301,9 +309,8 @@ EXPORTED int connect(int descriptor, __CONST_SOCKADDR_ARG address, socklen_t siz
     int64_t started = now();
     int result = next(descriptor, address, size), saved = errno;
     int is_refused_unread = result && (saved == EFAULT || saved == EINVAL || saved == EAFNOSUPPORT);
-    if (is_recording && (unsigned)descriptor < MOST_DESCRIPTORS && !is_refused_unread &&
-        size >= sizeof(struct sockaddr_in))
-        watch(descriptor, address.__sockaddr__, started);
+    if (is_recording && (unsigned)descriptor < MOST_DESCRIPTORS && !is_refused_unread)
+        watch(descriptor, address.__sockaddr__, size, started);
     errno = saved;
     return result;
 }
@@ -343,6 +350,9 @@ EXPORTED int close(int descriptor)
 {
     FIND_NEXT(close);
     struct connection *connection = watched(descriptor);
+    if ((unsigned)descriptor < MOST_DESCRIPTORS && connections[descriptor] &&
+        connections[descriptor]->is_service && connections[descriptor]->owner == getpid())
+        connections[descriptor]->is_service = 0;
     /* When a forked child closes its copy, the connection stays open. */
     if (connection && connection->owner == getpid()) {
         int saved = errno;

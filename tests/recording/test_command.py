@@ -70,7 +70,7 @@ def test_input_output_environment_and_status_pass_through():
     assert (done.returncode, done.stdout) == (3, plain.stdout)
     assert done.stderr.startswith(b"oops\n")
     ours = {"LD_PRELOAD", "ASAN_OPTIONS", "MDSBENCH_RECORDING", "MDSBENCH_RECORDING_KEY"}
-    assert seen ^ given == ours
+    assert seen ^ given == {*ours, "MDSBENCH_RECORDING_CLOCK"}
     assert b"No mdsip traffic was seen" in done.stderr and b"NFS" in done.stderr
     assert load_recording(next(Path("results").iterdir())).exit_status == 3
 

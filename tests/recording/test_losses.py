@@ -1,6 +1,8 @@
 """A connection that the server ends is told from one that the program ends."""
 
+import subprocess
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -58,3 +60,24 @@ def test_a_loss_fails_the_request_in_hand_and_each_later_one(last_act, verb):
 )
 def test_a_connection_that_the_program_ends_is_not_lost(ending):
     assert not connection_of(ending).is_lost
+
+
+def test_requests_that_the_clients_library_fails_by_itself_are_counted():
+    Path("client.c").write_text("""
+        int is_closed;
+        void *FindConnectionWithLock(int id, char purpose) { return is_closed ? 0 : &is_closed; }
+        int may_use(int id, int purpose) { return FindConnectionWithLock(id, purpose) != 0; }
+    """)
+    subprocess.run(["cc", "-shared", "-fPIC", "client.c", "-o", "client.so"], check=True)
+    connection = connection_of("""
+        import ctypes
+        client = ctypes.CDLL("./client.so")
+        assert client.may_use(7, 1)
+        sock.sendall(message(b"1")), server.recv(99), server.close(), sock.recv(48), sock.close()
+        ctypes.c_int.in_dll(client, "is_closed").value = 1
+        assert not any(client.may_use(*use) for use in [(7, 1), (7, 2), (8, 1), (7, 1)])
+    """)
+    assert [each.error for each in connection.requests if each.failed] == [
+        "the server closed the connection",
+        *["the connection had been lost"] * 2,
+    ]
