@@ -151,10 +151,12 @@ class EventReader:
             # The end of a large event is checked first, so that false marks cost little.
             if fits and (size < _SEARCH_BYTES or self._ends_with(head[4:8], after, at)):
                 body = read(size)
-                if read(_SIZE_BYTES) == head[4:8]:
+                # Earlier releases let a worker on another host append, by its own clock.
+                is_untimely = ended < origin or (after <= last_at and ended > last_ns + 10**9)
+                is_torn = is_untimely and _MARK in head[4:] + body[:4]
+                if read(_SIZE_BYTES) == head[4:8] and not is_torn:
                     self.position, at = at, after
-                    # Earlier releases let a worker on another host append, by its own clock.
-                    if ended < origin or (at <= last_at and ended > last_ns + 10**9):
+                    if is_untimely:
                         self.has_other_clock = True
                         continue
                     is_new = kind == Happened.PROCESS and at > last_at
@@ -172,7 +174,7 @@ class EventReader:
         tail_at = self._file.seek(max(start, end - _TAIL_BYTES))
         tail = self._file.read(end - tail_at)
         found = tail.rfind(_MARK + struct.pack("<II", 4, Happened.ENDED))
-        if not 0 <= found <= len(tail) - _HEAD.size:
+        if found < 0 or not tail.startswith(struct.pack("<I", 4), found + _HEAD.size + 4):
             return 0, 0
         return tail_at + found, _HEAD.unpack_from(tail, found)[-2]
 

@@ -48,7 +48,7 @@ def test_children_that_are_not_recorded_or_that_stay_are_named():
     Path("fixed.c").write_text("#include <unistd.h>\nint main(void) { return sleep(2); }")
     if subprocess.run(["cc", "-static", "fixed.c", "-o", "fixed"], capture_output=True).returncode:
         pytest.skip("there is no static C library")
-    script = "(timeout 30 tail -f /dev/null >&- 2>&- & echo $! > pid); env -i sleep 2 & ./fixed"
+    script = "(timeout 30 tail -f fixed.c >log 2>&1 & echo $! > pid); env -i sleep 2 & ./fixed"
     record("sh", "-c", f"{script}; wait")
     os.kill(int(Path("pid").read_text()), signal.SIGTERM)
     assert sorted(each.partition(".")[0] for each in load_recording(FILE).unseen) == [
