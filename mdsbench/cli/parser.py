@@ -129,11 +129,15 @@ def _compare(commands: Any) -> None:
     summary = "compare a result with an earlier one, and exit 1 on a regression"
     compare = add_command(commands, "compare", summary, "OLD NEW [FLAGS]")
     compare.add_argument(
-        "old", type=Path, metavar="OLD", help="the result before the change, or a folder of nights"
+        "old",
+        type=Path,
+        metavar="OLD",
+        help="the result or recording before the change, or a folder of nights",
     )
-    compare.add_argument("new", type=Path, metavar="NEW", help="the result after it")
+    compare.add_argument("new", type=Path, metavar="NEW", help="the result or recording after it")
     for rule in RULES.values():
         _add_rule(compare, rule)
+    add_allowed_functions(compare)
     add_format(compare)
 
 

@@ -9,17 +9,22 @@ from pathlib import Path
 from mdsbench.analysis.history.history import history_of
 from mdsbench.analysis.questions.joint import differences_between, joint_answer
 from mdsbench.analysis.questions.question import question_in
+from mdsbench.analysis.questions.rewrite import Rewrite
 from mdsbench.analysis.summary import is_measured, summarize
+from mdsbench.cli.compare import recorded_run
 from mdsbench.cli.show import diagnose_file
 from mdsbench.errors import MdsbenchError
 from mdsbench.files import Output
 from mdsbench.inputs.nights.archive import is_history, load_some
 from mdsbench.inputs.results import load_result
+from mdsbench.model.rules import RULES
 from mdsbench.recording.events import is_recording
 from mdsbench.recording.program import has_request
 from mdsbench.report.diagnosis import program_report
 from mdsbench.report.history import history_report
 from mdsbench.report.html.page import SIGNATURE, render
+from mdsbench.report.report import Report
+from mdsbench.report.rewrite import rewrite_report
 from mdsbench.report.run import run_report
 
 
@@ -42,6 +47,8 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _page_of(files: list[Path], allowed: frozenset[str]) -> tuple[str, bool]:
     """The page, and whether any of the files holds a good round or a request."""
+    if len(files) == 2 and all(map(is_recording, files)):
+        return render(_reports_of_a_rewrite(files, allowed)), any(map(has_request, files))
     reports, runs, is_of_something = {}, {}, False
     for name, file in _named(files).items():
         if is_recording(file):
@@ -56,6 +63,16 @@ def _page_of(files: list[Path], allowed: frozenset[str]) -> tuple[str, bool]:
             is_of_something |= is_measured(runs[name].summary.result)
     joint = joint_answer(runs) if len(runs) == len(reports) else None
     return render(reports, joint, list(differences_between(runs)) if joint else []), is_of_something
+
+
+def _reports_of_a_rewrite(files: list[Path], allowed: frozenset[str]) -> dict[str, Report]:
+    """Two programs that read other things are not held against each other."""
+    runs = {name: recorded_run(file, allowed) for name, file in _named(files).items()}
+    reports = {name: program_report(r.diagnosis, r.path, details=True) for name, r in runs.items()}
+    before, after = runs.values()
+    rewrite = Rewrite(before, after, RULES["threshold"].default)
+    lead = {" against ".join(runs): rewrite_report(rewrite)} if rewrite.reads_the_same else {}
+    return lead | reports
 
 
 def _named(files: list[Path]) -> dict[str, Path]:

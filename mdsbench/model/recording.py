@@ -143,6 +143,8 @@ class Request:
     it returned. It is None if no answer came."""
     error: str = ""
     """The server's text for a failure, or else its status in words."""
+    tags: tuple[str, ...] = ()
+    """Those of the node that a distributed client read."""
     refers: bool = False
     """Whether the node's record names other nodes, which the client is likely to read next."""
     round_trips: int = 1

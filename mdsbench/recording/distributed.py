@@ -180,6 +180,8 @@ class DistributedClient:
             self._is_locked = bool(asked.words[4] & _SHARED)
         if not was_locked and (self._is_locked or asked.position == Io.READ_X):
             step.kind, step.expression = RequestKind.NODE, self._path_at(file.shot, asked)
+            nid = join_offset(*asked.words[1:3]) // _RECORD.size
+            step.tags = self._tree_files.tags_of(self._fingerprints.get(file.shot, 0), nid)
             self._node = file.shot, step.expression
             is_same = is_reading and self._current and self._current.expression == step.expression
             starts_anew = not (is_same and self._lacks_more)

@@ -1,13 +1,18 @@
 """The names of nodes and subtrees, from the .tree files that a distributed client fetched."""
 
+from collections import defaultdict
+from contextlib import suppress
+
 from mdsbench.builtin import BuiltinError
 from mdsbench.builtin.descriptors import decode_text
 from mdsbench.builtin.layout import HEADER, NODE, PAGE, USAGE_SUBTREE, VERSION
 from mdsbench.builtin.structure import Structure
+from mdsbench.model.recent import Recent
 from mdsbench.recording import limits
 from mdsbench.recording.messages import Seen
 
 _USAGE_STRUCTURE = 1
+_TREES_WITH_TAGS = 32
 
 
 class TreeFiles:
@@ -16,6 +21,7 @@ class TreeFiles:
     def __init__(self) -> None:
         self._contents: dict[int, bytes] = {}
         self._size = 0
+        self._tags: Recent[int, dict[int, list[str]]] = Recent(_TREES_WITH_TAGS)
 
     def add(self, answer: Seen) -> None:
         content = self._contents.pop(answer.event.fingerprint, b"")
@@ -32,6 +38,14 @@ class TreeFiles:
         """The node's full path, or failing that its number."""
         steps = _steps_to(nid, self._contents.get(fingerprint, b""))
         return f"node {nid}" if steps is None else f"\\{tree.upper()}::TOP{steps}"
+
+    def tags_of(self, fingerprint: int, nid: int) -> tuple[str, ...]:
+        if fingerprint not in self._tags:
+            by_node = self._tags[fingerprint] = defaultdict(list)
+            with suppress(BuiltinError):
+                for tag, node in Structure("", self._contents.get(fingerprint, b"")).tags().items():
+                    by_node[node].append(tag)
+        return tuple(self._tags[fingerprint].get(nid, ()))
 
     def subtrees_of(self, fingerprint: int) -> list[str]:
         try:
