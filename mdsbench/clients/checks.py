@@ -120,7 +120,7 @@ class SignalChecker:
             is_read = gap is None and (not way or _took(way, text, answer, request.shot, tally))
             tally.add_step("read" if is_read else "missing", seconds, round_trips=round_trips)
             if way and (is_read or (gap is None and way.name == NO_SAMPLES)):
-                _enter_way(entry, request.shot, way)
+                enter_way(entry, request.shot, way)
             if is_read:
                 sizes.append(_enter(entry, request.shot, answer))
                 entry.seconds += seconds
@@ -181,7 +181,7 @@ def _took(way: Way, text: str, answer: Answer, shot: int, tally: Tally) -> bool:
     return way.name != NO_SAMPLES
 
 
-def _enter_way(entry: SignalTotal, shot: int, way: Way) -> None:
+def enter_way(entry: SignalTotal, shot: int, way: Way) -> None:
     entry.ways.setdefault(way.name, WayUsed()).merge(WayUsed(1, [shot], way.tdi))
     entry.ranged += way.is_ranged
     entry.resampled += way.is_resampled

@@ -36,7 +36,9 @@ def outcome_of(read: Read, answer: Any) -> ReplayedAnswer:
         return ReplayedAnswer()
     array = as_array(answer)
     if read.items:
-        return _of_items(read, _errors_in(array), array.nbytes, is_size_exact=True)
+        return _of_items(read, _errors_in(read, array), array.nbytes, is_size_exact=True)
+    if error := _if_another_part(read, array):
+        return ReplayedAnswer(error=error)
     is_comparable = not (read.expression.varies or read.expression.changes_context)
     value = digest(array) if is_comparable else ""
     # The libraries differ on whether text keeps its padding.
@@ -79,16 +81,25 @@ def _of_items(
     return ReplayedAnswer(size, next(new, None), str(failed), is_size_exact)
 
 
-def _errors_in(packed: Any) -> dict[str, Exception]:
+def _if_another_part(read: Read, value: Any) -> Exception | None:
+    if read.digest and isinstance(value, np.ndarray) and digest(as_array(value)) != read.digest:
+        return AnswerError("it is not the part that was checked against the whole signal")
+    return None
+
+
+def _errors_in(read: Read, packed: Any) -> dict[str, Exception]:
     # An answer with types that we cannot unpack still shows a new error, by its size.
     with suppress(BuiltinError):
         answers = serial.unpack(np.ravel(packed).data.cast("B"))
         if isinstance(answers, dict):
-            return {
-                name: AnswerError(str(answer["error"]))
-                for name, answer in answers.items()
-                if isinstance(answer, dict) and "error" in answer
-            }
+            errors: dict[str, Exception] = {}
+            for place, item in enumerate(read.items):
+                match answers.get(str(place)):
+                    case {"error": text}:
+                        errors[str(place)] = AnswerError(str(text))
+                    case {"value": value} if error := _if_another_part(item, value):
+                        errors[str(place)] = error
+            return errors
     return {}
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, cast
 
 from mdsbench.clients import failures, replay_checks
-from mdsbench.clients.checks import is_explained, is_missing_shot
+from mdsbench.clients.checks import enter_way, is_explained, is_missing_shot
 from mdsbench.clients.connection import CalledOffError
 from mdsbench.clients.failures import GaveUpError
 from mdsbench.clients.pass_client import PassClient
@@ -156,6 +156,10 @@ class ReplayClient(PassClient):
     def _enter(self, read: Read, outcome: ReplayedAnswer) -> SignalTotal:
         entry = self._ledger.signals.setdefault(read.signal, SignalTotal())
         replay_checks.enter(read, outcome, entry, self._tally)
+        for part in read.items or [read]:
+            if part.way and read.shot and not outcome.error:
+                own = self._ledger.signals.setdefault(part.signal, SignalTotal())
+                enter_way(own, read.shot.number, part.way)
         return entry
 
     def _give_up_if_lost(self, error: Exception, doing: str) -> None:

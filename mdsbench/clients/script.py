@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from mdsbench.clients.requests import ClientIndex
 from mdsbench.model.recording import Argument, FileOperation, Shot
+from mdsbench.tdi.ranges import Way
 from mdsbench.tdi.reads import Expression
 
 
@@ -57,6 +58,14 @@ class Read:
     """Whether another request of the round has its value entered in the ledger's fingerprint."""
     items: tuple["Read", ...] = ()
     """What a recorded getMany asks for."""
+    meaning: str = ""
+    has_time_context: bool = False
+    """These two are as the recording has them. The rest is for a time range or a step."""
+    is_cut: bool = False
+    digest: str = ""
+    """Of the part that was checked against the whole signal, if this read must give it."""
+    way: Way | None = None
+    """The first read of a signal in a shot enters its way in the ledger."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -73,6 +73,8 @@ class Replayed:
     """The functions that `--allow-functions` would let through."""
     is_of_files: bool = False
     """Whether it is a distributed program's, whose file operations are replayed as they were."""
+    processes: int = 1
+    """How many of the program's processes logged in."""
 
     def plays_files(self, mode: Mode) -> bool:
         return self.is_of_files and mode.reads_files and mode.uses_server

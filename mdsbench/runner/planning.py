@@ -214,7 +214,10 @@ def _check_everything_applies(plan: Plan) -> None:
         idle = [name for name in kind.settings if not (chosen and name in chosen.settings)]
         stray = [SETTINGS[name].flag for name in idle if getattr(plan.settings, name)]
         for case in cases:
-            stray += [each.flag for each in case.changed_axes() if each.only_for == kind.kind]
+            axes = (
+                e for e in case.changed_axes() if e.name not in kind_of(case.workload).borrowed_axes
+            )
+            stray += [each.flag for each in axes if each.only_for == kind.kind]
             if kind_of(case.workload) is kind:
                 stray.append(f"{AXES['workload'].flag} {case.workload}")
         if stray and plan.settings.replay:

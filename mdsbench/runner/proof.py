@@ -1,5 +1,7 @@
 """Replays a recording with its own habits and with each fix, by turns and within a time budget."""
 
+import bisect
+import itertools
 import random
 from dataclasses import replace
 
@@ -15,6 +17,7 @@ from mdsbench.model.plan import Experiment, Plan
 from mdsbench.model.questions import PROOF
 from mdsbench.model.replay import FIXES, NO_FIX, as_one_fix, fixes_in
 from mdsbench.model.result import CaseResult
+from mdsbench.model.spans import WHOLE
 from mdsbench.runner.planning import load_plan
 from mdsbench.runner.run import Observer
 from mdsbench.runner.runner import Runner
@@ -26,6 +29,7 @@ from mdsbench.runner.stopwatch import Allowance
 from mdsbench.runner.turns import Turn
 from mdsbench.workloads.replay.workload import MOST_REQUESTS, Replay
 
+_TRIED = ("mode", "fix", "time_range", "resample")
 _TRIAL_REQUESTS, _FEWEST_REQUESTS = 30, 5
 _TRIAL_SHARE = 0.05
 """The trial is shorter if, at the recorded pace, it would take more of the budget than this."""
@@ -36,29 +40,47 @@ _LEAST_SHARE_SPARED = 0.02
 """A fix is tried only if it spares this share of the round trips and evaluations."""
 _CLEAR_LOSER = 1.5
 """A fix that takes this many times as long as the recorded habits has no further rounds."""
+_PASSES_IN_A_LOOK = 2
+_MOST_FOR_THE_RECORDED = 0.8
+"""The share of the budget that the recorded habits may take, to reach their costliest reads."""
 
 
 def plan_to_prove(options: dict[str, object]) -> Plan:
     """A case for the recorded habits, and one for each fix that changes anything."""
-    check_one_situation(options, may_vary=("mode", "fix"))
-    modes, fixes = (
-        AXES[axis].parse_list(options[axis]) if axis in options else None
-        for axis in ("mode", "fix")
+    check_one_situation(options, may_vary=_TRIED)
+    modes, fixes, ranges, steps = (
+        AXES[axis].parse_list(options[axis]) if axis in options else None for axis in _TRIED
     )
-    given = {name: value for name, value in options.items() if name not in ("mode", "fix")}
+    given = {name: value for name, value in options.items() if name not in _TRIED}
     plan = load_plan(**{"requests": MOST_REQUESTS, **given})
     replay, [experiment] = Replay(plan), plan.experiments
     [recorded] = plan.cases()
     cases = [recorded, *_candidates(replay, replace(recorded, requests=0), modes, fixes)]
+    cases += _in_part(cases, ranges or [WHOLE], steps or [WHOLE])
     experiments = [
         Experiment(
             _name(recorded, case),
-            experiment.axes | {"mode": [case.mode], "fix": [case.fix]},
+            experiment.axes | {axis: [getattr(case, axis)] for axis in _TRIED},
             against=_name(recorded, recorded) if case is not recorded else None,
         )
         for case in cases
     ]
-    return replace(plan, name="advice", question=PROOF, experiments=experiments, settles=False)
+    plan = replace(plan, name="advice", question=PROOF, experiments=experiments, settles=False)
+    return Replay(plan).with_inputs()  # A time range adds the signals that it is tried on.
+
+
+def _in_part(cases: list[Case], ranges: list[str], steps: list[str]) -> list[Case]:
+    """Each range and step with as little else as it needs, and on top of all other changes.
+
+    A thin client is tried if there is one, since a distributed one may still fetch everything.
+    """
+    able = [each for each in cases if not each.traits.reads_files] or cases
+    bases = [min(able, key=lambda each: len(changes_in_words(cases[0], each))), able[-1]]
+    found = (
+        replace(base, time_range=times, resample=step)
+        for base, times, step in itertools.product(bases, ranges, steps)
+    )
+    return [each for each in dict.fromkeys(found) if each.span]
 
 
 def _name(recorded: Case, fixed: Case) -> str:
@@ -101,6 +123,13 @@ def _gains(replay: Replay, recorded: Case, others: list[str], code: str) -> bool
     return replay.effort(after) <= (1 - _LEAST_SHARE_SPARED) * replay.effort(before)
 
 
+def typical_requests(costs_s: list[float]) -> int:
+    """The shortest start with a request like those on which half of the waiting went."""
+    ranked = sorted(costs_s)
+    usual_s = ranked[bisect.bisect_left(list(itertools.accumulate(ranked)), sum(ranked) / 2)]
+    return next(n for n, each in enumerate(costs_s, 1) if each >= usual_s / 2)
+
+
 class Prover:
     def __init__(self, runner: Runner, observer: Observer) -> None:
         self._runner, self._observer, self._budget = runner, observer, runner.budget
@@ -109,6 +138,9 @@ class Prover:
         self._replay, self._chance = Replay(self._plan), random.Random(self._plan.settings.seed)
         self._facts = self._replay.program.facts
         self._warm_requests, self._trial_s = 0, 0.0
+        self._costs_s = self._replay.recorded_seconds(self._result.cases[0].case)
+        self._elapsed_s = list(itertools.accumulate(self._costs_s, initial=1e-6))
+        """What the program's first requests cost it, by their number."""
 
     def run(self) -> None:
         self._cut_to(self._requests_that_fit())
@@ -184,14 +216,15 @@ class Prover:
         self._check(recorded)
         most = min(recorded.case.requests, facts.requests)
         fewest = self._fewest_requests(most)
-        request_s = facts.waiting_s / facts.requests / recorded.case.clients
-        affordable = int(_TRIAL_SHARE * self._budget.left_s / max(request_s, 1e-6))
+        pace = 1 / recorded.case.clients
+        affordable = self._requests_in(_TRIAL_SHARE * self._budget.left_s / pace)
         self._warm_requests = max(fewest, min(most, _TRIAL_REQUESTS, affordable))
         trial = self._replay.record_for(replace(recorded.case, requests=self._warm_requests))
         self._runner.play(Turn(trial, []))
         self._trial_s = self._runner.round_s(trial)
         if trial.rounds and not trial.failure:
-            request_s = max(request_s, length_s(trial.rounds[0]) / trial.case.requests)
+            pace = max(pace, length_s(trial.rounds[0]) / self._elapsed_s[trial.case.requests])
+        whole_s = pace * self._elapsed_s[most]
         rounds_s, effort = 0.0, self._replay.effort
         for record in (each for each in self._result.cases if not each.skipped):
             demands = self._replay.demands(record.case)
@@ -199,12 +232,21 @@ class Prover:
             share = effort(record.case) / effort(recorded.case)
             if record.case.traits.reads_files != recorded.case.traits.reads_files:
                 share = _CLEAR_LOSER  # Its time is unknown, but it is dropped if it takes more.
-            rounds_s += most * request_s * share + waits_s + max(each.pause_s for each in demands)
+            rounds_s += whole_s * share + waits_s + max(each.pause_s for each in demands)
         has_many = any(len(fixes_in(each.case.fix)) > 1 for each in self._result.cases)
         turns = settings.rounds + 1 + 2 * has_many  # Some of them may be tried together later.
         left_s = self._budget.left_s
         left_s -= turns * len(self._result.cases) * SECONDS_TO_START_A_ROUND
-        return min(most, max(fewest, int(most * left_s / (turns * rounds_s))))
+        spans = {each.case.span for each in self._result.cases if each.case.span}
+        share = left_s / (turns * rounds_s + _PASSES_IN_A_LOOK * len(spans) * whole_s)
+        typical = typical_requests(self._costs_s)
+        typical_s = (LEAST_ROUNDS_TO_CONFIRM + 1) * pace * self._elapsed_s[typical]
+        if typical_s <= _MOST_FOR_THE_RECORDED * self._budget.left_s:
+            fewest = max(fewest, typical)
+        return min(most, max(fewest, self._requests_in(share * self._elapsed_s[most])))
+
+    def _requests_in(self, seconds: float) -> int:
+        return bisect.bisect(self._elapsed_s, seconds) - 1
 
     def _fewest_requests(self, most: int) -> int:
         """A part that is too short may hold nothing for a fix to change."""
@@ -228,13 +270,15 @@ class Prover:
             record.scale = self._scale(self._result.cases[0].case, record.case)
 
     def _scale(self, recorded_part: Case, fixed_part: Case) -> float:
-        """A fix's saving grows with the effort that it spares, where that can be counted."""
+        """A fix's saving grows with the effort that it spares, where that can be counted. All
+        else grows with the program's own seconds, since its requests may differ widely in cost.
+        """
         effort = self._replay.effort
         recorded, fixed = (replace(each, requests=0) for each in (recorded_part, fixed_part))
         spared = effort(recorded_part) - effort(fixed_part)
-        if spared and fixed.traits.reads_files == recorded.traits.reads_files:
+        if spared and not fixed.span and fixed.traits.reads_files == recorded.traits.reads_files:
             return (effort(recorded) - effort(fixed)) / spared
-        return effort(recorded) / effort(recorded_part)
+        return self._elapsed_s[-1] / self._elapsed_s[recorded_part.requests or -1]
 
     def _play(self, record: CaseResult, allowance: Allowance, turn: int | None = None) -> None:
         if not self._budget.left_s:
@@ -247,6 +291,7 @@ class Prover:
         if reason := self._runner.stop_reason:
             raise MdsbenchError(f"no advice: {reason}")
         is_recorded = record.case.fix == NO_FIX and record.case.mode == self._facts.mode
+        is_recorded = is_recorded and not record.case.span
         if is_recorded and (reason := record.failure or record.skipped):
             raise MdsbenchError(
                 f"cannot measure a fix without replaying the recorded habits: {reason}. "

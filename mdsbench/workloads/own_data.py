@@ -1,6 +1,5 @@
 """A site's own signals, read over its own shots."""
 
-from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
@@ -24,11 +23,11 @@ from mdsbench.model.plan import Plan, Signal
 from mdsbench.model.recording import Shot
 from mdsbench.model.result import Work
 from mdsbench.model.settings import Settings
-from mdsbench.model.spans import ALL_INSIDE, COARSE, WAYS, WHOLE, Span
+from mdsbench.model.spans import Span
 from mdsbench.model.tally import Tally
 from mdsbench.tdi.reads import function_names
 from mdsbench.workloads.base import Dataset, Probe, Workload, probe_each
-from mdsbench.workloads.spans import WayFinder
+from mdsbench.workloads.spans import WayFinder, why_no_part
 
 ANY_SIGNAL = "\\TOP"
 """Stands for the signals of `doctor --tree`, when it is given none."""
@@ -103,29 +102,7 @@ class OwnData(Workload):
         return why_no_own_trees(case, engine, self.plan.settings)
 
     def why_other_work(self, case: Case, tally: Tally) -> str | None:
-        entries = tally.ledger.signals
-        ranged = sum(each.ranged for each in entries.values())
-        resampled = sum(each.resampled for each in entries.values())
-        if case.time_range != WHOLE and not ranged:
-            what, remedy = "the time range", "Give --time-range in seconds, inside your signals"
-        elif case.resample != WHOLE and not resampled:
-            what, remedy = "resampling", "Give --resample a step that is longer than your signals'"
-        elif not (ranged or resampled):
-            what, remedy = "the list's `resample`", "Check it and `rescale`, or take it out"
-        else:
-            return None
-        names = defaultdict(list)
-        for position, entry in sorted(entries.items()):
-            for way in entry.ways:
-                names[way].append(self.plan.signals[position].name)
-        if not names:  # No part was asked for, or no signal had a value.
-            return None
-        lacked = COARSE if ranged else ALL_INSIDE  # A way that worked did only the other thing.
-        found = "; ".join(
-            f"{first}{f' and {len(rest):,} more' if rest else ''}: {lacked if way in WAYS else way}"
-            for way, (first, *rest) in names.items()
-        )
-        return f"{what} was seen in effect on no signal ({found}). {remedy}"
+        return why_no_part(self.plan.signals, case, tally)
 
     def find(self, mode: str, target: Target, probe: Probe) -> Dataset:
         if MODES[mode].batches:

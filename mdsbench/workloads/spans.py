@@ -16,13 +16,15 @@ from mdsbench.errors import LostError
 from mdsbench.model.axes import Case
 from mdsbench.model.modes import MODES
 from mdsbench.model.plan import Plan, Signal
-from mdsbench.model.spans import Span
+from mdsbench.model.spans import ALL_INSIDE, COARSE, WAYS, WHOLE, Span
+from mdsbench.model.tally import Tally
 from mdsbench.tdi.ranges import Way
 from mdsbench.tdi.syntax import tokens_in
 from mdsbench.workloads.base import Probe, probe_each
 
-Ways = dict[tuple[int, int], Way]
-"""By the shot, and the signal's position in the plan."""
+_Key = tuple[int, int]
+"""A shot, and a signal's position in the plan."""
+Ways = dict[_Key, Way]
 
 _REQUESTS_IN_A_LOOK = 6
 _LONGEST_PAUSE_SECONDS = 2
@@ -40,32 +42,39 @@ class WayFinder:
         self._found: dict[tuple[object, ...], Ways] = defaultdict(dict)
 
     def ways(self, case: Case, target: Target, shots: Sequence[int], probe: Probe) -> Ways:
+        """Those of every signal in these shots."""
+        asked = [n for n, each in enumerate(self._plan.signals) if case.span or each.span]
+        return self.ways_of([(shot, n) for shot in shots for n in asked], case, target, probe)
+
+    def ways_of(self, keys: list[_Key], case: Case, target: Target, probe: Probe) -> Ways:
         """A distributed client takes long over whole signals, so a thin one leads if it may."""
         if not self._plan.reads_parts(case):
             return {}
         if not case.traits.reads_files:
-            return self._look("thin", case, target, shots, probe, {})
+            return self._look("thin", case, target, keys, probe, {})
         has_thin = any(not MODES[mode].reads_files for mode in self._plan.values("mode"))
         hints: Ways = {}
         if has_thin and case.traits.uses_server:
-            hints = self._look("thin", case, target, shots, probe, {})
-        return self._look(case.mode, case, target, shots, probe, hints)
+            hints = self._look("thin", case, target, keys, probe, {})
+        return self._look(case.mode, case, target, keys, probe, hints)
 
     def _look(
-        self, mode: str, case: Case, target: Target, shots: Sequence[int], probe: Probe, hints: Ways
+        self, mode: str, case: Case, target: Target, keys: list[_Key], probe: Probe, hints: Ways
     ) -> Ways:
         settings, signals = self._plan.settings, self._plan.signals
         found = self._found[mode, case.span, case.server, case.client_mdsplus, case.server_mdsplus]
         # They go tree by tree, as in a round.
         trees = list(dict.fromkeys(each.tree for each in signals))
-        positions = [n for n, each in enumerate(signals) if case.span or each.span]
-        positions.sort(key=lambda n: trees.index(signals[n].tree))
+        positions = defaultdict(list)
+        for shot, n in sorted(keys, key=lambda key: trees.index(signals[key[1]].tree)):
+            positions[shot].append(n)
+        shots = list(positions)
         work = partial(_ways_of, mode, target, signals, case.span, settings.max_mb_s)
         limit_s = settings.timeout and _REQUESTS_IN_A_LOOK * (settings.timeout + 1)
 
         def look_at(some: Sequence[int]) -> None:
-            keys = [(shot, n) for shot in some for n in positions if (shot, n) not in found]
-            sought = [_Sought(*key, hints.get(key)) for key in keys]
+            new = [(shot, n) for shot in some for n in positions[shot] if (shot, n) not in found]
+            sought = [_Sought(*key, hints.get(key)) for key in new]
             for each, (way, owed_s) in probe_each(partial(probe, timeout=limit_s), work, sought):
                 found[each.shot, each.position] = way
                 time.sleep(owed_s)
@@ -76,9 +85,36 @@ class WayFinder:
             for shot in shots:  # One of them kills or hangs its reader, and the round will name it.
                 with suppress(LostError):
                     look_at([shot])
-                for n in positions:
+                for n in positions[shot]:
                     found.setdefault((shot, n), Way())
-        return {(shot, n): found[shot, n] for shot in shots for n in positions}
+        return {key: found[key] for key in keys}
+
+
+def why_no_part(signals: Sequence[Signal], case: Case, tally: Tally) -> str | None:
+    """Why a round did not read the part that was asked for, if it did not."""
+    entries = tally.ledger.signals
+    ranged = sum(each.ranged for each in entries.values())
+    resampled = sum(each.resampled for each in entries.values())
+    if case.time_range != WHOLE and not ranged:
+        what, remedy = "the time range", "Give --time-range in seconds, inside your signals"
+    elif case.resample != WHOLE and not resampled:
+        what, remedy = "resampling", "Give --resample a step that is longer than your signals'"
+    elif not (ranged or resampled):
+        what, remedy = "the list's `resample`", "Check it and `rescale`, or take it out"
+    else:
+        return None
+    names = defaultdict(list)
+    for position, entry in sorted(entries.items()):
+        for way in entry.ways:
+            names[way].append(signals[position].name)
+    if not names:  # No part was asked for, or no signal had a value.
+        return None
+    lacked = COARSE if ranged else ALL_INSIDE  # A way that worked did only the other thing.
+    found = "; ".join(
+        f"{first}{f' and {len(rest):,} more' if rest else ''}: {lacked if way in WAYS else way}"
+        for way, (first, *rest) in names.items()
+    )
+    return f"{what} was seen in effect on no signal ({found}). {remedy}"
 
 
 def _ways_of(

@@ -8,7 +8,9 @@ from typing import Any
 from mdsbench.analysis.answers.charts import JOB, Bars, ChartData
 from mdsbench.analysis.answers.findings import Finding, Topic
 from mdsbench.analysis.answers.problems import caveat
+from mdsbench.analysis.answers.spans import not_ranged
 from mdsbench.analysis.answers.table import Table
+from mdsbench.analysis.examples import lines_for_parts
 from mdsbench.analysis.figures.budget import ample_budget
 from mdsbench.analysis.figures.remarks.remark import Kind
 from mdsbench.analysis.figures.replay import what_was_left_out
@@ -29,7 +31,10 @@ from mdsbench.analysis.words import BLANK, counted, duration, joined, number, se
 from mdsbench.model.axes import Case
 from mdsbench.model.questions import PROOF
 from mdsbench.model.replay import Replayed, as_one_fix, fix_in_words, fixes_in
+from mdsbench.model.spans import WHOLE
 
+WHOLE_SIGNAL = "whole-signal"
+_AXES = ("time_range", "resample", "fix", "mode")
 _VERDICTS = {Outcome.FASTER: "faster", Outcome.SLOWER: "slower", Outcome.ONE_ROUND: "one round"}
 
 
@@ -60,7 +65,8 @@ class Saving:
         recorded, fixed = self.comparison.base.case, self.row.case
         codes = list(map(finding_code_of, fixes_in(fixed.fix)))
         codes += ["wrong-mode"] * (fixed.traits.reads_files != recorded.traits.reads_files)
-        return list(dict.fromkeys(codes + ["unbatched"] * fixed.traits.batches))
+        codes += ["unbatched"] * fixed.traits.batches + [WHOLE_SIGNAL] * bool(fixed.span)
+        return list(dict.fromkeys(codes))
 
     @property
     def seems_worth_it(self) -> bool:
@@ -82,7 +88,7 @@ class WhichFix(WhatToChange):
         others = self.summary.measured[1:] if self.current.is_ok else []
         return judge_turns(
             [
-                ("fix" if row.case.fix != self.current.case.fix else "mode", self.current, row)
+                (_changed(self.current.case, row.case)[0], self.current, row)
                 for row in others
                 if paired_rates(self.current, row)
             ]
@@ -163,6 +169,9 @@ class WhichFix(WhatToChange):
                 f"The best single change is to {alone.name}, which saves {duration(alone.seconds)}."
             )
             yield Finding(Topic.ADVICE, "best-single-change", claim, rows=[alone.row])
+        if winner.row.case.span:
+            claim = "That holds only if the program needs no more of its signals."
+            yield Finding(Topic.ADVICE, "needs-no-more", claim, rows=[winner.row])
         if rival := self._in_doubt(least_s=winner.seconds * WORTH_IT):
             yield Finding(Topic.ADVICE, "in-doubt", _unproved(rival), rows=[rival.row])
 
@@ -186,6 +195,14 @@ class WhichFix(WhatToChange):
                 f"An interval is for one fix alone. A verdict allows for all {len(self.savings)} "
                 "that were tried, and so needs more.",
             )
+        winner = self.winner
+        if winner and "reconnects" in winner.codes and self.facts.processes > 1:
+            yield caveat(
+                "many-processes",
+                f"{self.facts.processes:,} processes logged in. To keep the connection, one must "
+                "do the work of many. That also spares their start-up, which was not measured.",
+            )
+        yield from not_ranged(self.summary)
         yield from self.about_our_waits()
         yield from (
             caveat("left-out", text) for text in what_was_left_out(self.summary.result.plan)
@@ -225,7 +242,7 @@ class WhichFix(WhatToChange):
         new = winner.row.columns if winner else old
         return {
             "recommendation": " ".join(self.answer.sentences),
-            "changes": {axis: new[axis] for axis in ("fix", "mode") if new[axis] != old[axis]},
+            "changes": {axis: new[axis] for axis in _AXES if new[axis] != old[axis]},
             "ratio": asdict(winner.comparison.ratio) if winner else None,
             "adopt": self._example(winner) if winner else [],
             "saves_s": winner.seconds if winner else None,
@@ -236,6 +253,8 @@ class WhichFix(WhatToChange):
                     "code": "+".join(each.codes),
                     "fix": each.row.case.fix,
                     "mode": each.row.case.mode,
+                    "time_range": each.row.case.time_range,
+                    "resample": each.row.case.resample,
                     "saves_s": each.seconds,
                     "low_s": each.low,
                     "high_s": each.high,
@@ -263,6 +282,9 @@ class WhichFix(WhatToChange):
 
     def _example(self, winner: Saving) -> list[str]:
         """The diagnosis's code for the last change that won. Each such keeps its connection."""
+        if winner.row.case.span:
+            with_times = replace(winner.row.record, case=replace(winner.row.case, include="time"))
+            return lines_for_parts(self.summary.result, replace(winner.row, record=with_times))
         examples = self.summary.result.plan.examples
         shown = next((code for code in reversed(winner.codes) if examples.get(code)), None)
         return [f"# An example of the fix for {shown}:", *examples[shown]] if shown else []
@@ -294,12 +316,24 @@ def changes_in_words(recorded: Case, fixed: Case) -> list[str]:
     if fixed.mode != recorded.mode:
         batching = "use a thin client's getMany" if recorded.traits.reads_files else "use getMany"
         words.append(batching if fixed.traits.batches else f"use a {fixed.mode} client")
-    return words or [fix_in_words(fixed.fix)]
+    return words + _part_in_words(fixed) or [fix_in_words(fixed.fix)]
+
+
+def _part_in_words(case: Case) -> list[str]:
+    words = [f"only the times {case.time_range}"] * (case.time_range != WHOLE)
+    words += [f"at steps of {case.resample}"] * (case.resample != WHOLE)
+    return [f"read {' '.join(words)}"] if words else []
+
+
+def _changed(recorded: Case, fixed: Case) -> list[str]:
+    return [axis for axis in _AXES if getattr(recorded, axis) != getattr(fixed, axis)]
 
 
 def _parts(recorded: Case, fixed: Case) -> frozenset[str]:
-    """Its fixes, and its mode if that is another."""
-    return frozenset([*fixes_in(fixed.fix), *{fixed.mode} - {recorded.mode}])
+    """Its fixes, its mode if that is another, and the part of the signals that it reads."""
+    return frozenset(
+        [*fixes_in(fixed.fix), *{fixed.mode} - {recorded.mode}, *_part_in_words(fixed)]
+    )
 
 
 def _unproved(saving: Saving) -> str:

@@ -1,5 +1,6 @@
 """A recording as one server holds it: what each case's clients are given to do there."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -14,11 +15,13 @@ from mdsbench.engines.base import Engine, EngineSession, Target, data_of
 from mdsbench.engines.tree_paths import Term, terms_of
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.axes import Case
+from mdsbench.model.spans import Span
 from mdsbench.tdi.syntax import operand
 from mdsbench.workloads.base import Dataset, Probe, probe_each
 from mdsbench.workloads.replay.dealing import deal
 from mdsbench.workloads.replay.fixes import visits_in
 from mdsbench.workloads.replay.node_records import Fetch, NodeRecord, records_of
+from mdsbench.workloads.replay.parts import Parts
 from mdsbench.workloads.replay.program import Conversation, Program
 
 
@@ -45,10 +48,11 @@ class RecordedRequests(Dataset):
     """A program's reads as expressions. It looks first at whatever could do harm on this server."""
 
     program: Program
+    parts: Parts
     has_own_process: bool = False
     _records: dict[Fetch, NodeRecord | None] = field(default_factory=dict)
-    _rehearsed: set[int] = field(default_factory=set)
-    _valueless: set[int] = field(default_factory=set)
+    _rehearsed: dict[Span, set[int]] = field(default_factory=lambda: defaultdict(set))
+    _valueless: dict[Span, set[int]] = field(default_factory=lambda: defaultdict(set))
 
     def task(
         self, case: Case, target: Target, shots: Sequence[int], machines: Mapping[str, Probe]
@@ -57,12 +61,19 @@ class RecordedRequests(Dataset):
         conversations = self.program.conversations
         if self.program.facts.is_of_files:
             conversations = self._as_signals(case, target, probe, until)
-        hands = deal(conversations, case, until, self._valueless)
+        if case.span and target.is_old:
+            raise MdsbenchError(
+                f"{target.server} is older than MDSplus 7.79, where a time context may harm "
+                "other users. Drop --time-range and --resample"
+            )
+        valueless = self._valueless[case.span]
+        in_part = partial(self.parts.applied, case, target, probe)
+        hands = deal(conversations, case, until, valueless, in_part)
         # Taking a read out of a getMany may let another one in.
-        while not case.traits.reads_files and self._rehearse(hands, target, probe):
-            hands = deal(conversations, case, until, self._valueless)
+        while not case.traits.reads_files and self._rehearse(hands, case.span, target, probe):
+            hands = deal(conversations, case, until, valueless, in_part)
         steps = (step for hand in hands for step in hand)
-        if any(isinstance(s, Read) and s.items and s.key in self._valueless for s in steps):
+        if any(isinstance(s, Read) and s.items and s.key in valueless for s in steps):
             raise MdsbenchError(
                 "an item of the program's own getMany has no value on this server, which would "
                 "crash mdsip. Check that the server holds the same data"
@@ -82,12 +93,12 @@ class RecordedRequests(Dataset):
             raise MdsbenchError(f"mode {case.mode} gives no rate, since {why}")
         return conversations
 
-    def _rehearse(self, hands: list[list[Step]], target: Target, probe: Probe) -> bool:
+    def _rehearse(self, hands: list[list[Step]], span: Span, target: Target, probe: Probe) -> bool:
         """Returns whether any item was new."""
-        scripts = scripts_for(hands, self._rehearsed)
+        scripts = scripts_for(hands, self._rehearsed[span])
         answers = probe_each(probe, partial(valueless_in, target), scripts)
-        self._valueless.update(*(found for _, found in answers))
-        self._rehearsed.update(*map(keys_in, scripts))
+        self._valueless[span].update(*(found for _, found in answers))
+        self._rehearsed[span].update(*map(keys_in, scripts))
         return bool(scripts)
 
 

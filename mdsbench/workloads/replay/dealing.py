@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import replace
 
 from mdsbench.clients.script import Pause, Read, Step
@@ -17,10 +17,12 @@ def deal(
     case: Case,
     until: float = math.inf,
     valueless: Container[int] = (),
+    in_part: Callable[[list[list[Step]]], list[list[Step]]] = list,
 ) -> list[list[Step]]:
     """Each client's steps, after the case's fixes. There are never more hands than connections.
 
     Only what the program began by `until` is dealt, and no key in `valueless` enters a getMany.
+    `in_part` rewrites the hands to read the case's time range or step.
     """
     conversations = _first(conversations, until)
     hands: list[list[Step]] = [[] for _ in range(min(case.clients, len(conversations)))]
@@ -33,6 +35,7 @@ def deal(
         hands[number] += [step for step, _ in kept]
         bisect.insort(loads, (seconds + sum(each for _, each in kept), number))
     hands = _with_repeats_marked([fixes.applied(hand, fixes_in(case.fix)) for hand in hands])
+    hands = in_part(hands)
     if case.traits.batches:
         return [fixes.batched(hand, case.batch, valueless) for hand in hands]
     return hands

@@ -80,8 +80,20 @@ def _without_failures(steps: list[Step]) -> list[Step]:
 
 
 def _without_repeats(steps: list[Step]) -> list[Step]:
-    first = {each.key: n for n, each in reversed(list(enumerate(steps))) if isinstance(each, Read)}
-    return _without(steps, [isinstance(s, Read) and first[s.key] < n for n, s in enumerate(steps)])
+    return _without(steps, list(_are_repeats(steps)))
+
+
+def _are_repeats(steps: list[Step]) -> Iterator[bool]:
+    """`dim_of(_sig)` repeats only if `_sig` does, though two signals may share their times."""
+    numbers: dict[object, int] = {}
+    held: dict[str, int] = {}
+    for step in steps:
+        if not isinstance(step, Read):
+            yield False
+            continue
+        asked = step.key, *(held.get(name) for name in sorted(step.expression.uses))
+        yield asked in numbers
+        held |= dict.fromkeys(step.expression.sets, numbers.setdefault(asked, len(numbers)))
 
 
 def _without(steps: list[Step], are_needless: list[bool]) -> list[Step]:

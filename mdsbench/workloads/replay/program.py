@@ -20,6 +20,7 @@ from mdsbench.tdi.reads import NotAReadError, UnknownFunctionError, examine
 from mdsbench.workloads.replay import file_work
 from mdsbench.workloads.replay.left_out import Amount, LeftOut
 from mdsbench.workloads.replay.node_reads import NodeRead, Records, judged, left_out, node_reads
+from mdsbench.workloads.replay.parts import with_meaning
 from mdsbench.workloads.replay.screening import Refusal, Screen
 
 _MOST_SIGNALS, _LONGEST_TEXT = 1000, 200
@@ -183,6 +184,8 @@ class Program:
                 number, key = self._signal_of(step, request), self._key_of(step, request)
                 size = max(request.answer_bytes, request.received_bytes)
                 step = replace(step, signal=number, key=key, received_bytes=size)
+            if isinstance(step, Read):
+                step = with_meaning(step, self.secrecy.masked(request))
             if step:
                 conversation.add(step, request.started, request.seconds)
         return conversation

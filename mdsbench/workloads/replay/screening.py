@@ -88,12 +88,8 @@ class Screen:
         if not kept:
             return None
         items = tuple(read for _, read in kept)
-        queries: list[Descriptor] = [
-            {"name": str(place), "exp": each.expression.text, "args": list(each.arguments)}
-            for place, each in enumerate(items)
-        ]
         try:
-            packed = np.frombuffer(serial.pack(queries), np.uint8)
+            packed = packed_items(items)
         except (BuiltinError, KeyError):
             raise NotAReadError("has an argument that cannot be sent again") from None
         size = None
@@ -141,6 +137,14 @@ class Screen:
         if _WITHHELD in text.lower():
             self._spoiled |= self._known
         self._lost |= contexts_in(text)
+
+
+def packed_items(items: tuple[Read, ...]) -> Argument:
+    queries: list[Descriptor] = [
+        {"name": str(place), "exp": each.expression.text, "args": list(each.arguments)}
+        for place, each in enumerate(items)
+    ]
+    return np.frombuffer(serial.pack(queries), np.uint8)
 
 
 def can_be_an_item(arguments: tuple[Argument, ...]) -> bool:

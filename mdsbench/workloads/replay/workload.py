@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +22,13 @@ from mdsbench.clients.script import (
     Step,
     reads_in,
 )
-from mdsbench.engines.base import Engine, Target
+from mdsbench.engines.base import ANY_TREE, Engine, Target
+from mdsbench.engines.installation import HOW_TO_GET_IT
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.address import parse_address
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.modes import MODES
-from mdsbench.model.plan import Plan
+from mdsbench.model.plan import Plan, Signal
 from mdsbench.model.recording import Recording, Shot
 from mdsbench.model.replay import MOST_DIFFERENT, NEW_ERROR, NO_FIX, fix_in_words
 from mdsbench.model.result import Work
@@ -38,12 +41,14 @@ from mdsbench.workloads.base import Dataset, Demand, Probe, Workload
 from mdsbench.workloads.own_data import why_no_own_trees
 from mdsbench.workloads.replay.datasets import RecordedFiles, RecordedRequests
 from mdsbench.workloads.replay.dealing import deal
+from mdsbench.workloads.replay.parts import Parts, long_reads
 from mdsbench.workloads.replay.program import (
     Program,
     busiest_server,
     shots_in,
     why_one_server_is_not_enough,
 )
+from mdsbench.workloads.spans import why_no_part
 
 MOST_REQUESTS = 250_000
 """Every client host is sent all the requests of a round, and holds them in memory."""
@@ -56,7 +61,7 @@ class Replay(Workload):
     kind = "recording"
     chosen_by = "replay"
     settings = ("allow_functions",)
-    borrowed_axes = ("requests",)
+    borrowed_axes = ("requests", "time_range", "resample")
     uses_own_paths = True
 
     @classmethod
@@ -110,7 +115,11 @@ class Replay(Workload):
                 "`mdsbench show` gives the errors. Mend the program, and record it again"
             )
         notes = list(self.program.recording.gaps)
-        return replace(self.plan, signals=self.program.signals, replay=facts, notes=notes)
+        signals = self.program.signals
+        if any(case.span for case in cases):
+            signals = list(dict.fromkeys([*signals, *_long_signals(self.program)]))
+        facts = replace(facts, processes=len(self.program.recording.processes))
+        return replace(self.plan, signals=signals, replay=facts, notes=notes)
 
     @property
     def trees(self) -> list[str]:
@@ -154,7 +163,23 @@ class Replay(Workload):
         demands = _demands(self.program, self._as_dealt(case))
         return sum(2 * d.connections + d.opens + d.requests + d.evaluations for d in demands)
 
+    def recorded_seconds(self, case: Case) -> list[float]:
+        """What each request cost the program, in order, with the login or pause before it."""
+        seconds, owed_s = [], 0.0
+        timed = (
+            zip(each.began, each.seconds, each.steps, strict=True)
+            for each in self.program.conversations
+        )
+        for _, step_s, step in sorted(chain.from_iterable(timed), key=itemgetter(0)):
+            owed_s += step_s if case.pauses == "on" or not isinstance(step, Pause) else 0
+            if not isinstance(step, Connect | Pause):
+                seconds.append(owed_s)
+                owed_s = 0
+        return seconds
+
     def why_other_work(self, case: Case, tally: Tally) -> str | None:
+        if case.span and (why := why_no_part(self.plan.signals, case, tally)):
+            return why
         demands = _demands(self.program, self._as_dealt(case))
         entries = sorted(tally.ledger.signals.values(), key=lambda each: -each.other_bytes)
         errors = tally.errors.get(NEW_ERROR)
@@ -178,11 +203,15 @@ class Replay(Workload):
     def unsupported(self, case: Case, engine: Engine) -> str | None:
         program = self.program
         if program.facts.plays_files(case.traits):
+            if case.span:
+                return "a distributed program's file operations have no times. Give --mode thin"
             if case.uses_udt or (case.server and not parse_address(case.server).is_tcp):
                 return "a distributed program's file operations are replayed only over TCP"
             return self.why_idle(case)
         if case.traits.reads_files and TREE_OPEN in program.calls:
             return f"mode {case.mode} cannot follow a TreeOpen that is part of a longer expression"
+        if case.span and self.plan.settings.archive and ANY_TREE not in engine.features:
+            return f"a time range or resampling needs real MDSplus. {HOW_TO_GET_IT}"
         if program.facts.is_of_files and (why := _why_not_as_signals(program, case.requests)):
             return f"mode {case.mode} gives no rate, since {why}"
         return why_no_own_trees(case, engine, self.plan.settings) or self.why_idle(case)
@@ -195,6 +224,8 @@ class Replay(Workload):
             return f"nothing in {where} gains from the fix: {fix_in_words(case.fix)}"
         if case.traits.batches and effort == self.effort(replace(case, mode="thin")):
             return f"no more reads in {where} can share a getMany"
+        if case.span and not _reads_a_long_signal(self.program, case.requests):
+            return f"no read in {where} is known to be of a long signal"
         return None
 
     def find(self, mode: str, target: Target, probe: Probe) -> Dataset:
@@ -203,7 +234,7 @@ class Replay(Workload):
             is_moved = bool(settings.tree_path) or target.server != self.program.server
             return RecordedFiles(self.program, is_moved)
         if MODES[mode].reads_files:
-            return RecordedRequests(self.program)
+            return RecordedRequests(self.program, self._parts)
         has_batches = self.program.has_get_many
         if target.is_old and (has_batches or self.program.calls & {"settimecontext", TREE_OPEN}):
             raise MdsbenchError(
@@ -212,7 +243,12 @@ class Replay(Workload):
             )
         if has_batches or MODES[mode].batches:
             probe(partial(probes.try_get_many, target))
-        return RecordedRequests(self.program, target.shared_server and _forks(target, probe))
+        has_own_process = target.shared_server and _forks(target, probe)
+        return RecordedRequests(self.program, self._parts, has_own_process)
+
+    @cached_property
+    def _parts(self) -> Parts:
+        return Parts(self.plan)
 
     def _as_dealt(self, case: Case) -> Case:
         """The case with only the axes that decide its clients' steps."""
@@ -267,6 +303,16 @@ def _hands(program: Program, case: Case) -> list[list[Step]]:
     if program.facts.is_of_files and not program.facts.plays_files(case.traits):
         conversations, _ = program.as_signals({}, until)
     return deal(conversations, case, until)
+
+
+@functools.lru_cache(maxsize=1)
+def _long_signals(program: Program) -> list[Signal]:
+    return list(dict.fromkeys(each for _, each in long_reads(_hands(program, Case(clients=1)))))
+
+
+@functools.lru_cache(maxsize=16)
+def _reads_a_long_signal(program: Program, requests: int) -> bool:
+    return any(long_reads(_hands(program, Case(clients=1, requests=requests))))
 
 
 @functools.lru_cache(maxsize=256)
