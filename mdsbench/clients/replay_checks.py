@@ -35,12 +35,15 @@ def outcome_of(read: Read, answer: Any) -> ReplayedAnswer:
     if answer is None:
         return ReplayedAnswer()
     array = as_array(answer)
+    # Serialized bytes may hold stray pointers, so it is the value in them that counts.
+    inner = _unpacked(array) if read.wrapper and read.wrapper.is_serialized else array
     if read.items:
-        return _of_items(read, _errors_in(read, array), array.nbytes, is_size_exact=True)
-    if error := _if_another_part(read, array):
+        return _of_items(read, _errors_in(read, inner), array.nbytes, is_size_exact=True)
+    if error := _if_another_part(read, inner):
         return ReplayedAnswer(error=error)
     is_comparable = not (read.expression.varies or read.expression.changes_context)
-    value = digest(array) if is_comparable else ""
+    is_plain = isinstance(inner, np.ndarray | np.generic | str)
+    value = digest(as_array(inner)) if is_comparable and is_plain else ""
     # The libraries differ on whether text keeps its padding.
     return ReplayedAnswer(array.nbytes, None, value, is_size_exact=array.dtype.kind != "S")
 
@@ -82,6 +85,8 @@ def _of_items(
 
 
 def _if_another_part(read: Read, value: Any) -> Exception | None:
+    if read.wrapper and not read.wrapper.is_serialized:  # MdsLib has the type converted.
+        return None
     if read.digest and isinstance(value, np.ndarray) and digest(as_array(value)) != read.digest:
         return AnswerError("it is not the part that was checked against the whole signal")
     return None
@@ -89,20 +94,25 @@ def _if_another_part(read: Read, value: Any) -> Exception | None:
 
 def _errors_in(read: Read, packed: Any) -> dict[str, Exception]:
     # An answer with types that we cannot unpack still shows a new error, by its size.
+    answers = _unpacked(packed)
+    errors: dict[str, Exception] = {}
+    for place, item in enumerate(read.items if isinstance(answers, dict) else ()):
+        match answers.get(str(place)):
+            case {"error": text}:
+                errors[str(place)] = AnswerError(str(text))
+            case {"value": value} if error := _if_another_part(item, value):
+                errors[str(place)] = error
+    return errors
+
+
+def _unpacked(packed: Any) -> Any:
+    """It is None if the bytes hold a type that we cannot unpack."""
     with suppress(BuiltinError):
-        answers = serial.unpack(np.ravel(packed).data.cast("B"))
-        if isinstance(answers, dict):
-            errors: dict[str, Exception] = {}
-            for place, item in enumerate(read.items):
-                match answers.get(str(place)):
-                    case {"error": text}:
-                        errors[str(place)] = AnswerError(str(text))
-                    case {"value": value} if error := _if_another_part(item, value):
-                        errors[str(place)] = error
-            return errors
-    return {}
+        return serial.unpack(np.ravel(packed).data.cast("B")) if packed is not None else None
+    return None
 
 
 def _name_of(read: Read) -> str:
-    text = f"a getMany of {len(read.items)}" if read.items else read.expression.text[:60]
+    text = (read.wrapper.as_written if read.wrapper else read.expression.text)[:60]
+    text = f"a getMany of {len(read.items)}" if read.items else text
     return f"{text} of {read.shot.tree} {read.shot.number}" if read.shot else text

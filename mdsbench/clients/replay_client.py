@@ -13,12 +13,24 @@ from mdsbench.clients.pass_client import PassClient
 from mdsbench.clients.reader import value_or_error
 from mdsbench.clients.replay_checks import ReplayedAnswer
 from mdsbench.clients.requests import ReadRequest
-from mdsbench.clients.script import Batch, Close, Connect, Hands, Open, Pause, Read, Step, reads_in
+from mdsbench.clients.script import (
+    Batch,
+    Close,
+    Connect,
+    Hands,
+    KeepExtremes,
+    Open,
+    Pause,
+    Read,
+    Step,
+    reads_in,
+)
 from mdsbench.engines.base import EngineSession
 from mdsbench.model.modes import MODES
 from mdsbench.model.recording import Shot
 from mdsbench.model.replay import NEW_ERROR
 from mdsbench.model.tally import DISCONNECTED, Ledger, SignalTotal
+from mdsbench.tdi.wrappers import KEEP_EXTREMES
 
 
 class ReplayClient(PassClient):
@@ -67,8 +79,17 @@ class ReplayClient(PassClient):
                     session = self._connection.connect()
                     with self._connection.step("close"):
                         value_or_error(session, expression.text, *arguments)
+            case KeepExtremes() if self._is_alone_in_its_process:
+                session = self._connection.connect()
+                with self._connection.step("open"):
+                    value_or_error(session, KEEP_EXTREMES)
             case Read() | Batch():
                 self._read(step)
+
+    @property
+    def _is_alone_in_its_process(self) -> bool:
+        is_shared = self._job.target.shared_server and not self._hands.has_own_process
+        return self._reads_files or not is_shared
 
     def _connect(self) -> None:
         if not self._is_fresh:
@@ -85,6 +106,8 @@ class ReplayClient(PassClient):
     def _open(self, step: Open) -> None:
         tree, number = step.shot
         try:
+            if step.closes_a_tree_first:
+                self._connection.connect().close_with_next_open()
             self._connection.open(tree, number)
             self._unopened.pop(step.shot, None)
         except CalledOffError:
@@ -144,8 +167,7 @@ class ReplayClient(PassClient):
         """Make the request. Checking its answer is left for when the clock has stopped."""
         if isinstance(step, Batch):
             self._tally.batches += 1
-            texts = [each.expression.text for each in step.reads]
-            values = session.read_many(texts, [each.arguments for each in step.reads])
+            values = session.read_many(*zip(*(each.sent for each in step.reads), strict=True))
             return lambda: list(map(replay_checks.outcome_of, step.reads, values))
         if step.items and self._reads_files:
             parts = [_value(session, item) for item in step.items]
@@ -169,4 +191,5 @@ class ReplayClient(PassClient):
 
 
 def _value(session: EngineSession, read: Read) -> Any:
-    return value_or_error(session, read.expression.text, *read.arguments)
+    text, arguments = read.sent
+    return value_or_error(session, text, *arguments)

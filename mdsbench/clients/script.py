@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from mdsbench.clients.requests import ClientIndex
-from mdsbench.model.recording import Argument, FileOperation, Shot
+from mdsbench.model.recording import Argument, FileOperation, Sent, Shot
 from mdsbench.tdi.ranges import Way
 from mdsbench.tdi.reads import Expression
+from mdsbench.tdi.wrappers import Wrapper
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,12 +31,19 @@ class Open:
     shot: Shot
     failed: bool = False
     """Whether it failed when it was recorded."""
+    closes_a_tree_first: bool = False
+    """jScope's opens do, within the same request."""
 
 
 @dataclass(frozen=True, slots=True)
 class Close:
     expression: Expression
     arguments: tuple[Argument, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class KeepExtremes:
+    """Have resampling give minima and maxima, as jScope does, where no other user would notice."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +66,8 @@ class Read:
     """Whether another request of the round has its value entered in the ledger's fingerprint."""
     items: tuple["Read", ...] = ()
     """What a recorded getMany asks for."""
+    wrapper: Wrapper | None = None
+    """What the program's client library put around the expression."""
     meaning: str = ""
     has_time_context: bool = False
     """These two are as the recording has them. The rest is for a time range or a step."""
@@ -66,6 +76,13 @@ class Read:
     """Of the part that was checked against the whole signal, if this read must give it."""
     way: Way | None = None
     """The first read of a signal in a shot enters its way in the ledger."""
+
+    @property
+    def sent(self) -> Sent:
+        """It is wrapped in every mode, so that all give the same bytes."""
+        if self.wrapper:
+            return self.wrapper.around(self.expression.text, self.arguments)
+        return Sent(self.expression.text, self.arguments)
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +110,7 @@ class FileWork:
     """These two are as in a `Read`."""
 
 
-Step: TypeAlias = Connect | Pause | Open | Close | Read | Batch | FileWork
+Step: TypeAlias = Connect | Pause | Open | Close | KeepExtremes | Read | Batch | FileWork
 
 
 @dataclass(frozen=True)

@@ -89,6 +89,9 @@ class EngineSession(ABC):
         with suppress(Exception):  # Where this fails, so did the setting of one.
             self.read("SetTimeContext(*,*,*)")
 
+    def close_with_next_open(self) -> None:  # noqa: B027
+        """Have the next `open` close the current tree first, where trees stay open otherwise."""
+
     def keep_apart(self) -> None:  # noqa: B027
         """Ask a server whose connections may share their open trees for trees of our own."""
 

@@ -22,6 +22,7 @@ class ThinSession(EngineSession):
     ) -> None:
         self._connection, self._error_for = connection, error_for
         self._is_apart = False
+        self._before_next_open = ""
         self._open = _OPEN_ON_AN_OLD_SERVER if target.is_old else _OPEN
         self._opens_with_arguments = target.opens_with_arguments and not target.is_old
         if target.shared_server:
@@ -36,11 +37,15 @@ class ThinSession(EngineSession):
             self._is_apart = False
             self._connection.closeAllTrees()
 
+    def close_with_next_open(self) -> None:
+        self._before_next_open = "TreeClose();"
+
     def open(self, tree: str, shot: int) -> None:
+        before, self._before_next_open = self._before_next_open, ""
         if self._opens_with_arguments:
-            answer = self._connection.get(_OPEN_WITH_ARGUMENTS, tree, shot)
+            answer = self._connection.get(before + _OPEN_WITH_ARGUMENTS, tree, shot)
         else:
-            answer = self._connection.get(self._open.format(tree, shot))
+            answer = self._connection.get(before + self._open.format(tree, shot))
         status = int(answer.data())
         if not status & 1:
             raise self._error_for(status)

@@ -47,22 +47,27 @@ _TREES = _names("getnci getdbi using")
 _SHIPPED = _names("""
     getnumsegments getsegment getsegmentlimits getsegmentinfo getsegmentscale getextendedattribute
     getdefaultnid treefindnodewild treeabspath ndims getmsg resample deriv
+    getsegmenttimes gettimecontext
 """)
 
 CONTEXT = _names("treeopen treeclose treesetdefault setdefaultnid settimecontext")
 """These change what a connection's later requests mean, and nothing else."""
 VARYING = _names("""
     date_time random current_shot treegetcurrentshot treefilename getenv mdsversion whoami
-    serializeout machine shot_date
+    serializeout machine shot_date allocated treedirname treefindnodetags treefindtagwild
 """)
 """Their values depend on more than the data. What SerializeOut gives may hold stray pointers."""
 
 READS = _SYNTAX | _ARITHMETIC | _ARRAYS | _TEXT | _SIGNALS | _TREES | _SHIPPED | CONTEXT | VARYING
 
+OUTPUTS = {"gettimecontext": 0, "getsegmenttimes": 1, "treefindtagwild": 1}
+"""These reads set the variables that they are given, from the argument in this place on."""
+
 STORED_OPERATORS = _names("comma statement equals equals_first build_slope make_slope")
 """A tree stores these as functions, where a text has only punctuation or a plain record."""
 BY_NAME = _TREES | _names("""
     build_path getsegment getsegmentlimits getsegmentinfo getsegmentscale getextendedattribute
+    getsegmenttimes treefindnodetags
 """)
 """These may reach a node that is named only in a text, and so cannot be looked at beforehand."""
 

@@ -14,9 +14,9 @@ from itertools import pairwise
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.recording import ExpressionEffect
 from mdsbench.tdi import syntax
-from mdsbench.tdi.names import CONSTANTS, CONTEXT, NEVER, READS, STORES, VARYING, WRITERS
+from mdsbench.tdi.names import CONSTANTS, CONTEXT, NEVER, OUTPUTS, READS, STORES, VARYING, WRITERS
 from mdsbench.tdi.requests import CLOSE_ALL, TREE_OPEN, read_only
-from mdsbench.tdi.syntax import Token
+from mdsbench.tdi.syntax import Call, Token
 
 MOST_CHARACTERS = 32_000
 """A message states its text's length in 16 bits, so a far longer one would be read in part."""
@@ -171,6 +171,11 @@ def variables_in(text: str) -> frozenset[str]:
     return frozenset(re.findall(r"(?<![\w$])(?:_|\$[\w$])[\w$]*", text.lower()))
 
 
+def outputs_of(call: Call) -> list[str]:
+    """The arguments that a stock read sets."""
+    return call.arguments[OUTPUTS[call.name] :] if call.name in OUTPUTS else []
+
+
 def contexts_in(text: str) -> set[str]:
     """Which of "tree", "time" and "default" (the node) the text could set. Strings count too."""
     return {name for name, pattern in _CONTEXTS.items() if re.search(pattern, text, re.IGNORECASE)}
@@ -215,6 +220,9 @@ def _checked_calls(text: str, allowed: frozenset[str]) -> frozenset[str]:
             raise NotAReadError(f"calls {call.function.text}")
         if call.name in _MOST_ARGUMENTS and len(call.arguments) > _MOST_ARGUMENTS[call.name]:
             raise NotAReadError(f"has {call.function.text} set a variable on the server")
+        # Such a function assigns to whatever it is given, and a text would define a function.
+        if not all(re.fullmatch(r"_[\w$]*", each) for each in outputs_of(call)):
+            raise NotAReadError(f"has {call.function.text} assign to what is not a variable")
     names = dict.fromkeys(call.name for call in calls)
     if unknown := [name for name in names if name not in READS and name not in allowed]:
         raise UnknownFunctionError(unknown)
@@ -237,6 +245,12 @@ def _variables(tokens: list[Token], text: str) -> tuple[frozenset[str], frozense
     sets: set[str] = set()
     unfinished: list[tuple[str, int]] = []  # Each assignment in hand, with its depth in brackets.
     depth = 0
+    calls = syntax.calls_in(text)
+    # The search for tags also reads its last argument.
+    outputs = {each.lower() for call in calls for each in outputs_of(call)}
+    cursors = {
+        c.arguments[-1].lower() for c in calls if c.name == "treefindtagwild" and c.arguments
+    }
     for token, following in zip(tokens, [*(each.text for each in tokens[1:]), ""], strict=True):
         word = token.word
         depth += (word in syntax.OPENING) - (word in syntax.CLOSING)
@@ -246,13 +260,20 @@ def _variables(tokens: list[Token], text: str) -> tuple[frozenset[str], frozense
             continue
         if following == "=":
             unfinished.append((word, depth))
+        elif word in outputs - cursors and _is_an_output(token, calls):
+            sets.add(word)
         elif word not in sets:
             uses.add(word)
-    sets |= {name for name, _ in unfinished}
+    sets |= {name for name, _ in unfinished} | outputs
     # An assignment may also change a variable that it uses, as in _n++, _n += 1 and _a[0] = 1.
     if re.search(r"\+\+|--|=", syntax.masked(text)):
         sets |= uses
     return frozenset(uses), frozenset(sets)
+
+
+def _is_an_output(token: Token, calls: list[Call]) -> bool:
+    places = (call.bounds[OUTPUTS[call.name] :] for call in calls if call.name in OUTPUTS)
+    return any(bounds and bounds[0] < token.start < bounds[-1] for bounds in places)
 
 
 def is_variable(token: Token, text: str) -> bool:

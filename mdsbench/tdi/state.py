@@ -11,7 +11,7 @@ from mdsbench.model.recording import Argument, Shot
 from mdsbench.model.spans import Span
 from mdsbench.tdi import literals, syntax
 from mdsbench.tdi.names import BY_NAME, CONTEXT, READS
-from mdsbench.tdi.reads import contexts_in, is_variable, read_in, variables_in
+from mdsbench.tdi.reads import contexts_in, is_variable, outputs_of, read_in, variables_in
 from mdsbench.tdi.requests import with_arguments
 
 _OPEN_TREES = 8
@@ -165,9 +165,10 @@ class ConnectionState:
         return text
 
     def _outputs_in(self, text: str) -> frozenset[str]:
-        """The variables that a site's function is given to set: those that no assignment has."""
+        """The variables that a function sets. A site's own is taken to leave assigned ones."""
         held = ((name, self._variables.get(name)) for name in _given_to_own_functions(text))
-        return frozenset(name for name, value in held if not value or value.is_an_output)
+        unassigned = (name for name, value in held if not value or value.is_an_output)
+        return _set_by_stock_reads(text).union(unassigned)
 
     def _filled(self, text: str, outputs: frozenset[str] = frozenset()) -> str:
         tokens = [each for each in _variables_of(text) if each.word not in outputs]
@@ -275,6 +276,11 @@ def _given_to_own_functions(text: str) -> frozenset[str]:
     calls = (call for call in syntax.calls_in(text) if call.name not in READS)
     given = (each.lower() for call in calls for each in call.arguments)
     return frozenset(each for each in given if re.fullmatch(r"_[\w$]*", each))
+
+
+@lru_cache(maxsize=4096)
+def _set_by_stock_reads(text: str) -> frozenset[str]:
+    return frozenset(each.lower() for call in syntax.calls_in(text) for each in outputs_of(call))
 
 
 @lru_cache(maxsize=4096)

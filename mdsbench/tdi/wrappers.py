@@ -44,6 +44,10 @@ _SCOPE_FETCHES = {
 """Each has the type of the range's ends."""
 _SCOPE_PANEL = re.compile(r"\( _ROW = \d+; _COLUMN = \d+; _INDEX = \d+; ([^;]*) ; \)")
 _NO_BOUND = 9e18
+_HOUSEKEEPING = re.compile(r"public fun __\$|[^()]*TreeShr->TreeUsePrivateCtx\(")
+
+KEEP_EXTREMES = "setenv('MDSPLUS_DEFAULT_RESAMPLE_MODE=MinMax')"
+"""jScope sends this after each open. It holds for all the users of the server's process."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,13 +68,18 @@ class Wrapper:
     def around(self, expression: str, arguments: tuple[Argument, ...]) -> Sent:
         """What the library would send for this expression, which a fix may have rewritten."""
         if expression == self.expression:
-            return self.sent
+            return self.sent if self.is_of_jscope else Sent(self.sent.text, arguments)
         return Sent(f"{self.before}{syntax.operand(expression)}{self.after}", arguments)
 
     @property
     def as_written(self) -> str:
         """The expression without the little that jScope and mdsplus-api add inside it."""
         return _tidied(self.expression)
+
+    @property
+    def is_of_jscope(self) -> bool:
+        """Whether it calls one of jScope's routines, which keep their answers in static memory."""
+        return self.expression != self.sent.text and not self.before
 
     @property
     def closes_a_tree_first(self) -> bool:
@@ -84,6 +93,11 @@ def unwrapped(sent: Sent) -> Wrapper:
         return _scope_fetch(sent) or Wrapper(text, arguments, sent)
     found = _taken_apart(text)
     return replace(found, arguments=arguments, sent=Sent(found.sent.text, arguments))
+
+
+def is_housekeeping(text: str) -> bool:
+    """Whether mdsplus-api sent it to set its connection up. It is no read, so it is never sent."""
+    return bool(_HOUSEKEEPING.match(text))
 
 
 @lru_cache(maxsize=4096)

@@ -34,10 +34,13 @@ class Amount:
             self.seconds + other.seconds,
         )
 
+    def __sub__(self, other: "Amount") -> "Amount":
+        return self + Amount(-other.round_trips, -other.received_bytes, -other.seconds)
+
 
 class LeftOut:
     def __init__(self) -> None:
-        self._amount = Amount()
+        self._amount, self._aside = Amount(), Amount()
         self._skipped: dict[str, Skipped] = {}
         self._unknown: dict[str, None] = {}
 
@@ -50,6 +53,10 @@ class LeftOut:
             reason = "is skipped for yet another reason"
         self._skipped.setdefault(reason, Skipped(reason, 0, example[:_LONGEST_TEXT])).count += 1
 
+    def set_aside(self, amount: Amount) -> None:
+        """Of what was added, this is no part of the reading. So only its time counts against it."""
+        self._aside += Amount(amount.round_trips, amount.received_bytes)
+
     @property
     def skipped(self) -> list[Skipped]:
         return sorted(self._skipped.values(), key=lambda each: -each.count)
@@ -60,7 +67,7 @@ class LeftOut:
 
     def why_other_work(self, whole: Amount) -> str | None:
         """Says how much of `whole` is left out and why, if it is too much for a rate."""
-        part = self._amount
+        part, whole = self._amount - self._aside, whole - self._aside
         shares = [
             (part.round_trips / (whole.round_trips or 1), MOST_DIFFERENT, "round trips"),
             (part.received_bytes / (whole.received_bytes or 1), MOST_DIFFERENT, "bytes"),

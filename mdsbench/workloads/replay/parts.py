@@ -40,6 +40,8 @@ def long_reads(hands: list[list[Step]]) -> Iterator[tuple[int, Signal]]:
 
 
 def _signal_of(read: Read, shot: Shot | None) -> Signal | None:
+    if read.wrapper and read.wrapper.is_of_jscope:  # It has the server thin the signal out.
+        return None
     subject = subject_of(read.meaning)
     if read.failed or read.expression.changes_context or not (shot and 0 < len(subject) < _LONGEST):
         return None

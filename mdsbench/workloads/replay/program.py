@@ -69,6 +69,7 @@ class Program:
         self.trees = sorted({shot.tree for shot in shots_in(steps)})
         self.reads = [step for step in steps if isinstance(step, Read)]
         self.calls = {name for read in self.reads for name in read.expression.calls}
+        self.is_of_jscope = any(each.wrapper and each.wrapper.is_of_jscope for each in self.reads)
         self.has_get_many = any(read.items for read in self.reads)
         self.workers = min(len(self.conversations) or 1, _most_at_once(self._sent))
         """The most requests that the program had under way at once."""
@@ -85,6 +86,12 @@ class Program:
             unknown_functions=self._left_out.unknown_functions,
             is_of_files=mode == "distributed",
         )
+
+    @property
+    def only_writes(self) -> bool:
+        requests = [request for each in self._connections for request in each.requests]
+        has_reads = self.reads or any(each.kind is RequestKind.NODE for each in requests)
+        return not has_reads and any(each.writes for each in requests)
 
     @property
     def round_trips_in_a_read(self) -> float:
@@ -149,6 +156,8 @@ class Program:
                 self._left_out.add(
                     self._shown(refused), str(why), Amount.of([request], share), unknown
                 )
+            if refusals and not step and screen.is_aside(request):
+                self._left_out.set_aside(Amount.of([request]))
             if step or not refusals:
                 self._sent.append(request)
             yield request, step
@@ -198,7 +207,9 @@ class Program:
         name = text = request.expression[:_LONGEST_TEXT]
         if isinstance(read, Read):
             first = read.items[0] if read.items else read
-            name = text = first.expression.text[:_LONGEST_TEXT]
+            name = text = (request.expression if first.wrapper else first.expression.text)[
+                :_LONGEST_TEXT
+            ]
             if words := [each for each in first.arguments if isinstance(each, str)]:
                 name = f"{text} with {', '.join(words)}"[:_LONGEST_TEXT]
             if read.items:
@@ -278,8 +289,9 @@ def _question(step: Step) -> Hashable:
     if isinstance(step, FileWork):
         return tuple((each.opcode, each.file, each.words) for each in step.operations)
     if isinstance(step, Read):
-        sent = (np.asarray([] if each is None else each) for each in step.arguments)
-        return step.shot, step.expression.text, *((a.dtype.str, a.shape, a.tobytes()) for a in sent)
+        text, arguments = step.sent
+        sent = (np.asarray([] if each is None else each) for each in arguments)
+        return step.shot, text, *((a.dtype.str, a.shape, a.tobytes()) for a in sent)
     return type(step).__name__
 
 

@@ -8,10 +8,12 @@ import numpy as np
 
 from mdsbench.builtin import BuiltinError, serial
 from mdsbench.builtin.descriptors import Descriptor
-from mdsbench.clients.script import Close, Open, Read
+from mdsbench.clients.script import Close, KeepExtremes, Open, Read, Step
 from mdsbench.model.recording import Argument, Item, Request, RequestKind, Shot
 from mdsbench.tdi.reads import Expression, NotAReadError, contexts_in, examine, variables_in
-from mdsbench.tdi.requests import command_in, without_usual_resampling
+from mdsbench.tdi.requests import command_in, gives_a_status, without_usual_resampling
+from mdsbench.tdi.syntax import calls_in, masked
+from mdsbench.tdi.wrappers import KEEP_EXTREMES, Wrapper, is_housekeeping, unwrapped
 
 _GET_MANY = "GetManyExecute($)"
 # The name goes into the text of a request, so it may hold nothing that ends a string.
@@ -20,6 +22,8 @@ _WITHHELD = "dblogin(_)"
 """All that a recording keeps of a database login that named a variable."""
 _MOST_ARGUMENTS_OF_AN_ITEM = 15
 """The server evaluates no item of a getMany that has more, and then uses a stray pointer."""
+_STATUS = 12
+"""The size of a status, once it is serialized. An error's text is longer."""
 
 Refusal = tuple[Request | Item, NotAReadError]
 """A request or a getMany's item, and why it is not sent."""
@@ -38,8 +42,16 @@ class Screen:
         """Whether one of the site's own functions has run, which may set any variable."""
         self._lost: set[str] = set()
         """The contexts that a skipped request may have set."""
+        self._cursors: set[str] = set()
+        """The variables that hold 0, or the place that a search for tags has come to."""
 
-    def step_for(self, request: Request, refusals: list[Refusal]) -> Open | Close | Read | None:
+    def is_aside(self, request: Request) -> bool:
+        """Whether the program's other reads are the same work without this request."""
+        is_lost = request.status is None or request.shot in self._fatal_shots
+        is_a_login = request.expression.lower().startswith("dblogin(")
+        return is_lost or request.writes or is_a_login or is_housekeeping(request.expression)
+
+    def step_for(self, request: Request, refusals: list[Refusal]) -> Step | None:
         """Adds to `refusals` whatever it leaves out."""
         try:
             return self._step_for(request, refusals)
@@ -52,35 +64,39 @@ class Screen:
             refusals.append((request, error))
             return None
 
-    def _step_for(self, request: Request, refusals: list[Refusal]) -> Open | Close | Read | None:
+    def _step_for(self, request: Request, refusals: list[Refusal]) -> Step | None:
         if request.status is None:
             raise NotAReadError("got no answer, and may have crashed the server")
         if request.shot in self._fatal_shots:
             raise NotAReadError("is of a shot in which the server stopped answering")
         if not request.is_whole:
             raise NotAReadError("has an argument that the recording could not keep")
-        command = command_in(request.expression)
-        request = replace(
-            request, expression=request.as_sent.text, arguments=request.as_sent.arguments
-        )
+        if request.as_sent.text == KEEP_EXTREMES:
+            return KeepExtremes()
+        wrapper = unwrapped(request.as_sent)
+        command = command_in(wrapper.expression)
         if request.kind is RequestKind.OPEN and request.shot and command and command.is_plain_open:
-            return self._open(request, request.shot)
-        if request.kind is RequestKind.GET_MANY and request.expression.lower() == _GET_MANY.lower():
-            return self._get_many(request, refusals)
-        text, arguments = without_usual_resampling(request.expression, request.arguments)
+            return self._open(request, request.shot, wrapper)
+        if request.kind is RequestKind.GET_MANY and wrapper.expression.lower() == _GET_MANY.lower():
+            read = self._get_many(request, refusals)
+            return read and replace(read, wrapper=wrapper if request.sent else None)
+        text, arguments = without_usual_resampling(wrapper.expression, wrapper.arguments)
         expression = self._examine(text)
         if request.kind is RequestKind.CLOSE:
             return Close(expression, arguments)
-        size = None if request.failed else request.answer_bytes
-        return Read(expression, arguments, request.shot, request.failed, size)
+        # A status that came as a value was no error to the client, and will be none to ours.
+        failed = request.failed and not (gives_a_status(text) and request.answer_bytes <= _STATUS)
+        size = None if failed else request.answer_bytes
+        read = Read(expression, arguments, request.shot, failed, size)
+        return replace(read, wrapper=wrapper) if wrapper.expression != wrapper.sent.text else read
 
-    def _open(self, request: Request, shot: Shot) -> Open:
+    def _open(self, request: Request, shot: Shot, wrapper: Wrapper) -> Open:
         """Only the tree's name and the number are used, and never the recorded text."""
         if not (_TREE.fullmatch(shot.tree) and -(2**31) <= shot.number < 2**31):
             raise NotAReadError("opens a tree whose name or shot is not valid")
         if not request.failed:
             self._lost -= {"tree", "default"}
-        return Open(shot, request.failed)
+        return Open(shot, request.failed, wrapper.closes_a_tree_first)
 
     def _get_many(self, request: Request, refusals: list[Refusal]) -> Read | None:
         """The request is packed anew from the items that were judged, so it holds no other."""
@@ -119,6 +135,7 @@ class Screen:
             raise NotAReadError("depends on a default node that a skipped request set")
         if spoiled := expression.uses & self._spoiled:
             raise NotAReadError(f"needs {min(spoiled)} from a skipped request")
+        self._follow_cursors(expression)
         unknown = expression.uses - self._known
         if expression.calls_own_function:  # It may set the variables that it is given.
             expression = replace(expression, sets=expression.sets | variables_in(text))
@@ -130,6 +147,23 @@ class Screen:
         self._spoiled -= expression.sets
         self._lost -= contexts_in(text)
         return expression
+
+    def _follow_cursors(self, expression: Expression) -> None:
+        """TreeFindTagWild takes its third argument for an address, so no number may get there."""
+        if not expression.uses and not expression.sets:
+            return
+        code = masked(expression.text).lower()
+        searches = (call for call in calls_in(code) if call.name == "treefindtagwild")
+        given = [name for call in searches for name in call.arguments[2:3]]
+        for name in variables_in(code):
+            uses = len(re.findall(rf"(?<![\w$]){re.escape(name)}(?![\w$])", code))
+            zeroed = rf"(?:^|;)\s*{re.escape(name)}\s*=\s*0q?\s*(?=;|$)"
+            if uses > given.count(name) + (resets := len(re.findall(zeroed, code))):
+                self._cursors.discard(name)
+            elif resets and name not in expression.uses:
+                self._cursors.add(name)
+        if not self._cursors.issuperset(given):
+            raise NotAReadError("searches for tags from a place that may be no valid address")
 
     def _spoil(self, text: str) -> None:
         # A skipped request that only passes a variable on may still change it.

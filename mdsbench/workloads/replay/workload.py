@@ -104,6 +104,10 @@ class Replay(Workload):
                 f"the recording has {facts.requests:,} requests, and a round replays at most "
                 f"{MOST_REQUESTS:,}. Give --requests {MOST_REQUESTS} for its first part"
             )
+        if self.program.only_writes:
+            raise MdsbenchError(
+                "the program only writes, and a replay never does. `mdsbench show` diagnoses it"
+            )
         if why := self.program.why_other_work:
             raise MdsbenchError(f"the replay gives no rate, since {why}. {_INSTEAD}")
         steps = [step for each in self.program.conversations for step in each.steps]
