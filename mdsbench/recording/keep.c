@@ -12,6 +12,8 @@ enum io { OPEN = 1, CLOSE, LSEEK, READ, WRITE, LOCK, EXISTS, READ_X = 10, OPEN_O
 #define LARGEST_REMARK 4200 /* An error's text, or a path. */
 #define FINGERPRINTED 1024
 #define SERIALIZED_STATUS 12
+#define SERIALIZER "serializeout("
+#define ARRAY_HEAD 16
 #define EVENT 99
 
 /* A node's record in .characteristics may hold its value, but only after its flags and length. */
@@ -184,8 +186,13 @@ void expect_answer(struct connection *connection)
 {
     if (is_io(&connection->request.header))
         connection->keeping = keeping_for_io(connection);
-    else if (connection->request.header.position == 0)
-        connection->keeping = keeping_for_expression(&connection->request);
+    else if (connection->request.header.position == 0) {
+        const struct message *request = &connection->request;
+        connection->keeping = keeping_for_expression(request);
+        connection->is_serialized =
+            request->kept_size > strlen(SERIALIZER) &&
+            !strncasecmp((const char *)request->kept, SERIALIZER, strlen(SERIALIZER));
+    }
 }
 
 static size_t table_size(const struct message *answer)
@@ -222,6 +229,18 @@ static void keep_item_facts(struct message *answer, const unsigned char *data, s
         if (to == end)
             break;
     }
+}
+
+/* Java has a getMany's answer serialized once more, which puts an array's head before it. */
+static void keep_item_facts_after(size_t head, struct message *answer, const unsigned char *data,
+                                  size_t size)
+{
+    size_t seen = answer->seen, at = payload_seen(answer), skipped = at < head ? head - at : 0;
+    if (skipped >= size)
+        return;
+    answer->seen = seen + skipped - head;
+    keep_item_facts(answer, data + skipped, size - skipped);
+    answer->seen = seen;
 }
 
 static void blank_out_values(struct message *answer)
@@ -275,7 +294,7 @@ void keep_of_answer(struct connection *connection, const unsigned char *data, si
     else if (keeping == NODE_FACTS)
         keep_start(answer, NODE_FACTS_SIZE, data, size);
     else if (keeping == ITEM_FACTS && !is_error(&answer->header))
-        keep_item_facts(answer, data, size);
+        keep_item_facts_after(connection->is_serialized ? ARRAY_HEAD : 0, answer, data, size);
 }
 
 /* The same .tree file comes with every open, so each process stores it only once. */

@@ -72,6 +72,7 @@ struct connection {
     enum stage stage;
     enum keeping keeping;
     int expects_tree_file;
+    int is_serialized; /* Whether the answer that is due comes inside SerializeOut's array. */
     int is_lost;
     int is_service; /* Whether it is open, and has not turned out to be mdsip. */
     int64_t asked_at, waited; /* For such a service. */

@@ -30,6 +30,7 @@ from mdsbench.tdi.wrappers import Wrapper, unwrapped
 
 # What keep.c keeps of a getMany's answer: a table of offsets, and the start of each child.
 _TABLE_AT, _CHILD_BYTES, _TEXT_AT, _KEY_AT, _ERROR_AT = 16, 96, 8, 32, 45
+_ARRAY_HEAD = 16  # Java has that answer serialized once more.
 _ABOUT_EVENTS = ("---EVENTAST---REQUEST---", "---EVENTCAN---REQUEST---")
 
 
@@ -180,17 +181,17 @@ def _unpack_items(request: Request, answer: Seen | None) -> None:
                 request.is_whole = False
     request.items = tuple(items)
     if answer and not request.failed:
-        _add_outcomes(items, answer)
+        _add_outcomes(items, answer, answer.payload_bytes - _ARRAY_HEAD * bool(request.sent))
 
 
-def _add_outcomes(items: list[Item], answer: Seen) -> None:
+def _add_outcomes(items: list[Item], answer: Seen, size: int) -> None:
     """Servers answer in the order asked or in any, so an item is found by the start of its name."""
     children = int.from_bytes(answer.kept[_TABLE_AT - 4 : _TABLE_AT], "little") // 4
     slots_at = _TABLE_AT + 4 * children
     if len(answer.kept) != slots_at + children * _CHILD_BYTES:
         return
     offsets = np.frombuffer(answer.kept[_TABLE_AT:slots_at], "<u4").tolist()
-    sizes = [max(end - start, 0) for start, end in pairwise([*offsets, answer.payload_bytes])]
+    sizes = [max(end - start, 0) for start, end in pairwise([*offsets, size])]
     slots = [
         answer.kept[at : at + _CHILD_BYTES]
         for at in range(slots_at, len(answer.kept), _CHILD_BYTES)

@@ -248,6 +248,12 @@ class Replay(Workload):
         if has_batches or MODES[mode].batches:
             probe(partial(probes.try_get_many, target))
         has_own_process = target.shared_server and _forks(target, probe)
+        is_crowded = max(self.plan.values("clients")) > self.program.workers
+        if self.program.is_of_jscope and is_crowded and target.shared_server and not has_own_process:
+            raise MdsbenchError(
+                f"{target.server} serves all its clients in one process, which jScope's routines "
+                f"may crash if several call them at once. Give --clients {self.program.workers}"
+            )
         return RecordedRequests(self.program, self._parts, has_own_process)
 
     @cached_property
