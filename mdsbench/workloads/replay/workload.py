@@ -249,7 +249,12 @@ class Replay(Workload):
             probe(partial(probes.try_get_many, target))
         has_own_process = target.shared_server and _forks(target, probe)
         is_crowded = max(self.plan.values("clients")) > self.program.workers
-        if self.program.is_of_jscope and is_crowded and target.shared_server and not has_own_process:
+        if (
+            self.program.is_of_jscope
+            and is_crowded
+            and target.shared_server
+            and not has_own_process
+        ):
             raise MdsbenchError(
                 f"{target.server} serves all its clients in one process, which jScope's routines "
                 f"may crash if several call them at once. Give --clients {self.program.workers}"
