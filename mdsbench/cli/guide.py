@@ -7,14 +7,14 @@ _BRIEF_EXAMPLES = 4
 
 GUIDE = """\
 mdsbench finds which MDSplus settings read fastest, why, and how sure that is.
-Does it work here?
-  mdsbench doctor
-What is slow in my site's data?
+What is slow in my site's data? Why can't I read it?
   mdsbench survey --server HOST --tree TREE
+  mdsbench doctor --server HOST
 Thin or distributed?
   mdsbench run
-Why do my signals take so long?
+Why do my signals take so long? What should I change?
   mdsbench run --server HOST --signals signals.csv --shots 190000-190049
+  mdsbench advise --server HOST --signals signals.csv --shots 190000-190049
 Why is this program slow?
   mdsbench record -- python fetch.py
 Should I apply these sysctls?
@@ -22,8 +22,6 @@ Should I apply these sysctls?
 How many clients can my server take? And before acquisition suffers?
   mdsbench run --server HOST --workload raw --mode thin --clients 1,4,16,32
   mdsbench run operations --deadline 50ms
-What should I change?
-  mdsbench advise --server HOST --signals signals.csv --shots 190000-190049
 Will the upgrade be slower? Did it get slower? Which night did it change?
   mdsbench run upgrade --client-mdsplus OLD,NEW --server-mdsplus OLD,NEW
   mdsbench compare before.json after.json

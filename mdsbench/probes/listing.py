@@ -74,7 +74,7 @@ def list_here(pattern: str, width: int) -> Iterator[str]:
 def newest_shots(tree: str, path: str, lister: Lister) -> list[int]:
     """Folders that go by a shot's digits are visited from the highest down, and only as needed."""
     shots: set[int] = set()
-    with suppress(TimeIsUpError):
+    try:
         for term in terms_of(path):
             if term.server:
                 continue
@@ -88,6 +88,9 @@ def newest_shots(tree: str, path: str, lister: Lister) -> list[int]:
                 shots |= in_term
                 if len(in_term) >= MOST_SHOTS and max(in_term) < reach:
                     break
+    except TimeIsUpError:  # The folders that were listed whole hold the newest so far.
+        if not shots:
+            raise
     return _newest(shots)
 
 
@@ -106,10 +109,9 @@ def _folders(term: str, lister: Lister) -> Iterator[str]:
 
 def _shots_in(place: str, tree: str, lister: Lister) -> Iterator[int]:
     """The tree `efit` shares its pattern with `efit_rt`, whose shots then fail to open."""
-    with suppress(TimeIsUpError):
-        for name in lister(f"{place}{tree}_*{layout.STRUCTURE}", _NAME_BYTES):
-            if found := re.search(r"_([0-9]{3,10})\.tree$", name):
-                yield int(found[1])
+    for name in lister(f"{place}{tree}_*{layout.STRUCTURE}", _NAME_BYTES):
+        if found := re.search(r"_([0-9]{3,10})\.tree$", name):
+            yield int(found[1])
 
 
 def _newest(shots: Iterator[int] | set[int]) -> list[int]:

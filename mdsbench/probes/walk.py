@@ -55,8 +55,14 @@ class Source:
             return listing.newest_shots(tree, self.target.local_path, listing.list_here)
         with closing(engine.thin(Target(self.target.server))) as session:
             server = listing.Server(session, self.target.is_old, ration)
-            if shots := server.newest_shots(tree):
-                return shots
+            try:
+                if shots := server.newest_shots(tree):
+                    return shots
+            except TimeIsUpError:
+                raise MdsbenchError(
+                    f"the time ran out while the shots of tree {tree} were being listed. "
+                    "Give a larger --budget, or --shots"
+                ) from None
             path = printable(server.path_of(tree))
         if not path:
             raise MdsbenchError(
@@ -95,7 +101,10 @@ def walk(
     if not found.shots:
         listed = ", ".join(map(str, sorted(shots)[-SHOTS_WALKED:]))
         cause = found.gaps[0] if found.gaps else f"Tree {tree} has no shot such as {listed}"
-        raise MdsbenchError(f"no shot could be surveyed. {cause}. Check the tree, or give --shots")
+        remedy = (
+            "Check the tree, or give --shots" if ration.left_s > 0 else "Give a larger --budget"
+        )
+        raise MdsbenchError(f"no shot could be surveyed. {cause}. {remedy}")
     found.nodes = list(nodes.values())
     return found, source.old_paths
 

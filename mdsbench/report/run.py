@@ -54,6 +54,8 @@ def run_report(question: Question, details: bool = False) -> Report:
         notes.append(f"{_STUDY}: what DIII-D measured on its own machines, thin / distributed.")
     # A caveat has no room for an example, so one that has any is now told in full.
     answer = replace(answer, caveats=[each for each in answer.caveats if not each.example])
+    if answer.next_step and answer.next_step.code == "details":
+        answer = replace(answer, next_step=question.commands.report())
     told = [*answer.findings, *answer.caveats]
     return replace(
         report,

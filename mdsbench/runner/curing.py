@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +22,8 @@ from mdsbench.errors import MdsbenchError
 from mdsbench.files import cache_folder
 from mdsbench.model.budget import Budget, OutOfTimeError
 from mdsbench.model.link import UNSHAPED, Link
-from mdsbench.model.modes import DEFAULT_MODES
 from mdsbench.model.plan import Plan
 from mdsbench.model.recording import Shot
-from mdsbench.model.spans import Span
 from mdsbench.model.survey import Node, Proof, Survey
 from mdsbench.probes import trial
 from mdsbench.probes.copy import Wanted, copy_nodes
@@ -44,7 +42,7 @@ _MOST_BYTES = 400_000_000
 _MOST_LINK_SECONDS = 0.6
 """A reading that should take longer over the link is timed without it, and its time is added."""
 _SHARE_TO_COPY, _SHARE_TO_CURE = 0.3, 0.4
-_NO_TIME = "the budget ended first"
+_NO_TIME = "that needs a larger --budget"
 
 
 @dataclass
@@ -55,6 +53,9 @@ class _Trial:
     before: Path
     reads: tuple[list[str], list[str]] = field(default_factory=lambda: ([], []))
     """What is timed before the cure, and after it."""
+
+    def seconds(self, mode: str, link: Link) -> float:
+        return sum(costs.BY_MODE[mode](node, link) for node in self.nodes)
 
     @property
     def after(self) -> Path:
@@ -177,8 +178,7 @@ def _parts_of(nodes: list[Node], times: Sequence[Any]) -> tuple[list[str], list[
     """The same short time of each node, read in the way that suits it before and after."""
     before, after = [], []
     for node, (first, last) in zip(nodes, times, strict=True):
-        middle = (first + last) / 2
-        span = Span(middle, middle + faults.RANGE_SHARE * (last - first), None)
+        span = ranges.middle_of(first, last, faults.RANGE_SHARE)
         before.append(ranges.subscripted(node.path, ranges.subscript(span, len(node.shape) - 1)))
         after.append(ranges.within(ranges.time_context(span), node.path))
     return before, after
@@ -212,10 +212,13 @@ def _time(trials: list[_Trial], survey: Survey, plan: Plan, budget: Budget, arch
             raise MdsbenchError(why)
         lab.prepare(list(cases.values()))
         pool = Pools(context, lab).on(lab.clients[0], {})
-        turns = [(mode, n) for mode in DEFAULT_MODES[::-1] for n in range(len(due))]
+        # The quickest come first, so that one slow node cannot use up the others' time.
+        turns = sorted(
+            product(costs.BY_MODE, range(len(due))), key=lambda t: due[t[1]].seconds(t[0], link)
+        )
         for done, (mode, n) in enumerate(turns):
-            each, estimate = due[n], costs.thin_s if mode == "thin" else costs.distributed_s
-            fits = sum(estimate(node, link) for node in each.nodes) <= _MOST_LINK_SECONDS
+            each = due[n]
+            fits = each.seconds(mode, link) <= _MOST_LINK_SECONDS
             target = lab.arrange(cases[mode, survey.link if fits else UNSHAPED]).target
             sides = list(zip(shots[2 * n :], each.reads, strict=False))
             until = time.monotonic() + budget.left_s / (len(turns) - done)
@@ -223,6 +226,8 @@ def _time(trials: list[_Trial], survey: Survey, plan: Plan, budget: Budget, arch
             try:
                 before, after = run_probe(pool, work, budget.left_s, at_a_site=False)
             except MdsbenchError as error:
-                each.proof.failure = f"a {mode} client did not read its copy ({error})"
+                if not each.proof.before:  # What the other mode has shown still holds.
+                    each.proof.failure = f"a {mode} client did not read its copy ({error})"
             else:
+                each.proof.failure = ""
                 each.proof.before[mode], each.proof.after[mode] = before, after

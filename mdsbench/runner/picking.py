@@ -210,7 +210,7 @@ class _Picker:
         if unseen := set(self._shots) - set(shots):
             self._notes.append(
                 f"Not read: {counted(len(unseen), 'shot')} ({ranges(unseen, 3)}), whose nodes were "
-                "not seen to be safe. The files are damaged, or it needs a larger --budget."
+                "not seen to be safe. A larger --budget would help, unless their files are damaged."
             )
             self._shots = shots
         return whole.nodes

@@ -38,7 +38,7 @@ from mdsbench.workloads.registry import planned
 DEFAULT_BUDGET_S = 120
 _MODES = ("thin", "getmany", "distributed")
 _ROUNDS = 4
-_SHARE_TO_WALK, _SHARE_TO_SAMPLE = 0.55, 0.5
+_SHARE_TO_WALK, _SHARE_TO_SAMPLE = 0.55, 0.45
 """Each is the most of the time that is then left. The proofs get the rest."""
 _SHARE_TO_READ, _MOST_PASS_SECONDS = 0.45, 4
 """The rest of the sample's time goes in measuring the path, and in starting each pass."""

@@ -4,6 +4,7 @@ A time context does nothing to an unsegmented node. A subscript has a segmented 
 With no step, it takes one value a second from any signal whose times are stored as an array.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -47,7 +48,7 @@ def parts_of(expression: str, extras: Sequence[str]) -> list[str]:
 
 def time_context(span: Span) -> str:
     """The call that bounds every later read of a segmented node. It needs an open tree."""
-    return f"SetTimeContext({','.join(map(_time, (span.start, span.end, span.step)))})"
+    return f"SetTimeContext({','.join(map(time_in_tdi, (span.start, span.end, span.step)))})"
 
 
 def within(context: str, expression: str) -> str:
@@ -62,14 +63,25 @@ def within(context: str, expression: str) -> str:
 def subscript(span: Span, dimension: int = 0) -> str:
     """The brackets that pick the span, where time is that dimension of a signal."""
     times = (span.start, span.end, span.step) if span.step else (span.start, span.end)
-    return f"[{'*,' * dimension}{':'.join(map(_time, times))}]"
+    return f"[{'*,' * dimension}{':'.join(map(time_in_tdi, times))}]"
 
 
 def subscript_by_times(span: Span, dimension: int = 0) -> str:
     """Brackets that list the signal's own times in the range, for times stored as an array."""
     times = f"dim_of($THIS,{dimension})"
-    is_inside = f"{times}>={_time(span.start)}&&{times}<={_time(span.end)}"
+    is_inside = f"{times}>={time_in_tdi(span.start)}&&{times}<={time_in_tdi(span.end)}"
     return f"[{'*,' * dimension}pack({times},{is_inside})]"
+
+
+SUBSCRIPTS = {SUBSCRIPT: subscript, "subscript by times": subscript_by_times}
+
+
+def middle_of(first: float, last: float, share: float) -> Span:
+    """That share of the time between the two, from their middle on, in round numbers."""
+    length = share * abs(last - first) or 1
+    digits = 1 - math.floor(math.log10(length))
+    start = round((first + last) / 2, digits)
+    return Span(start, round(start + length, digits))
 
 
 def subscripted(expression: str, brackets: str) -> str:
@@ -77,7 +89,7 @@ def subscripted(expression: str, brackets: str) -> str:
     return f"{expression if is_one_word else f'({operand(expression)})'}{brackets}"
 
 
-def _time(time: float | None) -> str:
+def time_in_tdi(time: float | None) -> str:
     """Without the D, TDI would round a time to single precision."""
     if time is None:
         return "*"

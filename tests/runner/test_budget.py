@@ -23,7 +23,7 @@ BUSY = "its mdsip may still be busy"
 def test_a_round_that_cannot_fit_is_not_begun_and_the_run_says_what_it_needs():
     done = cli("run", *flags(**FIXTURE, duration=1000, budget=100))
     assert done.returncode == 1
-    assert "The rest need --budget 22m or more" in done.stderr
+    assert "the rest need --budget 22m or more" in done.stderr
 
 
 def test_a_run_that_its_budget_ended_goes_on_with_a_new_one():

@@ -133,7 +133,7 @@ def _saving(summary: Summary, contest: Contest, alike: list[Comparison]) -> str:
     fast, slow = (row.label(contest.axis) for row in (winner, loser))
     where = ""
     if contest.comparisons[1:]:
-        where = f" for {summary.labels.of(winner.case, leaving_out=contest.axis)}"
+        where = f" (with {summary.labels.of(winner.case, leaving_out=contest.axis)})"
     claim = (
         f"With {fast}, the job ends {duration(long - quick)} sooner{where}: it takes "
         f"{duration(quick)}, against {duration(long)} with {slow}"

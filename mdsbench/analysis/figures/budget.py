@@ -47,7 +47,7 @@ def what_is_needed(result: Result) -> str:
     assert result.needed_s
     budget, shots = result.plan.settings.budget or 0, len(result.plan.shots)
     text = (
-        f"The budget of {budget:g} s did not last for every round. The rest need "
+        f"The budget of {budget:g} s did not last for every round. To resume, the rest need "
         f"--budget {ample_budget(result.needed_s)} or more"
     )
     if shots < 2:

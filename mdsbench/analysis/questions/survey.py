@@ -1,6 +1,6 @@
 """What is slow in this site's data? The cases read a sample, and the trees were looked through."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from functools import cached_property
@@ -25,7 +25,6 @@ from mdsbench.model.tally import ORDINARY_GAPS
 
 _NODES_ON_A_SCREEN, _NODES_IN_DETAIL, _FAULTS_ON_A_SCREEN = 4, 30, 3
 _FAILURES = (problems.FAILED, problems.DISAGREE, problems.BAD_SHOTS)
-_ESTIMATES = {"thin": costs.thin_s, "distributed": costs.distributed_s}
 
 
 class WhatIsSlowHere(Question):
@@ -89,9 +88,10 @@ class WhatIsSlowHere(Question):
 
     def caveats(self) -> Iterator[Finding]:
         yield from (each.finding for each in self.advice[:_FAULTS_ON_A_SCREEN])
-        if others := Counter(each.fault.code for each in self.advice[_FAULTS_ON_A_SCREEN:]):
-            claim = f"There {'is' if others.total() == 1 else 'are'} {others.total()} more: "
-            yield problems.caveat("more-faults", f"{claim}{joined(list(others))}.")
+        if others := [each.in_brief for each in self.advice[_FAULTS_ON_A_SCREEN:]]:
+            yield problems.caveat(
+                "more-faults", f"Also: {a_few(others, _FAULTS_ON_A_SCREEN, '; ')}."
+            )
         yield from self._never_read()
         yield from self._errors()
         for row in self.summary.rows if self.summary.measured[1:] else ():
@@ -155,7 +155,7 @@ class WhatIsSlowHere(Question):
         ]
         if not heavy:
             return ""
-        seconds = {mode: sum(of(n, self.link) for n in heavy) for mode, of in _ESTIMATES.items()}
+        seconds = {mode: sum(of(n, self.link) for n in heavy) for mode, of in costs.BY_MODE.items()}
         (best, quick), (other, slow) = sorted(seconds.items(), key=lambda pair: pair[1])
         nodes = f"{counted(len(heavy), 'node')} too costly to sample"
         is_reversed = self.choice and (self.choice == "distributed") != (best == "distributed")
@@ -204,18 +204,18 @@ class WhatIsSlowHere(Question):
                 alike[why_costly(node)].append(node)
 
         def cost_s(node: Node) -> float:
-            return max(of(node, self.link) for of in _ESTIMATES.values())
+            return max(of(node, self.link) for of in costs.BY_MODE.values())
 
         worst = [(max(nodes, key=cost_s), len(nodes) - 1) for nodes in alike.values()]
         rows = [
             [
                 shortened(name_of(node.path), 26) + f" +{others:,}" * bool(others),
                 why_costly(node),
-                *(self._milliseconds(node, mode) for mode in _ESTIMATES),
+                *(self._milliseconds(node, mode) for mode in costs.BY_MODE),
             ]
             for node, others in sorted(worst, key=lambda pair: -cost_s(pair[0]))[:most]
         ]
-        title = "The costliest nodes, in ms a read; ~ marks an estimate, and + like nodes"
+        title = "Costliest nodes, in ms a read; ~ is an estimate, and +N counts similar nodes"
         title += f" ({most} kinds)" * (most > _NODES_ON_A_SCREEN)
         return Table(title, ["Node", "Why", "Thin", "Distributed"], "llrr", rows)
 
@@ -226,7 +226,7 @@ class WhatIsSlowHere(Question):
                 timed = figures_by_signal(row.record).get(signals.index(node.path))
                 if timed:
                     return number(timed.ms_per_read)
-        return f"~{float(f'{1000 * _ESTIMATES[mode](node, self.link):.2g}'):,.10g}"
+        return f"~{float(f'{1000 * costs.BY_MODE[mode](node, self.link):.2g}'):,.10g}"
 
     def _kinds(self) -> Table:
         kinds = defaultdict(list)

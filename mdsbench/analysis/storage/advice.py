@@ -1,5 +1,7 @@
 """A fault in words: what is wrong, its cure, and what that was seen to gain."""
 
+import math
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,7 +19,9 @@ from mdsbench.model.survey import Proof, Survey
 
 _MOST_NAMED, _MOST_IN_EVIDENCE = 2, 5
 _WORTH_THE_DISK = 1.2
-_ON_A_COPY = "This rewrites the shot. Try it on a copy first, with every tree path set to the copy."
+_WORTH_LEADING = 1.2
+_ON_A_COPY = "This rewrites shot {}. Try it on a copy first, with every tree path set to the copy."
+_OVERLAPS = "Another cure rewrites some of these nodes too, so survey again between the two."
 _MERGED = "Programs that fetch segments by number will get other rows."
 _NO_UNITS = "The time base of segments has no units."
 
@@ -27,6 +31,8 @@ class Advice:
     fault: Fault
     proof: Proof | None
     survey: Survey
+    overlaps: bool = False
+    """Whether another fault has some of the same nodes."""
 
     @property
     def _is_tried(self) -> bool:
@@ -63,6 +69,12 @@ class Advice:
         helps = any(each.helps for each in self.gains) or (self.disk_gain or 0) >= _WORTH_THE_DISK
         return is_sure and not helps
 
+    @property
+    def in_brief(self) -> str:
+        """For a screen that has no room for its sentences."""
+        gain = f" ({factor(self.gain)} times)" if self.gain and not self.is_refuted else ""
+        return f"[{self.fault.code}] {a_few(list(map(name_of, self.fault.paths)), 1)}{gain}"
+
     @cached_property
     def finding(self) -> Finding:
         fault = self.fault
@@ -78,8 +90,11 @@ class Advice:
             remedy, example = f"Leave it: {self._outcome()}.", []
         else:
             remedy = f"{cure}: {self._outcome()}."
-            evidence.append(f"{_ON_A_COPY} {side_effect}".rstrip())
-            example = [f"# {_ON_A_COPY}", *cure_for(fault, self.survey)]
+            warning = _ON_A_COPY.format(fault.home.shot)
+            evidence.append(
+                " ".join(filter(None, [warning, side_effect, _OVERLAPS * self.overlaps]))
+            )
+            example = [f"# {warning}", *cure_for(fault, self.survey)]
         claim = f"[{fault.code}] {claim}."
         return Finding(Topic.ADVICE, fault.code, claim, evidence, remedy, example=example)
 
@@ -92,11 +107,19 @@ class Advice:
         if datafile := fault.datafile:
             dead = f"{size(datafile.dead_bytes or 0)} of the {size(datafile.bytes)}"
             cause = f", left by rewriting {who}" if nodes else ""
-            return f"{dead} of tree {datafile.tree} is unused{cause}", "Clean the datafile", ""
+            return (
+                f"{dead} of {datafile.tree} shot {datafile.shot} is unused{cause}",
+                "Clean the datafile",
+                "",
+            )
         first, total = nodes[0], size(sum(each.bytes for each in nodes))
         up_to = "" if len({why_costly(each) for each in nodes}) == 1 else "up to "
         if fault.code == faults.SMALL_SEGMENTS:
-            claim = f"{who} {has} {up_to}{why_costly(first)}"
+            sizes = sorted(each.bytes / each.segments for each in nodes)
+            each_of = " to ".join(dict.fromkeys(map(size, (sizes[0], sizes[-1]))))
+            counts = sorted(each.segments for each in nodes)
+            many = " to ".join(dict.fromkeys(f"{each:,}" for each in (counts[0], counts[-1])))
+            claim = f"{who} {has} {many} segments of {each_of}"
             return claim, f"Use segments of {size(faults.SEGMENT_BYTES)}", _MERGED
         if fault.code == faults.UNCOMPRESSED:
             later = "For later shots, set compress_on_put and compress_segments in the model."
@@ -121,18 +144,20 @@ class Advice:
             why = proof.failure if proof else "there was no time"
             return why if self.is_refuted else f"not proved, since {why}"
         part = f" of {faults.RANGE_SHARE:.0%}" * (self.fault.code == faults.UNSEGMENTED)
-        best = next((each for each in self.gains if each.helps or not each.ratio.high), None)
+        best = next((each for each in self.gains if each.helps), None)
         if best:
             gain = f"{best.mode} reads{part} get {factor(best.ratio.value)} times as fast"
         elif disk and (disk >= _WORTH_THE_DISK or not self.gains):
             gain = f"it takes {factor(disk)} times less disk"
         else:
-            gain = "reads got no faster"
+            gain = "reads got no faster" if self.is_refuted else "no gain in reading was clear"
         losses = [
             f"{each.mode} reads{part} take {factor(1 / each.ratio.value)} times as long"
             for each in self.gains
             if each.hurts
         ]
+        if disk and disk <= 1 / _WORTH_THE_DISK:
+            losses.append(f"it takes {factor(1 / disk)} times the disk")
         return ", but ".join([gain, *losses[:1]])
 
     def _proof_in_words(self) -> list[str]:
@@ -141,9 +166,11 @@ class Advice:
             return []
         lines = [
             f"On a copy, {a_few([name_of(path) for path in proof.nodes], 3) or 'every node'} kept "
-            f"the same values. The disk space went from {size(proof.bytes_before)} to "
-            f"{size(proof.bytes_after)}."
+            "the same values."
         ]
+        if proof.bytes_after:
+            before, after = size(proof.bytes_before), size(proof.bytes_after)
+            lines[0] += f" The disk space went from {before} to {after}."
         for each in self.gains:
             added = (
                 "" if each.is_over_the_link else ", whose time was added for the counted traffic"
@@ -157,10 +184,14 @@ class Advice:
 
 
 def advice_on(survey: Survey) -> list[Advice]:
-    """What was tried in vain comes last."""
-    found = []
-    for fault in faults_in(survey):
+    """What was seen to gain little comes after the rest, and what was tried in vain last."""
+    found, all_faults = [], faults_in(survey)
+    named = Counter(path for each in all_faults if not each.datafile for path in each.paths)
+    for fault in all_faults:
         paths = set(fault.paths)
         proofs = (p for p in survey.proofs if p.code == fault.code and p.fault_at in paths)
-        found.append(Advice(fault, next(proofs, None), survey))
-    return sorted(found, key=lambda each: each.is_refuted)
+        overlaps = not fault.datafile and any(named[path] > 1 for path in paths)
+        found.append(Advice(fault, next(proofs, None), survey, overlaps))
+    return sorted(
+        found, key=lambda each: (each.is_refuted, (each.gain or math.inf) < _WORTH_LEADING)
+    )

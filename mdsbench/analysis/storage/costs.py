@@ -4,8 +4,9 @@ from mdsbench.analysis.words import counted, size
 from mdsbench.model.link import PAYLOAD_SHARE, Link
 from mdsbench.model.survey import Node
 
-# What a distributed client of MDSplus 7 asks for. It fetches the index again for each segment.
-_TRIPS_PER_RECORD, _TRIPS_PER_SEGMENT, _BYTES_PER_SEGMENT = 5, 13, 15_000
+# What a distributed client of MDSplus 7 asks for, apart from the pages of a segments' index.
+_TRIPS_PER_RECORD, _TRIPS_PER_SEGMENT = 5, 11
+_SEGMENTS_IN_A_PAGE, _PAGE_BYTES = 128, 8204
 _SERVER_S_PER_TRIP, _SERVER_S_PER_SEGMENT = 1e-4, 1e-4
 _FASTEST_BYTES_PER_S = 500e6
 _NOTABLE_REFERENCES = 3
@@ -14,17 +15,28 @@ WORTH_COMPRESSING = 1.3
 
 def round_trips(node: Node) -> int:
     """Those of a distributed client. A thin one needs a single one."""
-    return _TRIPS_PER_RECORD * node.reach.records + _TRIPS_PER_SEGMENT * node.reach.segments
+    reach = node.reach
+    return _TRIPS_PER_RECORD * reach.records + _TRIPS_PER_SEGMENT * reach.segments + _pages(node)
+
+
+def _pages(node: Node) -> int:
+    """For each segment it walks the index anew, from the newest page back to that segment's."""
+    in_one_node = node.segments or node.reach.segments // max(1, node.reach.records - 1)
+    pages = -(-in_one_node // _SEGMENTS_IN_A_PAGE)
+    return node.reach.segments * (pages + 1) // 2
 
 
 def distributed_s(node: Node, link: Link) -> float:
-    moved = node.reach.stored_bytes + _BYTES_PER_SEGMENT * node.reach.segments
+    moved = node.reach.stored_bytes + _PAGE_BYTES * _pages(node)
     return round_trips(node) * (link.round_trip_s + _SERVER_S_PER_TRIP) + moved / bytes_per_s(link)
 
 
 def thin_s(node: Node, link: Link) -> float:
     working_s = _SERVER_S_PER_TRIP + _SERVER_S_PER_SEGMENT * node.reach.segments
     return link.round_trip_s + working_s + node.reach.largest_bytes / bytes_per_s(link)
+
+
+BY_MODE = {"thin": thin_s, "distributed": distributed_s}
 
 
 def bytes_per_s(link: Link) -> float:

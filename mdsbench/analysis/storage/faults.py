@@ -124,21 +124,18 @@ def _alike(code: str, gains: list[tuple[float, Node]]) -> Iterator[list[tuple[fl
 
 
 def _dead_space(survey: Survey) -> list[Fault]:
-    """Each tree is named once, for the shot in which it has most."""
-    worst = {}
-    for each in sorted(survey.datafiles, key=lambda each: each.dead_bytes or 0):
-        worst[each.main_tree, each.tree] = each
+    """Each tree is named once, for the newest shot in which it has too much."""
     owners = defaultdict(list)
     for node in survey.nodes:
         if node.dead_bytes >= max(node.stored_bytes, _LEAST_DEAD_BYTES / 10):
             owners[node.tree, owner_of(node, survey)].append(node)
-    faults = []
-    for key, each in worst.items():
-        nodes = sorted(owners[key], key=lambda node: -node.dead_bytes)
+    found: dict[tuple[str, str], Fault] = {}
+    for each in sorted(survey.datafiles, key=lambda each: -each.shot):
+        nodes = sorted(owners[each.main_tree, each.tree], key=lambda node: -node.dead_bytes)
         share = _DEAD_SHARE_OF_A_NODE if nodes else _DEAD_SHARE
         if (each.dead_bytes or 0) >= max(_LEAST_DEAD_BYTES, share * each.bytes):
-            faults.append((-(each.dead_bytes or 0), Fault(DEAD_SPACE, nodes, each)))
-    return [fault for _, fault in sorted(faults, key=lambda pair: pair[0])]
+            found.setdefault((each.main_tree, each.tree), Fault(DEAD_SPACE, nodes, each))
+    return list(found.values())
 
 
 def owner_of(node: Node, survey: Survey) -> str:

@@ -9,6 +9,9 @@ from mdsbench.analysis.storage.costs import bytes_per_s
 from mdsbench.model.link import Link
 from mdsbench.model.survey import Proof, Timing
 
+_BEYOND_ANY_NOISE = 3
+"""A node may be so slow that only one round fits, which then has no interval."""
+
 
 @dataclass(frozen=True)
 class Gain:
@@ -21,7 +24,9 @@ class Gain:
     @property
     def helps(self) -> bool:
         """The rule for any winner: the gain is beyond noise, and large enough to matter."""
-        return self.ratio.value >= WORTH_IT and (self.ratio.low or 0) > 1
+        if self.ratio.low is None:
+            return self.ratio.value >= _BEYOND_ANY_NOISE
+        return self.ratio.value >= WORTH_IT and self.ratio.low > 1
 
     @property
     def hurts(self) -> bool:
