@@ -61,6 +61,13 @@ def _print_diagnosis(path: Path, arguments: argparse.Namespace) -> None:
         if path.stat().st_size > _SLOW_TO_READ_BYTES:
             print(f"Reading {path}. Ctrl-C skips this, and keeps the file.", file=sys.stderr)
         diagnosis = diagnose_file(path, arguments.allowed)
+        if signals := diagnosis.worth_a_look:
+            from mdsbench.runner.recorded_signals import SECONDS, add_facts
+
+            print(f"Asking the server about its signals, for up to {SECONDS} s", file=sys.stderr)
+            with suppress(KeyboardInterrupt):
+                add_facts(path, signals, arguments.allowed)
+            diagnosis = diagnose_file(path, arguments.allowed)
         write(program_report(diagnosis, path, arguments.details), "table", sys.stderr)
     except (Exception, KeyboardInterrupt) as error:
         with suppress(OSError):

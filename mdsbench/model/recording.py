@@ -6,12 +6,14 @@ Every time is in seconds since the program started.
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, NamedTuple, TypeAlias
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
 
 from mdsbench.model.spans import Span
+from mdsbench.model.survey import Node
 
 Argument: TypeAlias = NDArray[Any] | np.generic | str | None
 """A `$` argument, in the form in which a thin client takes it."""
@@ -145,6 +147,8 @@ class Request:
     """The server's text for a failure, or else its status in words."""
     tags: tuple[str, ...] = ()
     """Those of the node that a distributed client read."""
+    tree_nodes: int = 0
+    """How many nodes that can hold data the tree has, if this is a distributed client's open."""
     refers: bool = False
     """Whether the node's record names other nodes, which the client is likely to read next."""
     round_trips: int = 1
@@ -202,6 +206,8 @@ class Connection:
     its login. It is set before any request that failed for that reason is given."""
     loss: str = ""
     """How it was lost, as in "the server closed the connection"."""
+    process_began: float | None = None
+    """When its process loaded its program. It is None for one that was only forked."""
     requests: list[Request] = field(default_factory=list)
     """The requests in order: a CONNECT first, and a DISCONNECT if the program closed it. After
     that come only those that MDSplus's client failed by itself for a loss, which have no text."""
@@ -217,6 +223,34 @@ class Connection:
 
 Traffic: TypeAlias = Iterator[tuple[Connection, Request]]
 """Requests one at a time, each connection's in order, so that they need not all be in memory."""
+
+
+class RecordedSignal(NamedTuple):
+    server: str
+    tree: str
+    shot: int
+    expression: str
+
+
+@dataclass(frozen=True)
+class SignalFacts:
+    """What the server said of a signal, once the program had ended."""
+
+    signal: RecordedSignal
+    node: Node
+    """The costliest that it names."""
+    first: float
+    last: float
+    samples: Annotated[int, Meta(ge=1)]
+    """These three are of its times, or of its indices if it is a bare array."""
+    is_a_signal: bool
+    is_even: bool
+    way: str
+    """The way to read a part of it that was seen to work, if any was."""
+
+    @property
+    def ignores_context(self) -> bool:
+        return not self.node.reach.segments
 
 
 @dataclass
@@ -239,6 +273,8 @@ class Recording:
     """A sentence for each way in which the recording is known to be incomplete."""
     unseen: list[str] = field(default_factory=list)
     """A sentence for each sign that a part of the work was done where it could not be recorded."""
+
+    signals: list[SignalFacts] = field(default_factory=list)
 
     def traffic(self) -> Traffic:
         pairs = ((each, request) for each in self.connections for request in each.requests)

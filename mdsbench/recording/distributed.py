@@ -79,6 +79,7 @@ class DistributedClient:
         current.bookkeeping_trips += step.bookkeeping_trips
         current.bookkeeping_s += step.bookkeeping_s
         current.value_bytes = max(current.value_bytes, step.value_bytes)
+        current.tree_nodes = max(current.tree_nodes, step.tree_nodes)
         current.refers |= step.refers
         current.writes |= step.writes
         current.expression = current.expression or step.expression
@@ -125,6 +126,7 @@ class DistributedClient:
             )
             if asked.position == Io.READ and exchange.answer:
                 self._note_structure(file.shot, exchange.answer)
+                step.tree_nodes = self._tree_files.data_nodes_in(exchange.answer.event.fingerprint)
         else:
             return step, self._read(step, file, asked, exchange.answer)
         return step, False

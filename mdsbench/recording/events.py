@@ -54,6 +54,8 @@ class Happened(IntEnum):
     LISTENING = 12
     WAITED = 13
     """A service other than mdsip took this fingerprint's nanoseconds to answer."""
+    SIGNALS = 20
+    """What the server said of some signals afterwards, in JSON. The command writes this too."""
 
 
 class Sign(IntEnum):

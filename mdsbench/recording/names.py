@@ -13,6 +13,8 @@ from mdsbench.recording.messages import Seen
 
 _USAGE_STRUCTURE = 1
 _TREES_WITH_TAGS = 32
+_MOST_NODES_COUNTED = 5000
+_HOLD_NO_DATA = (_USAGE_STRUCTURE, USAGE_SUBTREE)
 
 
 class TreeFiles:
@@ -47,6 +49,15 @@ class TreeFiles:
                     by_node[node].append(tag)
         return tuple(self._tags[fingerprint].get(nid, ()))
 
+    def data_nodes_in(self, fingerprint: int) -> int:
+        """How many of the tree's nodes can hold data. Spare ones have no name in capitals."""
+        content = self._contents.get(fingerprint, bytes(PAGE))
+        count = min(HEADER.unpack_from(content)[-1], (len(content) - PAGE) // NODE.size)
+        if count > _MOST_NODES_COUNTED:  # Each open counts anew, and nobody reads so many.
+            return 0
+        nodes = NODE.iter_unpack(content[PAGE : PAGE + max(0, count) * NODE.size])
+        return sum(name.isupper() and usage not in _HOLD_NO_DATA for name, *_, usage in nodes)
+
     def subtrees_of(self, fingerprint: int) -> list[str]:
         try:
             return Structure("", self._contents.get(fingerprint, b"")).subtrees()
@@ -63,7 +74,7 @@ def _steps_to(nid: int, content: bytes) -> str | None:
         if not 0 < nid < count:
             break
         name, parent, _, _, _, usage = NODE.unpack_from(content, PAGE + nid * NODE.size)
-        mark = "." if usage in (_USAGE_STRUCTURE, USAGE_SUBTREE) else ":"
+        mark = "." if usage in _HOLD_NO_DATA else ":"
         steps = mark + decode_text(name).rstrip() + steps
         nid += parent // NODE.size
     return None if nid else steps

@@ -3,7 +3,10 @@
 import errno
 import struct
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import count
+
+import msgspec
 
 from mdsbench.builtin.descriptors import decode_text
 from mdsbench.model.recent import Recent
@@ -13,6 +16,7 @@ from mdsbench.model.recording import (
     Recording,
     Request,
     RequestKind,
+    SignalFacts,
     Traffic,
 )
 from mdsbench.recording import limits
@@ -100,6 +104,7 @@ class TrafficParser:
         self._tree_files = TreeFiles()
         self._signs = Signs()
         self._numbers = count()
+        self._began: Recent[int, float] = Recent(limits.PROCESSES)
         self._ports = {_MDSIP_PORT}
         self._open: dict[int, _Follower] = {}
         # A forked child may go on with a connection that its parent has closed.
@@ -135,6 +140,7 @@ class TrafficParser:
         match event.kind:
             case Happened.PROCESS:
                 self._recording.watched_processes += 1
+                self._began[event.process] = event.started
                 self._signs.started(event.body)
             case Happened.SIGN:
                 self._signs.add(event.body, event.fingerprint)
@@ -148,6 +154,10 @@ class TrafficParser:
                 yield self._closed[event.connection].connection, _unsent(event)
             case Happened.ENDED:
                 self._recording.exit_status = int.from_bytes(event.body[:4], "little", signed=True)
+            case Happened.SIGNALS:
+                with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+                    facts = msgspec.json.decode(event.body, type=list[SignalFacts])
+                    self._recording.signals = facts
             case Happened.CONNECTED:
                 yield from self._finish(event.connection)
                 if len(self._open) >= limits.OPEN_CONNECTIONS:
@@ -183,6 +193,7 @@ class TrafficParser:
             port,
             handshake_s=handshake_us / 1e6 or None,
             is_loopback=address.startswith(_LOOPBACK),
+            process_began=self._began.get(event.process),
         )
 
     def _reopened(self, event: Event) -> _Follower | None:

@@ -60,8 +60,9 @@ def _traffic(diagnosis: ProgramDiagnosis) -> str:
 
 
 def _times(diagnosis: ProgramDiagnosis) -> list[str]:
+    rest = "not seen" if diagnosis.recording.unseen else "in the program"
     return [
-        f"{duration(diagnosis.wall_s)} in all: {duration(diagnosis.program_s)} in the program, "
+        f"{duration(diagnosis.wall_s)} in all: {duration(diagnosis.program_s)} {rest}, "
         f"and {duration(diagnosis.waiting_s)} waiting for MDSplus:",
         ", ".join(f"{part} {brief(each)}" for part, each in diagnosis.parts_s.items()),
     ]
@@ -108,6 +109,7 @@ def _document(diagnosis: ProgramDiagnosis) -> dict[str, Any]:
         "parts_s": {part.replace(" ", "_"): each for part, each in diagnosis.parts_s.items()},
         "rtt_s": diagnosis.rtts_s,
         "shapes": [_columns(each) for each in diagnosis.shapes],
+        "unseen": recording.unseen,
         "caveats": [each.text for each in caveats_of(diagnosis)],
         "findings": [
             {

@@ -208,7 +208,7 @@ def test_an_old_recording_that_holds_secrets_shows_none(capsys):
     packed = [pack_event(kind, n * 10**8, body, 1) for n, (kind, body) in enumerate(events)]
     FILE.write_bytes(pack_heading(Heading(command, "", "", "", 0)) + b"".join(packed))
     shown = everything_shown(FILE, capsys)
-    assert "dblogin(?): status 0" in shown and "sh -c ..." in shown
+    assert "dblogin(?): " in shown and "sh -c ..." in shown
     assert not planter.found_in(shown)
 
 

@@ -4,15 +4,19 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from mdsbench.analysis.examples import Samples
 from mdsbench.analysis.programs.clock import WallClock
-from mdsbench.analysis.programs.faults import BadHabit, Evidence, faults_in
+from mdsbench.analysis.programs.excess import Excess
+from mdsbench.analysis.programs.failures import Failures
+from mdsbench.analysis.programs.faults import Evidence, faults_in
+from mdsbench.analysis.programs.habit import BadHabit
+from mdsbench.analysis.programs.logins import Leaks, Processes
 from mdsbench.analysis.programs.path import NetworkPath
 from mdsbench.analysis.programs.savings import Habit, Instance
 from mdsbench.analysis.programs.shapes import Shape, Shapes
-from mdsbench.analysis.programs.waste import Leaks, Waste
+from mdsbench.analysis.programs.signals import Signals, WholeTrees
+from mdsbench.analysis.programs.waste import Waste
 from mdsbench.model.recent import Recent
-from mdsbench.model.recording import Recording, Request, RequestKind, Traffic
+from mdsbench.model.recording import RecordedSignal, Recording, Request, RequestKind, Traffic
 
 PARTS = ("connect", "open", "round trips", "transfer", "server")
 """What a wait for MDSplus is made of. Opening includes closing."""
@@ -43,6 +47,8 @@ class ProgramDiagnosis:
     failures: int = 0
     """The requests, and the items of getManys, that failed."""
     unanswered: int = 0
+    explained_failures: int = 0
+    """Those that a finding about a lost connection or a refusal accounts for."""
     modes: Counter[str] = field(default_factory=Counter)
     """How many reads the program made in each mode."""
     rtts_s: dict[str, float] = field(default_factory=dict)
@@ -51,6 +57,8 @@ class ProgramDiagnosis:
     """The seconds of the program's run that went on each of PARTS."""
     shapes: list[Shape] = field(default_factory=list)
     findings: list[BadHabit] = field(default_factory=list)
+    worth_a_look: list[RecordedSignal] = field(default_factory=list)
+    """The signals about which the server could tell what the traffic does not."""
 
     @property
     def wall_s(self) -> float:
@@ -74,31 +82,49 @@ def diagnose(
     Requests are compared as they were sent, but the diagnosis quotes only masked ones.
     """
     diagnosis = ProgramDiagnosis(recording, sorted(masking.allowed))
-    clock, waste, leaks, shapes, samples = WallClock(), Waste(), Leaks(), Shapes(), Samples()
+    clock, waste, shapes, signals = WallClock(), Waste(), Shapes(), Signals()
+    leaks, processes, failures, trees = Leaks(), Processes(), Failures(), WholeTrees()
     paths: Recent[str, NetworkPath] = Recent(_MOST_SERVERS)
+    waited_s = 0.0
     for connection, request in recording.traffic() if traffic is None else traffic:
         if (path := paths.get(connection.server)) is None:
             path = paths[connection.server] = NetworkPath()
         path.learn(connection, request)
-        accounts = clock.accounts_for(request)
-        for habit, seconds in waste.add(connection, request, path).items():
-            accounts[habit] += seconds
+        accounts, left_s = clock.accounts_for(request), 0.0
+        if not failures.add(connection, request):
+            cost = waste.add(connection, request, path)
+            for habit, seconds in cost.saved.items():
+                accounts[habit] += seconds
+            processes.add(connection, request, cost.first_login_s)
+            left_s = cost.seconds
         leaks.add(connection, request)
+        trees.add(request, path)
         if request.kind is not RequestKind.DISCONNECT:
             _count(request, diagnosis)
             _split_wait(request, path, accounts)
+            waited_s += request.waiting_s
             shown = masking.masked(request)
             shapes.add(shown)
-            samples.add(connection, shown)
-    for habit, first in waste.first.items():
-        waste.first[habit] = Instance(first.connection, masking.masked(first.request))
-    diagnosis.unknown_functions = sorted(masking.unknown_functions)
+            signals.add(connection, shown, left_s, path.server_s(request))
     totals = clock.totals()
     diagnosis.parts_s = {part: totals[part] for part in PARTS}
     diagnosis.rtts_s = {server: each.rtt_s for server, each in paths.items() if each.is_measured}
-    diagnosis.shapes = shapes.ranked()
+    diagnosis.shapes, diagnosis.explained_failures = shapes.ranked(), failures.count
+    share = min(1, diagnosis.waiting_s / waited_s) if waited_s else 1
     saved = {habit: totals[habit] for habit in Habit}
-    diagnosis.findings = faults_in(Evidence(waste, saved, leaks.count(), samples, recording.wall_s))
+    saved[Habit.PROCESSES] = share * waste.add_processes(processes.needless())
+    for habit, first in waste.first.items():
+        waste.first[habit] = Instance(first.connection, masking.masked(first.request))
+    ranked, leaked = signals.ranked(), leaks.count()
+    excess = Excess(ranked, recording.signals, recording.wall_s, share)
+    diagnosis.worth_a_look = excess.worth_a_look()
+    diagnosis.findings = [
+        *failures.findings(leaked, masking.masked),
+        *faults_in(Evidence(waste, saved, leaked, ranked, recording.wall_s), excess.findings()),
+        # Its saving overlaps those of the others, and holds only if sizes were all that it wanted.
+        *filter(None, [excess.whole_trees(*trees.fetched())]),
+    ]
+    diagnosis.unknown_functions = sorted(masking.unknown_functions)
     return diagnosis
 
 

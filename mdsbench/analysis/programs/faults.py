@@ -1,22 +1,27 @@
 """The findings about a program: which habits are worth a rewrite, and how each is put."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mdsbench.analysis.answers.findings import Finding, Topic
-from mdsbench.analysis.examples import Samples, example_for
+from mdsbench.analysis.answers.findings import Topic
+from mdsbench.analysis.programs.examples import example_for
+from mdsbench.analysis.programs.habit import (
+    LEAST_COUNT,
+    LONGEST_QUOTE,
+    BadHabit,
+    costing,
+    is_worthwhile,
+)
 from mdsbench.analysis.programs.savings import Habit, Instance
 from mdsbench.analysis.programs.shapes import shape_of
+from mdsbench.analysis.programs.signals import SignalReads
 from mdsbench.analysis.programs.waste import Waste
 from mdsbench.analysis.words import counted, duration, number
 from mdsbench.errors import shortened
 from mdsbench.model.recording import RequestKind
+from mdsbench.model.statuses import status_in_words
 
-LEAST_SHARE = 0.1
-LEAST_S = 0.1
-_LEAST_COUNT = 3
-_LONGEST_QUOTE = 60
 _MOST_OVERLAP = 0.25
 
 
@@ -38,6 +43,12 @@ _HABITS = {
         "login",
         "It connects again {times}, since closing its last tree disconnects",
         "Open the next tree before you close the last",
+    ),
+    Habit.PROCESSES: _Wording(
+        "reconnects",
+        "start",
+        "It starts a short process {times}, and each logs in anew",
+        "Have one process, or a few workers, loop over the work",
     ),
     Habit.REOPENS: _Wording(
         "reopens",
@@ -87,24 +98,11 @@ _REMEDIES_FOR_FAILED = {
 
 
 @dataclass(frozen=True)
-class BadHabit(Finding):
-    saves_s: float = 0.0
-    """The seconds of the program's run that the fix would save."""
-    example: Sequence[str] = ()
-    """Lines of Python that show the fix."""
-
-    @property
-    def fix_code(self) -> str:
-        """Its code as `finding_code_of` gives it. Keeping one connection also mends a leak."""
-        return _HABITS[Habit.RECONNECTS].code if self.code == "leaks" else self.code
-
-
-@dataclass(frozen=True)
 class Evidence:
     waste: Waste
     saved: dict[Habit, float]
     leaked: int
-    samples: Samples
+    signals: Sequence[SignalReads]
     wall_s: float
 
 
@@ -113,8 +111,8 @@ def finding_code_of(fix: str) -> str:
     return _HABITS[Habit(fix)].code
 
 
-def faults_in(evidence: Evidence) -> list[BadHabit]:
-    """The faults that are worth mending, in the order to mend them."""
+def faults_in(evidence: Evidence, others: Iterable[BadHabit]) -> list[BadHabit]:
+    """The faults that are worth mending, among the `others`, in the order to mend them."""
     by_code: dict[str, list[tuple[Habit, float]]] = {}
     for habit, seconds in sorted(evidence.saved.items(), key=lambda pair: -pair[1]):
         if evidence.waste.counts[habit]:
@@ -123,7 +121,9 @@ def faults_in(evidence: Evidence) -> list[BadHabit]:
         _fault(code, [habit for habit, _ in parts], sum(s for _, s in parts), evidence)
         for code, parts in by_code.items()
     ]
-    return _in_order(sorted(filter(None, faults), key=lambda fault: -fault.saves_s), evidence)
+    return _in_order(
+        sorted([*filter(None, faults), *others], key=lambda fault: -fault.saves_s), evidence
+    )
 
 
 def _in_order(faults: list[BadHabit], evidence: Evidence) -> list[BadHabit]:
@@ -144,16 +144,12 @@ def _in_order(faults: list[BadHabit], evidence: Evidence) -> list[BadHabit]:
     return faults
 
 
-def _is_worthwhile(seconds: float, evidence: Evidence) -> bool:
-    return seconds >= max(LEAST_S, LEAST_SHARE * evidence.wall_s)
-
-
 def _code_of(habit: Habit, evidence: Evidence) -> str:
     is_reconnecting = habit in (Habit.RECONNECTS, Habit.TREE_RECONNECTS)
-    if is_reconnecting and evidence.leaked >= _LEAST_COUNT:
+    if is_reconnecting and evidence.leaked >= LEAST_COUNT:
         return "leaks"
     thin_saves_s = evidence.saved.get(Habit.WRONG_MODE, 0)
-    if habit is Habit.TREE_RECONNECTS and _is_worthwhile(thin_saves_s, evidence):
+    if habit is Habit.TREE_RECONNECTS and is_worthwhile(thin_saves_s, evidence.wall_s):
         return Habit.WRONG_MODE.value  # A thin client keeps its connection too.
     return _HABITS[habit].code
 
@@ -163,8 +159,8 @@ def _fault(code: str, habits: list[Habit], saves_s: float, evidence: Evidence) -
     habit = Habit.WRONG_MODE if Habit.WRONG_MODE in habits else habits[0]
     count, instance = evidence.waste.counts[habit], evidence.waste.first[habit]
     # A leak harms the server whatever it saves, and one dead server can cost a whole timeout.
-    is_common = count >= _LEAST_COUNT or habit is Habit.FAILURES
-    if code != "leaks" and not (is_common and _is_worthwhile(saves_s, evidence)):
+    is_common = count >= LEAST_COUNT or habit is Habit.FAILURES
+    if code != "leaks" and not (is_common and is_worthwhile(saves_s, evidence.wall_s)):
         return None
     saves_s = min(saves_s, evidence.wall_s)
     claim = _HABITS[habit].claim.format(times=counted(count, "time"))
@@ -180,11 +176,11 @@ def _fault(code: str, habits: list[Habit], saves_s: float, evidence: Evidence) -
     return BadHabit(
         Topic.PROBLEM,
         code,
-        f"{claim}. That costs {duration(saves_s)} of its {duration(evidence.wall_s)}.",
+        f"{claim}. {costing(saves_s, evidence.wall_s)}",
         [_evidence_of(each, evidence) for each in habits],
         f"{remedy}.",
         saves_s=saves_s,
-        example=example_for(habit, evidence.samples.near(instance), instance),
+        example=example_for(habit, instance, evidence.signals),
     )
 
 
@@ -202,12 +198,14 @@ def _described(habit: Habit, instance: Instance) -> str:
     if habit in (Habit.RECONNECTS, Habit.TREE_RECONNECTS) or request.kind is RequestKind.CONNECT:
         what = connection.server
     elif request.kind is RequestKind.OPEN and request.shot:
-        what = f"shot {request.shot.number} of {shortened(request.shot.tree, _LONGEST_QUOTE)}"
+        what = f"shot {request.shot.number} of {shortened(request.shot.tree, LONGEST_QUOTE)}"
     else:
         text = request.expression if request.kind is RequestKind.GET else shape_of(request)
-        what = shortened(text, _LONGEST_QUOTE) + (
+        what = shortened(text, LONGEST_QUOTE) + (
             f" in shot {request.shot.number}" if request.shot else ""
         )
     if habit is Habit.FAILURES:
-        what += f": {shortened(request.error, _LONGEST_QUOTE) or f'status {request.status}'}"
+        what += (
+            f": {shortened(request.error, LONGEST_QUOTE) or status_in_words(request.status or 0)}"
+        )
     return what

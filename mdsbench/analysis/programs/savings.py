@@ -19,6 +19,8 @@ class Habit(StrEnum):
     RECONNECTS = "reconnects"
     TREE_RECONNECTS = "tree reconnects"
     """A distributed client disconnects when its last tree closes."""
+    PROCESSES = "processes"
+    """Each of many short processes logs in."""
     REOPENS = "reopens"
     REPEATS = "repeats"
     EVALUATES_AGAIN = "evaluations"
@@ -59,7 +61,7 @@ class ConnectionState:
 
     is_needless: bool = False
     connect_s: float = 0.0
-    """What a needless connection cost, until its first request shows which habit made it."""
+    """What the login cost, until its first request shows which habit made it."""
     start_s: float = 0.0
     """How long the server took to start for this connection."""
     warm: set[RequestKind] = field(default_factory=set)
@@ -83,6 +85,8 @@ class RequestCost:
     """The part of its cost that no habit has been blamed for yet."""
     saved: dict[Habit, float] = field(default_factory=dict)
     counted: list[Habit] = field(default_factory=list)
+    first_login_s: float = 0.0
+    """What it cost because this is its thread's first connection, which may yet prove needless."""
 
     @property
     def is_distributed(self) -> bool:
@@ -97,15 +101,8 @@ class RequestCost:
 
     def pay_for_connection(self, is_reopen: bool) -> None:
         """A new connection costs its login, a server that is cold, and TCP's slow start."""
-        request, session = self.instance.request, self.session
-        habit = Habit.TREE_RECONNECTS if self.is_distributed else Habit.RECONNECTS
-        if session.connect_s:
-            is_trees_fault = self.is_distributed and is_reopen
-            self.seconds += session.connect_s
-            self.save(
-                Habit.REOPENS if is_trees_fault else habit, session.connect_s, not is_trees_fault
-            )
-            session.connect_s = 0.0
+        request, session, cold_s = self.instance.request, self.session, 0.0
+        connect_s, session.connect_s = session.connect_s, 0.0
         if (
             request.kind in (RequestKind.OPEN, RequestKind.GET_MANY)
             and request.kind not in session.warm
@@ -113,14 +110,26 @@ class RequestCost:
             # A new server process loads the code for each of these when it is first asked. That
             # cannot be told from the work itself, so it counts for no more than the start did.
             session.warm.add(request.kind)
-            self.save(habit, min(self.path.server_s(request), session.start_s), counts=False)
+            cold_s += min(self.path.server_s(request), session.start_s)
         if not session.is_window_open and (lost_s := self.path.slow_start_s(request)):
             session.is_window_open = True
-            self.save(habit, lost_s, counts=False)
+            cold_s += lost_s
+        if not session.is_needless:
+            self.first_login_s = connect_s + cold_s
+            return
+        habit = Habit.TREE_RECONNECTS if self.is_distributed else Habit.RECONNECTS
+        if connect_s:
+            is_trees_fault = self.is_distributed and is_reopen
+            self.seconds += connect_s
+            self.save(Habit.REOPENS if is_trees_fault else habit, connect_s, not is_trees_fault)
+        if cold_s:
+            self.save(habit, cold_s, counts=False)
 
     def fail(self) -> None:
         """A request that is still waiting when the program ends cannot be said to be wasted."""
         request = self.instance.request
+        if request.writes:
+            return  # That is a failure with a finding of its own, and no waste of time.
         if request.status is not None or request.kind is RequestKind.CONNECT:
             self.save(Habit.FAILURES, self.seconds)
 

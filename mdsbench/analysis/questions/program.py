@@ -8,9 +8,12 @@ from mdsbench.analysis.answers.commands import Commands
 from mdsbench.analysis.answers.findings import Answer, Finding, NextStep, Topic
 from mdsbench.analysis.answers.problems import caveat
 from mdsbench.analysis.programs.diagnosis import ProgramDiagnosis
-from mdsbench.analysis.programs.faults import LEAST_S, LEAST_SHARE
-from mdsbench.analysis.words import counted
+from mdsbench.analysis.programs.faults import finding_code_of
+from mdsbench.analysis.programs.habit import LEAST_S, LEAST_SHARE
+from mdsbench.analysis.programs.savings import Habit
+from mdsbench.analysis.words import counted, duration
 
+_PART_SEEN = "part-seen"
 _NOT_LOADED = (
     "It never loaded our library: it is linked statically, setuid, or built for another "
     "architecture or C library"
@@ -23,6 +26,8 @@ _UNSEEN = [
     "It bypasses the C library, as Go does",
     "It ended before it connected",
 ]
+_REPLAYED = {finding_code_of(each) for each in Habit}
+"""The findings whose fixes `advise --replay` tries by itself."""
 _LIMITS = {
     "program": "in the program itself, so look there with a profiler",
     "connect": "on connecting. `mdsbench doctor --server HOST` checks a server's logins",
@@ -48,12 +53,15 @@ def answer_of(diagnosis: ProgramDiagnosis, saved: Path) -> Answer:
 def caveats_of(diagnosis: ProgramDiagnosis) -> Iterator[Finding]:
     recording = diagnosis.recording
     yield from (caveat("not-recorded", each) for each in recording.gaps)
+    if diagnosis.findings:  # Otherwise this is the answer itself.
+        yield from (caveat(_PART_SEEN, f"Only part was seen. {each}") for each in recording.unseen)
     if status := recording.exit_status:
         how = f"signal {-status}" if status < 0 else f"exit status {status}"
         yield caveat("exit-status", f"The program ended with {how}")
-    if diagnosis.unanswered:
+    explained = diagnosis.explained_failures
+    if diagnosis.unanswered and not explained:
         yield caveat("unanswered", f"{counted(diagnosis.unanswered, 'request')} got no answer")
-    failures = diagnosis.failures - diagnosis.unanswered
+    failures = diagnosis.failures - (explained or diagnosis.unanswered)
     if failures and all(each.code != "failures" for each in diagnosis.findings):
         claim = f"{counted(failures, 'request')} failed, which cost little time"
         yield caveat("cheap-failures", claim)
@@ -66,6 +74,14 @@ def caveats_of(diagnosis: ProgramDiagnosis) -> Iterator[Finding]:
 
 
 def _without_a_habit(diagnosis: ProgramDiagnosis) -> Finding:
+    if unseen := diagnosis.recording.unseen:
+        claim = "No mdsip traffic was seen, but the work may have been done elsewhere."
+        if diagnosis.shapes:
+            claim = (
+                "Only part was seen, and that part has no costly habit. It is not known where "
+                f"the other {duration(diagnosis.program_s)} went."
+            )
+        return Finding(Topic.PROBLEM, _PART_SEEN, claim, unseen)
     if not diagnosis.shapes:
         if not diagnosis.recording.watched_processes and not diagnosis.recording.gaps:
             return Finding(Topic.PROBLEM, "no-traffic", "No mdsip traffic was seen.", [_NOT_LOADED])
@@ -82,8 +98,15 @@ def _without_a_habit(diagnosis: ProgramDiagnosis) -> Finding:
 
 
 def _next_step(diagnosis: ProgramDiagnosis, saved: Path) -> NextStep | None:
-    if not (diagnosis.findings and diagnosis.modes):
+    if not diagnosis.findings:
         return None
-    flags = {"replay": saved, "allow_functions": diagnosis.allowed_functions}
+    first = diagnosis.findings[0]
+    if first.is_failure:
+        command = Commands.line("doctor", first.flags)
+        return NextStep("doctor", "To look for the cause", command) if first.flags else None
+    if not diagnosis.modes or not (first.flags or first.fix_code in _REPLAYED):
+        command = Commands.line("compare", {}, str(saved), "AFTER.mdsrec")
+        return NextStep("compare", "To measure the saving, record the rewrite too", command)
+    flags = {"replay": saved, **first.flags, "allow_functions": diagnosis.allowed_functions}
     purpose = "The saving is an estimate. To measure it on the server"
     return NextStep("advise", purpose, Commands.line("advise", flags))

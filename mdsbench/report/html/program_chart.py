@@ -26,14 +26,15 @@ def page_parts(diagnosis: ProgramDiagnosis, origin: str) -> PageParts:
 
 
 def _draw(diagnosis: ProgramDiagnosis) -> Canvas:
-    parts = diagnosis.parts_s | {"program": diagnosis.program_s}
+    rest = "not seen" if diagnosis.recording.unseen else "program"
+    parts = diagnosis.parts_s | {rest: diagnosis.program_s}
     height = _ROW * len(parts) + 6
     canvas = Canvas(_TOP + height + _FOOT)
     axes = canvas.rows(MARGIN, _TOP, WIDTH - 2 * MARGIN, height)
     for place, (part, seconds) in enumerate(parts.items(), 1):
         floor = _TOP + _ROW * place
         canvas.heading(floor - _BAR - 8, part, brief(seconds))
-        colour = drawing.GREY if part == "program" else drawing.BLUE
+        colour = drawing.GREY if part == rest else drawing.BLUE
         axes.barh(floor - _BAR / 2, seconds, _BAR, color=colour)
     axes.set(xlim=(0, diagnosis.wall_s), xlabel="Seconds of the run")
     drawing.plain_ticks(axes.xaxis)

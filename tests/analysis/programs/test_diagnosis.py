@@ -2,74 +2,28 @@
 
 import sys
 
-import numpy as np
 import pytest
 
-from mdsbench.analysis.programs import shapes, waste
+from mdsbench.analysis.programs import shapes, signals, waste
 from mdsbench.analysis.programs.faults import finding_code_of
 from mdsbench.analysis.programs.shapes import shape_of
 from mdsbench.model.recording import (
     Connection,
     ExpressionEffect,
+    Item,
     Recording,
     Request,
     RequestKind,
     Shot,
 )
 from mdsbench.model.replay import FIXES
+from mdsbench.model.spans import Span
 from mdsbench.tdi.reads import examine
+from tests.analysis.programs.made_up import NAMES, RTT, Program, diagnosis_of, saved
 from tests.builtin.conftest import listen as listen
 from tests.builtin.conftest import serve as serve
 from tests.builtin.small import GOLDEN
 from tests.recording.support import diagnosed
-
-RTT = 0.04
-NAMES = ["RAW", "LONG", "GRID", "TINY"]
-
-
-class Program:
-    """Each request takes its round trips and the server's time, and then the program pauses."""
-
-    def __init__(self, rtt=RTT, mode="thin", thread=1, server="server:8000"):
-        self.rtt, self.mode, self.thread, self.server = rtt, mode, thread, server
-        self.connections, self.now, self.shot = [], 0.0, None
-
-    def ask(self, kind, trips=1, server_s=0.0, pause_s=0.002, **facts):
-        seconds = trips * self.rtt + server_s + facts.get("transfer_s", 0)
-        request = Request(kind, self.now, self.now + seconds, self.thread, shot=self.shot, **facts)
-        request.round_trips, request.waiting_s = trips, seconds
-        self.connections[-1].requests.append(request)
-        self.now += seconds + pause_s
-
-    def connect(self, **facts):
-        host, port = self.server.split(":")
-        number = 1000 * self.thread + len(self.connections)
-        self.connections.append(Connection(number, 1, host, int(port), self.mode, self.rtt))
-        self.shot = None
-        self.ask(RequestKind.CONNECT, server_s=self.rtt, **facts)
-
-    def open(self, shot, **facts):
-        self.shot = Shot("small", shot)
-        self.ask(RequestKind.OPEN, 1 if self.mode == "thin" else 6, **facts)
-
-    def get(self, *names, **facts):
-        for name in names:
-            kind, trips = (RequestKind.GET, 1) if self.mode == "thin" else (RequestKind.NODE, 5)
-            self.ask(kind, trips, expression=name, **facts)
-
-    def disconnect(self):
-        self.ask(RequestKind.DISCONNECT, 0)
-
-
-def diagnosis_of(*programs):
-    connections = [each for program in programs for each in program.connections]
-    wall_s = max(each.now for each in programs)
-    return diagnosed(Recording([], "", "", "", wall_s, 0, connections=connections))
-
-
-def saved(*programs):
-    """Each finding's saving, in round trips."""
-    return {each.code: round(each.saves_s / RTT, 1) for each in diagnosis_of(*programs).findings}
 
 
 def reconnecting(program, closes=True):
@@ -158,23 +112,74 @@ def test_the_example_runs_as_printed(habit, serve, monkeypatch):
     assert (names["shot"], got.data().shape) == (2, (1000,))
 
 
-def test_an_example_writes_out_arguments_and_keeps_odd_text_as_text():
-    text = 'max($, "a$\x1b\'", $)'
-    program = reading(Program(), [text, "B", "C"], arguments=("\\ip", np.int32(7)))
-    line = diagnosis_of(program).findings[0].example[1]
-    exec(line, names := {})
-    assert line.isprintable()
-    assert names["signals"][0] == 'max("\\\\ip", "a$\x1b\'", 7)'
+def run_until_it_connects(example):
+    exec(
+        "\n".join(example[1 : example.index('connection = Connection("server:8000")')]), names := {}
+    )
+    return names
 
 
-def test_an_example_sets_the_default_node_that_its_signals_need():
-    program = reading(Program(), [])
-    for place, names in (".A", ["X"]), (".B", NAMES * 2):
-        program.get("TreeSetDefault($)", arguments=(place,), effect=ExpressionEffect.SETS_CONTEXT)
-        program.get(*names)
+def test_an_example_keeps_odd_text_as_text():
+    text = 'max("\\\\ip", "a$\x1b\'", 7)'
+    example = diagnosis_of(reading(Program(), [text, "B", "C"])).findings[0].example
+    assert all(map(str.isprintable, example))
+    assert run_until_it_connects(example)["signals"][0] == text
+
+
+def test_an_example_has_the_costliest_signals_that_work_in_both_its_shots():
+    program = reading(Program(), ["A", "B", "C", "D"])
+    program.get("DEAR", server_s=0.2)
+    program.open(3)
+    for name, server_s in ("DEAR", 0.2), ("D", 0.1), ("C", 0):
+        program.get(name, server_s=server_s)
     example = diagnosis_of(program).findings[0].example
-    assert example[1] == 'signals = ["X"]'
-    assert """    connection.get('TreeSetDefault(".A")')""" in example
+    assert run_until_it_connects(example)["signals"] == ["DEAR", "D", "C"]
+    assert "for shot in [2, 3]:" in example
+
+
+def test_an_example_reads_each_signal_from_its_own_tree_and_in_its_time_context():
+    program = Program()
+    program.connect()
+    for shot in (1, 2):
+        for tree, name in [("one", "A"), ("two", "B")] * 3:
+            program.shot = Shot(tree, shot)
+            program.ask(RequestKind.OPEN)
+            program.get(name, time_context=Span(1, 2))
+    example = diagnosis_of(program).findings[0].example
+    assert run_until_it_connects(example)["trees"] == {"one": ["A"], "two": ["B"]}
+    assert '        connection.get("SetTimeContext(1D0,2D0,*)")' in example
+
+
+def test_an_example_keeps_the_programs_getmany():
+    program = Program()
+    program.connect()
+    for name in NAMES:
+        for shot in (1, 2):
+            program.open(shot)
+            items = tuple(Item("", each, meaning=each) for each in (name, f"{name}2"))
+            program.ask(RequestKind.GET_MANY, expression="GetManyExecute($)", items=items)
+    [finding] = diagnosis_of(program).findings
+    assert finding.code == "reopens" and "    batch = GetMany(connection)" in finding.example
+
+
+def test_a_repeat_through_a_variable_counts_in_full():
+    program = reading(Program(), [])
+    for _ in range(4):
+        program.get("_sig=RAW", meaning="RAW")
+        depends = {"effect": ExpressionEffect.DEPENDS, "is_from_a_variable": True}
+        program.get("dim_of(_sig)", meaning="dim_of(RAW)", **depends)
+    assert saved(program) == {"repeats": 6}
+
+
+def test_short_processes_that_follow_each_other_could_be_one():
+    processes = [Program(thread=n, process=n) for n in range(1, 7)]
+    for n, process in enumerate(processes):
+        process.now = n * 10 * RTT + 3 * RTT
+        reading(process, ["RAW"]).connections[0].process_began = n * 10 * RTT
+    [finding] = diagnosis_of(*processes).findings
+    assert (finding.code, finding.saves_s) == ("reconnects", pytest.approx(5 * (2 + 3) * RTT))
+    assert "short process 5 times" in finding.claim
+    assert saved(*(reading(Program(thread=n, process=n), ["RAW"]) for n in range(1, 7))) == {}
 
 
 def test_an_example_opens_the_tree_that_the_program_did_and_not_its_subtree():
@@ -185,11 +190,11 @@ def test_an_example_opens_the_tree_that_the_program_did_and_not_its_subtree():
     assert '    connection.openTree("main", shot)' in diagnosis_of(program).findings[0].example
 
 
-def test_a_program_that_read_nothing_gets_its_own_request_as_the_example_or_none():
-    example = diagnosis_of(reading(Program(), status=2)).findings[0].example
-    assert (example[1], example[3]) == ('signals = ["RAW"]', "for shot in [1]:")
+def test_a_program_that_read_nothing_gets_no_example():
+    assert diagnosis_of(reading(Program(), status=2)).findings[0].example == []
     unreached = Program(rtt=1)
     unreached.connect(status=None)
+    unreached.connections[0].handshake_s = None
     assert [(each.code, each.example) for each in diagnosis_of(unreached).findings] == [
         ("failures", [])
     ]
@@ -222,7 +227,7 @@ def test_polling_writing_and_a_changed_default_node_are_not_repeats():
     for number in range(20):
         polling.get("RAW", fingerprint=number)
         moving.get(f"TreeSetDefault('{number}')", effect=ExpressionEffect.SETS_CONTEXT)
-        moving.get("RAW")
+        moving.get("RAW", meaning=f".N{number}:RAW")
     writing = reading(Program(), ["TreePut(1)"] * 9, effect=ExpressionEffect.OTHER)
     assert saved(polling) == saved(moving) == saved(writing) == {}
 
@@ -272,15 +277,22 @@ def test_memory_stops_growing(monkeypatch):
     monkeypatch.setattr(waste, "_REMEMBERED", 100)
     monkeypatch.setattr(shapes, "_MOST_SHAPES", 100)
     monkeypatch.setattr(shapes, "without_literals", str)
+    monkeypatch.setattr(signals, "_MOST_SIGNALS", 50)
     blocks = []
 
     def traffic():
         for number in range(4000):
             connection = Connection(number, 1, "server", 8000)
             for kind in (RequestKind.CONNECT, RequestKind.GET, RequestKind.DISCONNECT):
-                yield connection, Request(kind, number, number + 1, expression=f"S{number}")
+                yield (
+                    connection,
+                    Request(
+                        kind, number, number + 1, expression=f"S{number}", meaning=f"S{number}"
+                    ),
+                )
             if number in (1000, 3999):
-                examine.cache_clear()  # It has a bound of its own.
+                examine.cache_clear()  # These have bounds of their own.
+                signals.aspect_of.cache_clear()
                 blocks.append(sys.getallocatedblocks())
 
     diagnosed(Recording([], "", "", "", 4000), traffic)
