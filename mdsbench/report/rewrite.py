@@ -48,7 +48,7 @@ def _counts(run: RecordedRun) -> dict[str, int]:
     return {
         "connections": made.connections,
         "round trips": made.round_trips,
-        "requests for data": made.modes.total(),
+        "expressions": made.modes.total(),
         "failures": made.failures,
         "bytes received": made.bytes_received,
     }

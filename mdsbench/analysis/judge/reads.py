@@ -11,11 +11,13 @@ from mdsbench.errors import shortened
 from mdsbench.model.recording import ExpressionEffect, Item, Request, RequestKind, Shot, Traffic
 from mdsbench.tdi.reads import effect_of
 from mdsbench.tdi.spelling import Spelling, is_tag, names_of, spelling_of
+from mdsbench.tdi.wrappers import unwrapped
 
 MOST_READS = 200_000
 _MOST_PARTS, _LONGEST = 8, 120
 _PACKAGING_BYTES = 256
 """What a getMany or a library's wrapper may add to a value."""
+_LARGEST_NUMBER_BYTES = 16
 _WHOLE = ""
 
 
@@ -128,11 +130,12 @@ def _size_of(asked: Request | Item) -> _Size | None:
     if asked.answer_bytes is None:
         return None
     text = (asked.expression if isinstance(asked, Item) else asked.as_sent.text).lower()
-    if isinstance(asked, Item) or "serializeout" in text:
+    if isinstance(asked, Item) or unwrapped(asked.as_sent).is_serialized:
         # Without data(), a signal comes with its time base, and perhaps compressed.
         packaging = f"{type(asked).__name__} of {'data' if 'data(' in text else 'a record'}"
         return _Size(packaging, asked.answer_bytes)
-    return _Size("array", asked.answer_bytes, prod(asked.answer_shape))
+    is_counted = asked.answer_shape or asked.answer_bytes <= _LARGEST_NUMBER_BYTES
+    return _Size("array", asked.answer_bytes, prod(asked.answer_shape) if is_counted else None)
 
 
 @dataclass(frozen=True)
@@ -197,7 +200,7 @@ def _are_equal(old: _Size | None, new: _Size | None) -> bool | None:
     if not (old and new):
         return None
     if old.packaging == new.packaging:  # A library may have the server convert an array's type.
-        return old.values == new.values if old.values else old.bytes == new.bytes
+        return old.values == new.values if old.values and new.values else old.bytes == new.bytes
     return True if abs(old.bytes - new.bytes) <= _PACKAGING_BYTES else None
 
 
@@ -209,8 +212,8 @@ class _Index:
         self._by_node: dict[object, list[Fetched]] = defaultdict(list)
         self._kinds = {(each.number, bool(each.aliases)) for each in reads.fetched.values()}
         for read in reads.fetched.values():
-            for last in {_last_name(node) for node in read.aliases or read.spelling.nodes}:
-                self._by_node[read.number, last].append(read)
+            for name in {_shortest(node) for node in read.aliases or read.spelling.nodes}:
+                self._by_node[read.number, name].append(read)
 
     def has_expressions(self, number: int | None) -> bool:
         return (number, False) in self._kinds
@@ -223,7 +226,7 @@ class _Index:
         if same := self._reads.get((read.number, read.spelling, bool(read.aliases))):
             return [same]
         nodes = read.aliases or read.spelling.nodes
-        near = [e for node in nodes for e in self._by_node.get((read.number, _last_name(node)), ())]
+        near = [e for node in nodes for e in self._by_node.get((read.number, _shortest(node)), ())]
         if read.aliases:
             return [e for e in near if not e.aliases and _share_a_node(nodes, e.spelling.nodes)]
         alike = (e for e in near if not e.aliases and e.spelling.outline == read.spelling.outline)
@@ -233,8 +236,8 @@ class _Index:
         return [each for found in records for each in found] if all(records) else []
 
 
-def _last_name(node: str) -> str:
-    return node.replace(":", ".").rpartition(".")[2].lstrip("\\")
+def _shortest(node: str) -> str:
+    return names_of(node)[-1]
 
 
 def _share_a_node(ours: Sequence[str], theirs: Sequence[str]) -> bool:

@@ -190,8 +190,8 @@ def _on_the_reads(rewrite: Rewrite) -> Finding:
         kept = counts[Fate.SAME] + counts[Fate.PART]
         code, claim = "reads-in-doubt", f"It is known to make {kept:,} of its {total} still."
     elif counts[Fate.PART]:
-        code = "reads-in-part"
-        claim = f"It still makes its {total}, but {counts[Fate.PART]:,} only in part."
+        some = f"{counts[Fate.PART]:,} of them " if counts[Fate.SAME] else ""
+        code, claim = "reads-in-part", f"It still makes its {total}, but {some}only in part."
     else:
         code, claim = "same-reads", f"It still makes its {total}."
     evidence = [

@@ -12,7 +12,7 @@ from mdsbench.analysis.judge.reads import Fate, Reads
 from mdsbench.analysis.questions.rewrite import RecordedRun, Rewrite, answer_of
 from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.inputs.secrets.requests import Secrecy
-from mdsbench.model.recording import Connection, Item, Recording, Request, RequestKind, Shot
+from mdsbench.model.recording import Connection, Item, Recording, Request, RequestKind, Sent, Shot
 from mdsbench.model.spans import Span
 from mdsbench.recording.names import TreeFiles
 from mdsbench.tdi.reads import effect_of
@@ -137,6 +137,15 @@ def test_a_distributed_client_shows_what_a_tag_stands_for_and_a_thin_one_does_no
     assert fates(thin, nodes[1:]) == {Fate.SAME: [r"\te", "dim_of(.MAG:PROBE)"]}
     assert fates(nodes, nodes[:3])[Fate.GONE] == [raw]
     assert fates([get(ece)], [get(r"\te")]) == {Fate.UNKNOWN: [ece]}
+
+
+@no_server
+def test_a_librarys_packaging_is_no_change_of_size():
+    as_doubles = replace(get("A"), answer_bytes=8000, sent=Sent("FT_FLOAT((A))"))
+    serialized = replace(get("A", 4016), answer_shape=(), sent=Sent("serializeout(`(data(A)))"))
+    for other in (as_doubles, serialized, many("A")):
+        assert fates([get("A")], [other]) == {Fate.SAME: ["A"]}
+    assert fates([serialized], [replace(serialized, answer_bytes=4020)]) == {Fate.RESIZED: ["A"]}
 
 
 @no_server
