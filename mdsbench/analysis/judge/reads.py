@@ -13,7 +13,7 @@ from mdsbench.tdi.reads import effect_of
 from mdsbench.tdi.spelling import Spelling, is_tag, names_of, spelling_of
 from mdsbench.tdi.wrappers import unwrapped
 
-MOST_READS = 200_000
+MOST_READS = 100_000
 _MOST_PARTS, _LONGEST = 8, 120
 _PACKAGING_BYTES = 256
 """What a getMany or a library's wrapper may add to a value."""
