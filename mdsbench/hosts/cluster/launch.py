@@ -59,7 +59,7 @@ class Launch:
         command = prefix + shell
         self._listener = threading.Thread(target=self._listen, daemon=True)
         with explaining_process_limit():
-            self._process = _start(command, self._commands)
+            self._process = start(command, self._commands)
             self._listener.start()
             threading.Thread(target=self._send_heartbeats, daemon=True).start()
         self._write(_script(settings))
@@ -126,7 +126,7 @@ class Launch:
             time.sleep(1)
 
 
-def _start(command: list[str], secret: set[str]) -> subprocess.Popen[bytes]:
+def start(command: list[str], secret: set[str]) -> subprocess.Popen[bytes]:
     try:
         return subprocess.Popen(
             command,
