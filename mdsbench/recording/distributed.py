@@ -55,6 +55,8 @@ class DistributedClient:
         self._lacks_more = False
         self._is_segmented = False
         self._is_locked = False
+        self._writing: Shot | None = None
+        """The shot in which a node's record is locked for a write."""
 
     def add(self, exchange: Exchange) -> Request | None:
         step, starts_anew = self._step(exchange)
@@ -65,6 +67,8 @@ class DistributedClient:
         step.main_shot = self._main_shots.get(step.shot) if step.shot else None
         if step.kind is not RequestKind.OPEN:
             self._subtrees_to_come.clear()
+        if step.kind is RequestKind.OPEN_DATA and self._writing:
+            return step  # It comes in the middle of the write, which goes on.
         current = self._current
         if starts_anew or not current or (current.kind, current.shot) != (step.kind, step.shot):
             self._current = step
@@ -116,7 +120,7 @@ class DistributedClient:
         if asked.position == Io.CLOSE:
             step.kind = RequestKind.CLOSE
             self._files.pop(asked.words[0], None)
-        elif file.is_written:
+        elif file.is_written or (file.shot and file.shot == self._writing):
             return step, self._write(step, file, asked, exchange.answer)
         elif not file.shot:
             pass
@@ -192,13 +196,15 @@ class DistributedClient:
         return starts_anew
 
     def _write(self, step: Request, file: _File, asked: Seen, answer: Seen | None) -> bool:
-        """A node's write starts as its record is locked against all others."""
+        """A node's write lasts while its record is locked against all others. It also reads."""
         step.writes = asked.position == Io.WRITE
         written = answer.integer() if answer and step.writes else None
         if written is not None and written < asked.payload_bytes and not step.failed:
             step.status = Status.TreeFAILURE  # The disk is full, as a rule.
         is_of_a_record = asked.position == Io.LOCK and file.suffix == layout.CHARACTERISTICS
-        if not (file.shot and is_of_a_record and asked.words[4] & _EXCLUSIVE):
+        if is_of_a_record:
+            self._writing = file.shot if asked.words[4] & _EXCLUSIVE else None
+        if not (is_of_a_record and file.shot and self._writing):
             return False
         step.writes, step.expression = True, self._path_at(file.shot, asked)
         return bool(self._current and self._current.expression)

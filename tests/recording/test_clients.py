@@ -10,7 +10,8 @@ from mdsbench.inputs.secrets.requests import Secrecy
 from mdsbench.model.recording import ExpressionEffect, RequestKind, Shot
 from mdsbench.model.spans import Span
 from mdsbench.recording.events import Happened, pack_event
-from tests.recording.support import HEADING, events_of, parsed
+from mdsbench.recording.loading import load_recording
+from tests.recording.support import FILE, HEADING, events_of, parsed, python, record
 
 pytestmark = pytest.mark.no_server
 
@@ -234,3 +235,64 @@ def test_a_secret_is_in_no_meaning(wrapper):
     secrecy = Secrecy(lambda: ((None, each) for each in requests), frozenset())
     assert "hunter2" in repr(requests)
     assert "hunter2" not in repr([secrecy.masked(each) for each in requests])
+
+
+def on_a_file(opcode, words, answer, payload=b""):
+    asking = framing.Message(position=opcode, dims=(len(payload), *words), payload=payload)
+    return [(Happened.SENT, b"".join(framing.encode(asking))), *answered(answer, number=0)]
+
+
+def test_a_distributed_clients_write_is_one_request_with_the_reads_that_it_needs():
+    def opened(suffix, flags, handle):
+        path = f"/data/lab_041.{suffix}\0".encode()
+        return on_a_file(framing.Io.OPEN, (flags, 0), np.int32(handle), path)
+
+    def write(written):
+        return [
+            *on_a_file(framing.Io.LOCK, (3, 42, 0, 42, 2), np.int32(1)),
+            *on_a_file(framing.Io.READ_X, (4, 0, 0, 8), np.zeros(8, "i1")),
+            *on_a_file(framing.Io.WRITE, (5,), np.int32(written), bytes(8)),
+            *on_a_file(framing.Io.LOCK, (3, 42, 0, 42, 0), np.int32(1)),
+        ]
+
+    opens = opened("datafile", 0, 4), opened("characteristics", 2, 3), opened("datafile", 2, 5)
+    _, stored, cut_short = heard(*opens, write(8), write(-1))
+    assert (stored.writes, stored.failed, stored.round_trips) == (True, False, 6)
+    assert (cut_short.writes, cut_short.status) == (True, Status.TreeFAILURE)
+    assert heard(opened("datafile", 2, -1))[0].status == Status.TreeFOPENW
+
+
+def test_the_library_keeps_statuses_and_no_data_whatever_the_wrapper():
+    refusal, data = np.int32(NO_WRITE_SHOT), np.int32(0x5EC12E75)
+    values = serialized({"a": {"value": data}, "b": {"error": "%TREE-W-NNF"}})
+    queries = serialized([{"name": name, "exp": name} for name in "ab"])
+    event = b"".join(framing.encode(framing.Message(dtype=99, payload=b"e")))
+    turns = [
+        (["serializeout(`(data((TreePut('A',')')))))"], serialized(refusal)),
+        (["LONG((PutRow(A,10,1Q,2)))"], refusal),
+        (['JavaOpen("lab",1)'], refusal),
+        (["PutManyExecute($)", queries], serialized({"A": "%TREE-W-NNF, Node Not Found"})),
+        (["TreePut('A','1');B"], data),
+        (["serializeout(`(data((GetManyExecute($)))))", queries], serialized(values)),
+    ]
+    script = [
+        (b"".join(body for _, body in asked(*request)), event + message(value, status=1))
+        for request, value in turns
+    ]
+    program = f"""
+        listener = socket.create_server(("127.0.0.1", 0))
+        client = socket.create_connection(listener.getsockname())
+        server = listener.accept()[0]
+        for request, answer in [(message(b"somebody", 0), {message("", status=1)!r}), *{script!r}]:
+            client.sendall(request)
+            server.recv(len(request), socket.MSG_WAITALL)
+            server.sendall(answer)
+            for _ in answer:
+                client.recv(1)
+    """
+    record(*python(program))
+    requests = load_recording(FILE).connections[0].requests
+    *others, many = (each for each in requests[1:] if each.expression)
+    assert [each.status for each in others] == [*[NO_WRITE_SHOT] * 3, Status.TreeNNF, 1]
+    assert [each.error for each in many.items] == ["", "%TREE-W-NNF"]
+    assert data.tobytes() not in FILE.read_bytes()

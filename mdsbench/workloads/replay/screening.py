@@ -74,7 +74,7 @@ class Screen:
         if request.as_sent.text == KEEP_EXTREMES:
             return KeepExtremes()
         wrapper = unwrapped(request.as_sent)
-        command = command_in(wrapper.expression)
+        command = command_in(wrapper.as_written)
         if request.kind is RequestKind.OPEN and request.shot and command and command.is_plain_open:
             return self._open(request, request.shot, wrapper)
         if request.kind is RequestKind.GET_MANY and wrapper.expression.lower() == _GET_MANY.lower():
