@@ -131,6 +131,8 @@ def _one_evaluation(steps: list[Step]) -> list[Step]:
 def _subject_of(step: Step) -> str | None:
     if not isinstance(step, Read) or step.arguments:
         return None
+    if step.wrapper and step.wrapper.is_of_jscope:  # Its routine takes no other expression.
+        return None
     expression = step.expression
     if expression.uses or expression.sets or expression.changes_context or expression.varies:
         return None
