@@ -30,7 +30,7 @@ from mdsbench.analysis.questions.advice import CHANGE, KEEP, NO_ADVICE, WhatToCh
 from mdsbench.analysis.words import BLANK, counted, duration, joined, number, sentence
 from mdsbench.model.axes import Case
 from mdsbench.model.questions import PROOF
-from mdsbench.model.replay import Replayed, as_one_fix, fix_in_words, fixes_in
+from mdsbench.model.replay import FIXES, Replayed, as_one_fix, fix_in_words, fixes_in
 from mdsbench.model.spans import WHOLE
 
 WHOLE_SIGNAL = "whole-signal"
@@ -196,6 +196,8 @@ class WhichFix(WhatToChange):
                 "that were tried, and so needs more.",
             )
         winner = self.winner
+        if winner and (untried := self._untried):
+            yield caveat("not-mended", f"That leaves {joined(untried)}: see `mdsbench show`.")
         if winner and "reconnects" in winner.codes and self.facts.processes > 1:
             yield caveat(
                 "many-processes",
@@ -308,7 +310,18 @@ class WhichFix(WhatToChange):
             claim = f"No advice. {_unproved(doubt)}"
         else:
             code, claim = KEEP, f"Keep the program as it is: no fix made it {MARGIN:.0%} faster."
+        if code == KEEP and (untried := self._untried):
+            code, claim = NO_ADVICE, f"No advice: no fix that was tried mends {joined(untried)}."
+            remedy = "`mdsbench show` of the recording says what to do."
         return Finding(Topic.ADVICE, code, claim, remedy=remedy)
+
+    @property
+    def _untried(self) -> list[str]:
+        """The program's findings that no case answers, such as a lost connection."""
+        tried = {*map(finding_code_of, FIXES), "unbatched", "wrong-mode"}
+        if any(row.case.span for row in self.summary.rows):
+            tried |= {WHOLE_SIGNAL, "ignored-context"}
+        return [code for code in self.summary.result.plan.examples if code not in tried]
 
 
 def changes_in_words(recorded: Case, fixed: Case) -> list[str]:

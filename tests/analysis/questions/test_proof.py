@@ -99,3 +99,15 @@ def test_noise_and_small_gains_give_no_change(seconds, noisy, said):
 def test_a_saving_is_not_set_against_a_program_that_took_less_than_the_replay():
     found = advice({"reconnects": 2}, facts=replace(FACTS, wall_s=3))
     assert "of the replay's 8" in found["recommendation"]
+
+
+def test_a_program_with_a_finding_that_no_fix_mends_is_not_told_to_stay_as_it_is():
+    def answer(seconds):
+        result = proof(seconds).summary.result
+        result.plan = replace(result.plan, examples={"lost-connection": [], "reopens": []})
+        return question_of(result).document()
+
+    assert answer({})["recommendation"].startswith(
+        "No advice: no fix that was tried mends lost-connection."
+    )
+    assert "That leaves lost-connection: see `mdsbench show`." in answer({"reopens": 2})["caveats"]
