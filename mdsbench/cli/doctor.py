@@ -5,10 +5,11 @@ import sys
 
 from mdsbench.analysis.answers.table import Table
 from mdsbench.cli.parser import given, value_of
-from mdsbench.errors import MdsbenchError
+from mdsbench.errors import MdsbenchError, printable
 from mdsbench.report.formats import write
 from mdsbench.report.report import Report
-from mdsbench.runner.doctor import examine_machine, examine_site, load_site_plan
+from mdsbench.runner.doctor.machine import examine_machine
+from mdsbench.runner.doctor.site import examine_site, load_site_plan
 
 _FOR_A_SERVER = ("signals", "shots", "tree", "tree_path", "local_path", "mode")
 
@@ -21,7 +22,8 @@ def main(arguments: argparse.Namespace) -> int:
         findings = list(examine_site(load_site_plan(given(arguments))))
     else:
         findings = list(examine_machine(value_of(arguments, "engine"), arguments.mdsplus_dir))
-    rows = [[each.subject, each.state.value, each.detail] for each in findings]
+    findings.sort(key=lambda each: not each.comes_first)
+    rows = [[each.subject, each.state.value, printable(each.detail)] for each in findings]
     table = Table("What mdsbench can do here", ["Check", "State", "Detail"], "lll", rows)
     write(Report([], [table]), "table", sys.stdout)
     return int(any(each.state.blocks_runs for each in findings))

@@ -4,6 +4,7 @@ import math
 import re
 import socket
 import struct
+import time
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,8 +13,9 @@ from mdsbench.builtin import framing
 from mdsbench.builtin.descriptors import Dtype
 from mdsbench.builtin.expression_service import RELEASE as BUILTIN_RELEASE
 from mdsbench.builtin.framing import HEADER, Io, Message
+from mdsbench.clients.reaching import connect
 from mdsbench.engines.base import MODERN_PROTOCOL
-from mdsbench.errors import MdsbenchError
+from mdsbench.errors import MdsbenchError, printable
 from mdsbench.hosts.sockets import held_as
 from mdsbench.model.address import parse_address, user_name
 from mdsbench.model.releases import UNKNOWN
@@ -21,6 +23,11 @@ from mdsbench.model.releases import UNKNOWN
 _SILENCE_SECONDS = 6
 _SAMPLE_BYTES = 1000
 _COMPRESSED = 0x20
+_LOGIN_REPLY = re.compile(rb"\x30\0\0\0.{44}", re.DOTALL)
+"""A header that gives its own size as the message's."""
+_MOST_PRINTED_BYTES, _MOST_QUOTED = 65536, 120
+_SCRIPT = "start-up script (mdsipd, or the setup.sh that it reads)"
+_ADMIT = "this user and host to its mdsip.hosts, or to `mdsbench serve --allow`"
 
 
 @dataclass(frozen=True)
@@ -87,19 +94,18 @@ class Header(NamedTuple):
     is_compressed: bool
     first_dimension: int
 
+    @classmethod
+    def of(cls, raw: bytes | bytearray) -> "Header":
+        size, status, *_, flags, rank, dimension = HEADER.unpack(raw)[:10]
+        return cls(size - HEADER.size, status, bool(flags & _COMPRESSED), dimension if rank else 0)
+
 
 class Login:
     """A connection that has logged in. It hands over replies as they came on the wire."""
 
     def __init__(self, server: str) -> None:
         address = parse_address(server)
-        try:
-            self._socket = socket.create_connection((address.host, address.port), _SILENCE_SECONDS)
-        except (OSError, UnicodeError) as error:
-            raise MdsbenchError(
-                f"{server} is unreachable ({getattr(error, 'strerror', None) or error}). "
-                "Check the name and port, that mdsip runs there, and any firewall"
-            ) from None
+        self._socket, self.look_up_s, self.connect_s = connect(server, _SILENCE_SECONDS)
         self._expressions = 0
         self.handshake_s = self.round_trip_s()
         # The kernel keeps the time limit, because Python's own would defeat MSG_WAITALL.
@@ -109,11 +115,13 @@ class Login:
                 socket.SOL_SOCKET, limit, struct.pack("ll", _SILENCE_SECONDS, 0)
             )
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        began = time.monotonic()
         try:
             self.protocol = self._log_in(server, address.user or user_name())
         except MdsbenchError:
             self.close()
             raise
+        self.login_s = time.monotonic() - began
 
     def send(self, *request: Message) -> None:
         self._socket.sendall(b"".join(part for each in request for part in framing.encode(each)))
@@ -127,10 +135,7 @@ class Login:
     def receive_header(self) -> Header:
         raw = bytearray(HEADER.size)
         self.receive_into(memoryview(raw))
-        size, status, *_, flags, rank, dimension = HEADER.unpack(raw)[:10]
-        return Header(
-            size - HEADER.size, status, bool(flags & _COMPRESSED), dimension if rank else 0
-        )
+        return Header.of(raw)
 
     def ask(self, request: Message) -> tuple[Header, bytes]:
         """For a request whose reply is short."""
@@ -175,19 +180,55 @@ class Login:
     def _log_in(self, server: str, user: str) -> int:
         """Returns the server's version of the protocol."""
         name = user.encode()
-        not_mdsip = f"{server} is not an mdsip port, or is stuck: it {{}}. Check the port"
-        remedy = "Add this user and host to its mdsip.hosts, or to `mdsbench serve --allow`"
-        try:
+        with suppress(OSError):  # A server that has hung up may have said why.
             self.send(
                 Message(0, len(name), dtype=Dtype.TEXT, dims=(framing.VERSION,), payload=name)
             )
-            reply = self.receive_header()
-        except (BlockingIOError, TimeoutError):
-            raise MdsbenchError(not_mdsip.format("never answers a login")) from None
-        except ConnectionError:
-            raise MdsbenchError(f"login refused: {server} hung up on {user}. {remedy}") from None
-        if reply.payload_bytes:
-            raise MdsbenchError(not_mdsip.format("answers a login with something else"))
+        said, has_hung_up = self._hear_out()
+        found = _LOGIN_REPLY.search(said)
+        if not found or found.start():
+            raise MdsbenchError(_why_no_login(server, user, said, has_hung_up))
+        reply = Header.of(found[0])
         if not reply.status & 1:
-            raise MdsbenchError(f"login refused: {server} turned away {user}. {remedy}")
+            raise MdsbenchError(f"login refused: {server} turned away {user}. Add {_ADMIT}")
         return reply.first_dimension
+
+    def _hear_out(self) -> tuple[bytes, bool]:
+        """All that the server sends up to its reply to a login, and whether it hung up instead."""
+        said, end = b"", time.monotonic() + _SILENCE_SECONDS
+        while len(said) < _MOST_PRINTED_BYTES and time.monotonic() < end:
+            try:
+                more = self._socket.recv(_MOST_PRINTED_BYTES)
+            except OSError as error:
+                return said, isinstance(error, ConnectionError)
+            said += more
+            if not more or _LOGIN_REPLY.search(said):
+                return said, not more
+        return said, False
+
+
+def _why_no_login(server: str, user: str, said: bytes, has_hung_up: bool) -> str:
+    reply = _LOGIN_REPLY.search(said)
+    text = said[: reply.start() if reply else None].decode(errors="replace")
+    line = printable(text.strip().partition("\n")[0]).strip()[:_MOST_QUOTED]
+    if reply:
+        return (
+            f'the {_SCRIPT} of {server} prints "{line}" on the connection, ahead of mdsip\'s '
+            "answer, so no client can log in. Remove what prints it, or send that to a file"
+        )
+    if said:
+        return (
+            f"{server} is not an mdsip port, or its {_SCRIPT} fails: it answers a login with "
+            f'"{line}". Check the port, and then that script'
+        )
+    if has_hung_up:
+        return (
+            f"login refused: {server} hung up on {user} with no answer. Its {_SCRIPT} may have "
+            "exited: run it by hand, and read `errors` beside mdsip's log. Or it is at its cap on "
+            f"connections, which `mdsbench doctor --server-host` shows. Otherwise add {_ADMIT}"
+        )
+    return (
+        f"{server} is not an mdsip port, or is stuck: it does not answer a login in "
+        f"{_SILENCE_SECONDS} s. Check the port, then whether its {_SCRIPT} or its reverse DNS "
+        "look-up of this host hangs"
+    )

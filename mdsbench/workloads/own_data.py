@@ -168,31 +168,41 @@ class _OwnShots(Dataset):
             yield partial(replace(self, shots=shots)._sample, mode, target, probe, tree)
 
     def _sample(self, mode: str, target: Target, probe: Probe, tree: str | None) -> str:
-        self._check_for_bad_shots(mode, target, probe, tree)
-        shot = self.shots[0]
+        absent = self._absent_shots(mode, target, probe, tree)
+        shots = [each for each in self.shots if each not in absent] or self.shots
+        shot, gaps = shots[0], ""
         if tree:
-            shot = probe(
-                partial(_open_some_shot, mode, target, tree, self.shots[:_MOST_SHOTS_TRIED])
+            shot = probe(partial(_open_some_shot, mode, target, tree, shots[:_MOST_SHOTS_TRIED]))
+        if absent:
+            listed = ", ".join(map(str, sorted(absent)))
+            gaps = (
+                f"; tree {tree} lacks {len(absent)} of the {len(self.shots)} shots tried: {listed}"
             )
         signals = [each for each in self.signals if each.tree == tree][:_MOST_SIGNALS_TRIED]
         if signals[0].expression == ANY_SIGNAL:
-            return f"opens shot {shot} of tree {tree}. Give --signals to have one read too"
+            return f"opens shot {shot} of tree {tree}{gaps}. Give --signals to have one read too"
         expression, size = probe(partial(_read_a_signal, mode, target, _requests(signals, [shot])))
-        return f"reads {expression} of shot {shot}: {size:,} bytes"
+        return f"reads {expression} of shot {shot}: {size:,} bytes{gaps}"
 
-    def _check_for_bad_shots(
-        self, mode: str, target: Target, probe: Probe, tree: str | None
-    ) -> None:
-        """Reads one signal of each shot. Some damage shows only after another tree was open."""
+    def _absent_shots(self, mode: str, target: Target, probe: Probe, tree: str | None) -> set[int]:
+        """Reads one signal of each shot, and raises if any is bad.
+
+        Some damage shows only after another tree was open.
+        """
         first = next(each for each in self.signals if each.tree == tree)
         if first.expression == ANY_SIGNAL:  # The search for a name goes through the tree's nodes.
             first = replace(first, expression="MDSBENCH")
-        bad = _bad_shots(
-            _requests([first], [*self.shots, self.shots[0]]),
-            lambda requests: probe(partial(_survive_shots, mode, target, requests)),
-        )
-        if bad:
+        absent = set()
+
+        def survive(requests: list[ReadRequest]) -> bool:
+            is_there = probe(partial(_survive_shots, mode, target, requests))
+            if not is_there:
+                absent.add(requests[-1].shot)
+            return is_there
+
+        if bad := _bad_shots(_requests([first], [*self.shots, self.shots[0]]), survive):
             raise MdsbenchError(about_bad_shots(bad))
+        return absent
 
 
 def about_bad_shots(reasons: Mapping[int, object]) -> str:

@@ -13,7 +13,7 @@ from mdsbench.model.axes import AXES
 from mdsbench.model.settings import SETTINGS
 from mdsbench.plugin import options
 from mdsbench.plugin.fixture import FixtureCall
-from mdsbench.runner.doctor import load_site_plan
+from mdsbench.runner.doctor.site import load_site_plan
 from mdsbench.runner.planning import load_plan
 from mdsbench.runner.proof import plan_to_prove
 from mdsbench.runner.search import plan_to_search

@@ -36,7 +36,7 @@ class Commands:
         self.file = str(saved or "RESULT")
 
     def after_trouble(self) -> NextStep | None:
-        """For a run that was cut short, had a fault, or was only a quick look."""
+        """For a run that was cut short, had a fault, met other users, or was only a quick look."""
         result, rows = self._summary.result, self._summary.rows
         if not result.finished and result.mdsbench != __version__:  # It cannot be resumed.
             return NextStep("start-again", "To start again", self.in_full())
@@ -47,6 +47,9 @@ class Commands:
         faulty = [row for row in rows if row.fault] or ([] if self._summary.measured else rows)
         if faulty:
             return self._about_a_fault(faulty[0])
+        if any(row.diagnosis.by_other_users for row in rows):
+            flags = {name: self.settings.get(name, "") for name in ("server_host", "launcher")}
+            return NextStep("watch", "To see who they are", self.line("watch", flags))
         if self._plan.settings.quick:
             return NextStep("full-run", "For a full run", self.in_full())
         return None

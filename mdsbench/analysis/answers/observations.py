@@ -119,6 +119,8 @@ def limits(summary: Summary) -> Iterator[Finding]:
         evidence = [f"{summary.labels.of(row.case)}: {row.diagnosis.evidence}." for row in rows]
         is_own_best = summary.fastest in rows and rows[0].record.work.is_pass
         remedy = _WAYS_OUT.get(limit, "") if is_own_best else ""
+        if all(row.diagnosis.by_other_users for row in rows):
+            what, remedy = f"The limit was other users' load on {LIMITS[limit]}", ""
         yield Finding(
             Topic.LIMIT, limit.value, f"{what}{_in(summary, rows)}.", evidence, remedy, rows
         )

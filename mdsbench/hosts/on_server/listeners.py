@@ -224,6 +224,7 @@ def _systemd() -> Iterator[Listener]:
                     "kind": "systemd",
                     "unit": stem,
                     "state": state,
+                    "start_setting": place,
                     **_cap("cap", "MaxConnections", lines, _SYSTEMD_CAP, add),
                     **_cap("host_cap", "MaxConnectionsPerSource", lines, None, add),
                     **start,

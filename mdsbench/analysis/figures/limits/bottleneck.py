@@ -11,7 +11,10 @@ from mdsbench.analysis.figures.limits.cpus import (
     busy_cpus,
     is_held_by_the_gil,
 )
-from mdsbench.analysis.figures.limits.other_users import how_others_fill_the_link
+from mdsbench.analysis.figures.limits.other_users import (
+    how_others_fill_the_cpus,
+    how_others_fill_the_link,
+)
 from mdsbench.analysis.figures.limits.time_spent import TimeSpent, flow_of, time_spent
 from mdsbench.analysis.figures.loss import signs_of_loss
 from mdsbench.analysis.figures.paths import FULL_LINK, path_of, window_of
@@ -71,7 +74,7 @@ class Diagnosis:
     is_full: bool = False
     """The limit is something that the clients share and that was full, so they queued for it."""
     by_other_users: bool = False
-    """The limit is a link that the site's other users filled."""
+    """The limit is a link, or the server's CPUs, that the site's other users filled."""
 
     @property
     def bottleneck(self) -> str | None:
@@ -97,6 +100,8 @@ def diagnose(result: Result, record: CaseResult, figures: Figures) -> Diagnosis:
     if filled := _filled_by_others(result, record, figures, spent, cpus):
         parts = spent.parts | {"network": spent.parts["network"] + spent.parts["other"], "other": 0}
         return Diagnosis(Limit.NETWORK, filled, parts, flags, None, gil, share >= FULL_LINK, True)
+    if share < FULL_LINK and (filled := how_others_fill_the_cpus(result, record, spent, cpus)):
+        return Diagnosis(Limit.SERVER_CPU, filled, spent.parts, flags, cpus, gil, False, True)
     full = _busy_hosts(record, cpus) or _full_link(figures) or _busy_process(record, figures)
     limit, evidence = full or _dominant_part(result, record, figures, spent)
     traffic = total_tally(record).traffic

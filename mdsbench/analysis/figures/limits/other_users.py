@@ -1,8 +1,10 @@
-"""Whether the traffic of a site's other users filled the link that a case needed."""
+"""Whether a site's other users filled the link or the CPUs that a case needed."""
 
 from statistics import fmean
 
 from mdsbench.analysis.figures.group import MB, Figures
+from mdsbench.analysis.figures.limits.cpus import BusyCpus, Side
+from mdsbench.analysis.figures.limits.time_spent import TimeSpent
 from mdsbench.analysis.figures.paths import BEYOND_ERROR, FULL_LINK, path_of
 from mdsbench.model.link import PAYLOAD_SHARE
 from mdsbench.model.result import CaseResult, Result
@@ -27,6 +29,25 @@ def how_others_fill_the_link(result: Result, record: CaseResult, figures: Figure
     return (
         f"other users' traffic fills the link: it is {total - ours:.3g} of the {total:.3g} MB/s "
         f"that the server {'received' if is_writing else 'sent'}"
+    )
+
+
+def how_others_fill_the_cpus(
+    result: Result, record: CaseResult, spent: TimeSpent, cpus: BusyCpus | None
+) -> str | None:
+    """The evidence, if others used up the server's CPUs, and a read waited for them."""
+    if result.testbed != "site" or not (record.server_host and cpus and cpus.by_other_work):
+        return None
+    # No counter has the wait for a CPU, so it is in the time that no other part explains.
+    waited_ms = spent.parts["other"]
+    at_the_cpus_ms = waited_ms + spent.parts["server-cpu"]
+    if cpus.side is Side.CLIENTS or waited_ms <= _LEAST_SHARE * spent.total_ms:
+        return None
+    if at_the_cpus_ms < spent.total_ms / 2:
+        return None
+    return (
+        f"other users' work fills the server's CPUs: they were {cpus.busy:.0%} busy, but only "
+        f"{(cpus.ours or 0) / cpus.count:.0%} with these {record.nouns.request}s"
     )
 
 

@@ -1,0 +1,1 @@
+"""Checks that try things for real, and say how to mend what fails."""
