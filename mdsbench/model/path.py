@@ -26,6 +26,8 @@ class SitePath:
     """The least time that an answer of one byte took, with the server's time and any tunnel's."""
     modes: tuple[str, ...] = ()
     """The modes whose reads take this path. A tree path can lead the others elsewhere."""
+    idle_sent_bytes_per_s: float | None = None
+    """What the server's host sent while we asked for nothing. It needs --server-host."""
 
     def __str__(self) -> str:
         if self.round_trip_s is None:

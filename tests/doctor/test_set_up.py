@@ -2,7 +2,7 @@
 
 import os
 import socket
-import time
+import threading
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -145,7 +145,7 @@ def test_the_terms_of_a_tree_path_and_their_file_system(connect, monkeypatch, tm
 
 def test_a_folder_that_hangs_does_not_hang_the_audit(connect, monkeypatch):
     write("mds/local/envsyms", "a_path /trees\n")
-    monkeypatch.setattr(os, "statvfs", lambda path: time.sleep(5))
+    monkeypatch.setattr(os, "statvfs", lambda path: threading.Event().wait())
     monkeypatch.setattr(set_up, "_PATIENCE_S", 0.05)
     assert audit("tree path")[0].startswith("broken: /trees does not answer")
 

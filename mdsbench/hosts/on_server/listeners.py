@@ -6,6 +6,7 @@ import re
 import shlex
 import socket
 import subprocess
+from itertools import takewhile
 from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Tuple
 
 Listener = Dict[str, Any]
@@ -99,7 +100,8 @@ def _started_by(words: List[str], place: str, depth: int = 0) -> Optional[Listen
     names = [os.path.basename(word) for word in words]
     if names[0] == "mdsip":
         output = re.search(r"(?:^| )[1&]?>>? ?(/\S+)", " ".join(words))
-        return {"command": words, "command_setting": place, "log": output and output.group(1)}
+        command = list(takewhile(lambda word: ">" not in word, words))
+        return {"command": command, "command_setting": place, "log": output and output.group(1)}
     if names[0] in ("sh", "bash", "env", "exec", "nice") or "=" in words[0]:
         rest = _words(" ".join(words[2:3])) if words[1:2] == ["-c"] else words[1:]
         return _started_by(rest, place, depth)

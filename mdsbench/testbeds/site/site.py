@@ -32,6 +32,7 @@ from mdsbench.testbeds.tuner import Tuner, why_not_tuned
 
 _LEAST_SECONDS_FOR_A_PATH = 1.5 * PATH_SECONDS
 """With less of the budget left than this, measuring the path could leave no time for rounds."""
+_IDLE_SECONDS = 0.5
 _SECONDS_TO_COME_BACK, _SECONDS_BETWEEN_LOGINS = 1, 0.25
 """A server that refuses one login may only be full, or starting again."""
 
@@ -185,6 +186,13 @@ class Site(Testbed):
     def close(self) -> None:
         self._cleanup.close()
 
+    def _idle_rate(self) -> float | None:
+        if not self.server:
+            return None
+        before = self.server.call(Agent.counters)
+        time.sleep(_IDLE_SECONDS)
+        return self.server.call(Agent.counters).load_since(before).sent_bytes_per_s
+
     def _take_first_looks(self, cases: list[Case]) -> None:
         plan, engine = self._context.plan, self._context.engine
         reachable = [case for case in cases if not self._context.why_no_udt(case)]
@@ -198,7 +206,10 @@ class Site(Testbed):
                 found = scout.look(with_path=has_time and server not in self.paths)
                 self._looks[server, client] = found
                 self.server_versions[server] = found.version
-                self.paths.setdefault(server, found.path)
+                if server not in self.paths:
+                    self.paths[server] = replace(
+                        found.path, idle_sent_bytes_per_s=self._idle_rate()
+                    )
             pool.stop()
         datasets = [each for found in self._looks.values() for each in found.datasets.values()]
         useless = [found for found in self._looks.values() if not found.targets]

@@ -14,19 +14,21 @@ from tests.analysis.sites import SERVER, at_a_site
 from tests.synthetic import FACTS
 
 
-def summary(sent_mb_s, surveyed_mb_s=12, idle_round_trip_s=0.002, cpu=(0.1, None), **options):
+def summary(
+    sent_mb_s, surveyed_mb_s=12, idle_round_trip_s=0.002, cpu=(0.1, None), idle_mb_s=0, **options
+):
     """A client reads 3 MB/s, 2 ms from a server whose host is seen to send `sent_mb_s`.
 
     `cpu` is how busy that host was, and the seconds that it spent on the 100 reads.
     """
-    path = SitePath(0.002, surveyed_mb_s * 1e6, is_lower_bound=False)
+    path = SitePath(0.002, surveyed_mb_s * 1e6, idle_sent_bytes_per_s=idle_mb_s * 1e6)
     result = at_a_site(path, read_ms=333, **options)
     result.paths[SERVER] = replace(result.paths[SERVER], round_trip_s=idle_round_trip_s)
     result.hosts["server"] = replace(FACTS, machine="another")
     [record] = result.cases
     record.server_host = result.server_host = "server"
     record.rounds[0].load["server"] = Load(cpu[0], sent_bytes_per_s=sent_mb_s * 1e6)
-    record.rounds[0].server = ServerRound(cpu_s=cpu[1])
+    record.rounds[0].server = ServerRound(cpu[1], None)
     result.plan = replace(result.plan, settings=replace(result.plan.settings, server_host="mds1"))
     return summarize(result)
 
@@ -71,3 +73,8 @@ def test_the_answer_names_them_and_leads_to_watch(load):
     question = question_in(summary(**load))
     assert question.limits[0].claim.startswith("The limit was other users' load on the")
     assert question.answer.next_step.command == "mdsbench watch --server-host mds1"
+
+
+@pytest.mark.parametrize(("idle_mb_s", "is_theirs"), [(12, True), (9, False)])
+def test_behind_a_standing_queue_a_link_is_full_if_we_add_nothing_to_it(idle_mb_s, is_theirs):
+    assert diagnosis(12, 5, idle_mb_s=idle_mb_s).by_other_users == is_theirs

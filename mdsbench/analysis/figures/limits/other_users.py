@@ -24,7 +24,7 @@ def how_others_fill_the_link(result: Result, record: CaseResult, figures: Figure
     is_writing = record.lead is Role.WRITERS
     total = fmean(e.received_bytes_per_s if is_writing else e.sent_bytes_per_s for e in loads) / MB
     ours = figures.wire_mb_per_read * (figures.reads_per_s or 0)
-    if total - ours <= _LEAST_SHARE * total or not _is_full(result, record, figures, total):
+    if total - ours <= _LEAST_SHARE * total or not _is_full(result, record, figures, total, ours):
         return None
     return (
         f"other users' traffic fills the link: it is {total - ours:.3g} of the {total:.3g} MB/s "
@@ -46,21 +46,27 @@ def how_others_fill_the_cpus(
     if at_the_cpus_ms < spent.total_ms / 2:
         return None
     return (
-        f"other users' work fills the server's CPUs: they were {cpus.busy:.0%} busy, but only "
-        f"{(cpus.ours or 0) / cpus.count:.0%} with these {record.nouns.request}s"
+        f"other work kept the server's CPUs {cpus.busy:.0%} busy, and they spent only "
+        f"{(cpus.ours or 0) / cpus.count:.0%} on these {record.nouns.request}s"
     )
 
 
-def _is_full(result: Result, record: CaseResult, figures: Figures, total_mb_s: float) -> bool:
+def _is_full(
+    result: Result, record: CaseResult, figures: Figures, total_mb_s: float, our_mb_s: float
+) -> bool:
     card = result.hosts[record.server_host or ""].fastest_card_bits_per_s
     if card and FULL_LINK <= total_mb_s * MB / (card / 8 * PAYLOAD_SHARE) < BEYOND_ERROR:
         return True
     ceiling = figures.link_ceiling_mb_s
     if ceiling and total_mb_s < BEYOND_ERROR * ceiling:
         return total_mb_s >= FULL_LINK * ceiling
-    # Either the first look got only its share of a busy link, or the others take another path. On a
-    # busy link, its round trips waited behind their packets while it sent nothing itself.
+    # Either the first look got only its share of a busy link, or the others take another path. A
+    # full link carries no more for our coming, since the others give way.
     path = path_of(result, record)
+    idle = path.idle_sent_bytes_per_s if path and record.lead is not Role.WRITERS else None
+    if idle and abs(total_mb_s - idle / MB) < _LEAST_SHARE * our_mb_s:
+        return True
+    # On a busy link, the first look's round trips also waited behind the others' packets.
     if not (path and path.round_trip_s and figures.rtt_ms):
         return False
     shortest_s = figures.rtt_ms / 1000
