@@ -108,6 +108,9 @@ def _record(commands: Any) -> None:
         "program", nargs=argparse.REMAINDER, metavar="PROGRAM", help="a command with its arguments"
     )
     record.add_argument(
+        "--capture", type=Path, metavar="FILE", help="read tcpdump's file, and run no program"
+    )
+    record.add_argument(
         "--output",
         type=Path,
         metavar="FILE",

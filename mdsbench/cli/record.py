@@ -17,10 +17,14 @@ _SLOW_TO_READ_BYTES = 20_000_000
 
 def main(arguments: argparse.Namespace) -> int:
     command = arguments.program[arguments.program[:1] == ["--"] :]
-    if not command:
+    if command and arguments.capture:
+        raise MdsbenchError("--capture reads a file, and runs no program. Give one or the other")
+    if not (command or arguments.capture):
         raise MdsbenchError("name the program to record, as in `mdsbench record -- python x.py`")
     stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
     path = arguments.output or Path(f"results/recording-{stamp}.mdsrec")
+    if arguments.capture:
+        return _from_capture(path, arguments)
     try:
         check_program(command[0])
         with recording_to(path) as file:
@@ -34,6 +38,19 @@ def main(arguments: argparse.Namespace) -> int:
     if status == 0 and not is_kept:
         return 1  # A script would otherwise go on with the earlier recording.
     return status if status >= 0 else _end_by_signal(-status)
+
+
+def _from_capture(path: Path, arguments: argparse.Namespace) -> int:
+    # These start threads, which would take the signals of a program.
+    from mdsbench.cli.show import diagnose_file
+    from mdsbench.recording.capture.reading import record_capture
+    from mdsbench.report.diagnosis import program_report
+    from mdsbench.report.formats import write
+
+    record_capture(arguments.capture, path)
+    diagnosis = diagnose_file(path, arguments.allowed)
+    write(program_report(diagnosis, path, arguments.details), "table", sys.stdout)
+    return 0
 
 
 def _conclude(file: Path, path: Path, arguments: argparse.Namespace) -> bool:

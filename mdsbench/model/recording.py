@@ -192,7 +192,8 @@ class Connection:
     number: int
     """Connections count from 0, in the order of their logins."""
     process: int
-    """The id of the process that made it. A forked child may have used it too."""
+    """The id of the process that made it. A forked child may have used it too. A capture shows
+    no process, so this is then a number for connections of one user that follow each other."""
     host: str
     """The server's name as the program gave it, or else its address."""
     port: int
@@ -208,6 +209,8 @@ class Connection:
     """How it was lost, as in "the server closed the connection"."""
     process_began: float | None = None
     """When its process loaded its program. It is None for one that was only forked."""
+    user: str = ""
+    """In a capture: the name that it claimed at login and its address, as name@address."""
     requests: list[Request] = field(default_factory=list)
     """The requests in order: a CONNECT first, and a DISCONNECT if the program closed it. After
     that come only those that MDSplus's client failed by itself for a loss, which have no text."""
@@ -275,6 +278,8 @@ class Recording:
     """A sentence for each sign that a part of the work was done where it could not be recorded."""
 
     signals: list[SignalFacts] = field(default_factory=list)
+    capture: str = ""
+    """The name of the capture of packets that it was made from, if it is of no one program."""
 
     def traffic(self) -> Traffic:
         pairs = ((each, request) for each in self.connections for request in each.requests)

@@ -22,7 +22,7 @@ _SIZE_BYTES = 4
 _SEARCH_BYTES = 4096
 _TAIL_BYTES = 2**22
 _LEAP_NS = 3600 * 10**9
-BODY_AT = _HEAD.size
+THREAD_AT, BODY_AT = 16, _HEAD.size
 
 # The library overwrites a dot of the second line with "!" to own up to one of these.
 _GAPS = (
@@ -54,6 +54,10 @@ class Happened(IntEnum):
     LISTENING = 12
     WAITED = 13
     """A service other than mdsip took this fingerprint's nanoseconds to answer."""
+    CUT = 14
+    """A capture shows no more of a connection. Its body is "!" if that is for a loss."""
+    GAP = 15
+    """A sentence on what a capture lacks."""
     SIGNALS = 20
     """What the server said of some signals afterwards, in JSON. The command writes this too."""
 
@@ -88,6 +92,8 @@ class Heading:
     mdsbench: str
     clock_ns: int
     """The monotonic clock when the program started."""
+    capture: str = ""
+    """The name of the capture that it was made from, if any."""
 
 
 def is_recording(path: str | os.PathLike[str]) -> bool:
@@ -106,9 +112,10 @@ def pack_heading(heading: Heading) -> bytes:
 
 
 def pack_event(
-    kind: Happened, clock_ns: int, body: bytes, connection: int = 0, fingerprint: int = 0
+    kind: Happened, clock_ns: int, body: bytes, connection: int = 0, fingerprint: int = 0, since_ns: int | None = None,
 ) -> bytes:
-    head = _HEAD.pack(_MARK, len(body), kind, 0, 0, connection, clock_ns, clock_ns, fingerprint)
+    started = clock_ns if since_ns is None else since_ns
+    head = _HEAD.pack(_MARK, len(body), kind, 0, 0, connection, started, clock_ns, fingerprint)
     return head + body + len(body).to_bytes(_SIZE_BYTES, "little")
 
 

@@ -14,3 +14,9 @@ PROCESSES = 10_000  # Those that are listed by name.
 
 LOADED_REQUESTS = 2_000_000  # For a replay, which holds them all. A diagnosis has no limit.
 LOADED_BYTES = 2**30  # The same for their expressions and arguments.
+
+PACKET_BYTES = 2**24  # One record of a capture. A longer one is taken for damage.
+INTERFACES = 10_000
+HELD_BYTES = 2**26  # The packets that wait to be put in order, and as much again of events.
+LOGINS = 250_000  # Reading a capture stops at this many, or at this size of its recording.
+CAPTURED_BYTES = 7_500_000_000

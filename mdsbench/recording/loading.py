@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from mdsbench.errors import MdsbenchError
+from mdsbench.errors import MdsbenchError, printable
 from mdsbench.inputs.secrets.commands import masked_command_line
 from mdsbench.model.recording import Connection, Item, Recording, Request, Traffic
 from mdsbench.recording import limits
@@ -61,10 +61,11 @@ def scan(file: BinaryIO, name: str) -> tuple[Recording, Traffic]:
     heading = events.heading
     command = masked_command_line(heading.command)  # Earlier releases kept its values.
     recording = Recording(command, heading.started, heading.host, heading.mdsbench)
+    recording.capture = printable(heading.capture)
 
     def traffic() -> Traffic:
         yield from TrafficParser(recording).parse(events)
-        recording.gaps = events.gaps
+        recording.gaps += events.gaps
         if events.has_other_clock:
             recording.unseen.append(OTHER_CLOCK)
         if recording.exit_status is None:

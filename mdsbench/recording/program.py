@@ -56,11 +56,11 @@ def check_program(name: str) -> None:
 
 
 @contextmanager
-def recording_to(path: Path) -> Iterator[Path]:
+def recording_to(path: Path, is_drafted: bool = False) -> Iterator[Path]:
     """Gives the file to record in: `path`, or a draft beside it if that would lose a recording."""
     output = _output(path)
     with output.claimed():
-        if output.is_vacant:
+        if output.is_vacant and not is_drafted:
             yield path
             return
         # A draft that is there already may be all that a killed `record` left of its program.
@@ -119,15 +119,21 @@ def _output(path: Path) -> Output:
     return Output(path, "a recording", "save the recording", RECORDING_SIGNATURE)
 
 
-def _create(path: Path, command: list[str]) -> int:
+def create(path: Path, content: bytes) -> None:
     """The file is always new, so that nobody else has it open, and private unless it had a mode."""
+    output = _output(path)
+    with output.explaining():
+        os.close(os.open(output.target, os.O_WRONLY | os.O_CREAT, 0o600))
+        output.write(content)
+
+
+def _create(path: Path, command: list[str]) -> int:
     output = _output(path)
     words = masked_command_line([os.fsencode(each).decode(errors="replace") for each in command])
     started = datetime.now().astimezone().isoformat(timespec="seconds")
     heading = Heading(words, started, socket.gethostname(), __version__, time.monotonic_ns())
+    create(path, pack_heading(heading))
     with output.explaining():
-        os.close(os.open(output.target, os.O_WRONLY | os.O_CREAT, 0o600))
-        output.write(pack_heading(heading))
         return os.open(output.target, os.O_WRONLY | os.O_APPEND)
 
 

@@ -9,6 +9,7 @@ from itertools import count
 import msgspec
 
 from mdsbench.builtin.descriptors import decode_text
+from mdsbench.errors import printable
 from mdsbench.model.recent import Recent
 from mdsbench.model.recording import (
     Connection,
@@ -30,6 +31,7 @@ from mdsbench.recording.unseen import Signs
 PEER = struct.Struct("<II48s256s32s")  # handshake in microseconds, port, address, name, program
 _MDSIP_PORT = 8000
 _MOST_MESSAGES = 255  # A request's header counts its messages in one byte.
+_MOST_GAPS, _LONGEST_TEXT = 20, 1100
 _LOOPBACK = ("127.", "::1")
 _LOSSES = {
     0: "the server closed the connection",
@@ -75,6 +77,9 @@ class _Follower:
         over = self._end_exchange(None, given_up)
         return [*over, last] if (last := self._distributed.finish()) else over
 
+    def forget_unanswered(self) -> None:
+        self._sent = []
+
     def _end_exchange(self, answer: Seen | None, given_up: float = 0.0) -> list[Request]:
         if not self._sent:
             return []
@@ -116,6 +121,8 @@ class TrafficParser:
         for connection, request in self._requests(events):
             if request.status is None and connection.lost_at is not None:
                 _put_down_to_loss(request, connection.lost_at, connection.loss)
+            if connection.user:
+                request.thread = connection.process
             yield connection, request
 
     def _requests(self, events: Iterable[Event]) -> Traffic:
@@ -169,6 +176,11 @@ class TrafficParser:
                 )
             case Happened.UNREACHED if _peer(event)[1] in self._ports:
                 yield self._connection(event), _unanswered_connect(event)
+            case Happened.GAP if len(self._recording.gaps) < _MOST_GAPS:
+                self._recording.gaps.append(_text(event.body))
+            case Happened.CUT if follower := self._open.get(event.connection):
+                follower.forget_unanswered()  # Its answer may well have come.
+                yield from self._finish(event.connection)
             case Happened.SHUT:
                 self._in_use.pop(event.connection, None)
             case Happened.LOST if lost := self._in_use.pop(event.connection, None):
@@ -188,12 +200,13 @@ class TrafficParser:
             self._recording.processes[event.process] = program
         return Connection(
             next(self._numbers),
-            event.process,
+            event.thread if self._recording.capture else event.process,
             name or address,
             port,
             handshake_s=handshake_us / 1e6 or None,
             is_loopback=address.startswith(_LOOPBACK),
             process_began=self._began.get(event.process),
+            user=_text(event.body[PEER.size :]) if self._recording.capture else "",
         )
 
     def _reopened(self, event: Event) -> _Follower | None:
@@ -211,6 +224,10 @@ def _peer(event: Event) -> tuple[int, int, str, str, str]:
     address, name, program = (decode_text(each.partition(b"\0")[0]) for each in texts)
     address = address.removeprefix("::ffff:")  # Java reaches IPv4 hosts through IPv6 sockets.
     return handshake_us, port & 0xFFFF, address, name, program
+
+
+def _text(body: bytes) -> str:
+    return printable(decode_text(body[:_LONGEST_TEXT]))
 
 
 def _put_down_to_loss(request: Request, lost_at: float, loss: str) -> None:
