@@ -18,6 +18,7 @@ import numpy as np
 
 with atheris.instrument_imports(include=["mdsbench"]):
     from mdsbench.analysis.programs.diagnosis import diagnose
+    from mdsbench.analysis.programs.users import diagnose_users
     from mdsbench.analysis.questions.question import question_in
     from mdsbench.analysis.summary import summarize
     from mdsbench.builtin import BuiltinError, Tree, codec, framing, serial
@@ -31,6 +32,7 @@ with atheris.instrument_imports(include=["mdsbench"]):
     from mdsbench.inputs.signals import read_signals
     from mdsbench.model.fixtures import SHOTS as FIXTURE_SHOTS
     from mdsbench.model.fixtures import Manifest
+    from mdsbench.recording.capture.reading import convert
     from mdsbench.recording.loading import scan
     from mdsbench.report.diagnosis import program_report
     from mdsbench.report.formats import write
@@ -129,6 +131,30 @@ def recordings(data: bytes) -> None:
     write(program_report(diagnosis, Path("input"), details=True), "markdown", io.StringIO())
 
 
+def captures(data: bytes) -> None:
+    """Whatever is accepted must give a whole recording."""
+    file = io.BytesIO()
+    convert(io.BytesIO(data), "the input", file)
+    recording, traffic = scan(io.BytesIO(file.getvalue()), "the input")
+    secrecy = Secrecy(lambda: scan(io.BytesIO(file.getvalue()), "the input")[1], frozenset())
+    diagnosis = diagnose_users(recording, secrecy, traffic)
+    assert recording.exit_status == 0
+    assert not any("Part of the recording" in each for each in recording.gaps)
+    write(program_report(diagnosis, Path("input"), details=True), "markdown", io.StringIO())
+
+
+def captured() -> Iterable[bytes]:
+    sys.path.insert(0, str(ROOT))
+    from tests.builtin.small import load
+    from tests.recording.packets import LINKS, as_pcap, as_pcapng, packets_of
+    from tests.recording.support import CONVERSATIONS
+
+    for number, link in enumerate(LINKS):
+        name = CONVERSATIONS[number % len(CONVERSATIONS)]
+        packets = packets_of(load(name)[:14], is_six=bool(number % 2))
+        yield from (as_pcap(packets, link), as_pcapng(packets, [link]))
+
+
 def contents(pattern: str) -> list[bytes]:
     return [path.read_bytes() for path in ROOT.glob(pattern)]
 
@@ -174,6 +200,7 @@ TARGETS: dict[str, tuple[Callable[[bytes], object], Iterable[bytes]]] = {
     "signals": (file_target(read_signals), SIGNALS),
     "hosts": (file_target(expand_hosts), [b"a, b\nnode[01-16,20] slots=2 # c\n"]),
     "recordings": (recordings, contents("tests/recording/*.mdsrec")),
+    "captures": (captures, captured()),
     "results": (file_target(show), contents("tests/format-1.json")),
 }
 

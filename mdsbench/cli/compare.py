@@ -38,7 +38,9 @@ def main(arguments: argparse.Namespace) -> int:
 
 def recorded_run(path: Path, allowed: frozenset[str]) -> RecordedRun:
     secrecy = Secrecy(partial(traffic_in, path), allowed)
-    return RecordedRun(path, diagnose_file(path, allowed), Reads(traffic_in(path), secrecy.masked))
+    if (diagnosis := diagnose_file(path, allowed)).recording.capture:
+        raise MdsbenchError(f"{path} is of a capture, and not of one program. Give it to `show`")
+    return RecordedRun(path, diagnosis, Reads(traffic_in(path), secrecy.masked))
 
 
 def _compare_recordings(arguments: argparse.Namespace) -> Rewrite:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from mdsbench.analysis.programs.diagnosis import ProgramDiagnosis, diagnose
+from mdsbench.analysis.programs.users import diagnose_users
 from mdsbench.cli.output import print_result
 from mdsbench.inputs.results import load_result
 from mdsbench.inputs.secrets.requests import Secrecy
@@ -27,4 +28,5 @@ def main(arguments: argparse.Namespace) -> int:
 def diagnose_file(path: Path, allowed: frozenset[str]) -> ProgramDiagnosis:
     """Diagnose a recording in bounded memory, however long it is."""
     with scanning(path) as (recording, traffic):
-        return diagnose(recording, Secrecy(partial(traffic_in, path), allowed), traffic)
+        judge = diagnose_users if recording.capture else diagnose
+        return judge(recording, Secrecy(partial(traffic_in, path), allowed), traffic)

@@ -218,6 +218,11 @@ class ClientConnection:
         else:  # A paced client has time to spare, and would seem to beat its pace.
             read()
 
+    def share_turns(self, weight: float) -> None:
+        """Takes this many times an equal share of the limit on new connections."""
+        self._may_connect_at += self._interval_s / weight - self._interval_s
+        self._interval_s /= weight
+
     def wait_for_turn(self) -> None:
         """Keep to the limit on new connections."""
         if (wait_s := self._may_connect_at - time.monotonic()) > 0:

@@ -17,8 +17,9 @@ from mdsbench.clients.pass_client import PassClient
 from mdsbench.clients.replay_client import ReplayClient
 from mdsbench.clients.report import ClientReport, Failure
 from mdsbench.clients.requests import ClientIndex
-from mdsbench.clients.script import FileHands, Hands
+from mdsbench.clients.script import FileHands, Hands, UserHands, has_file_work
 from mdsbench.clients.shared_state import SharedState, Stage
+from mdsbench.clients.user_client import DistributedUserClient, UserClient
 from mdsbench.clients.writer import WriterClient, WriteTask
 from mdsbench.engines.base import Engine
 from mdsbench.errors import ProcessLimitError, explaining_process_limit
@@ -105,7 +106,10 @@ class ClientProcess:
         kind: type[PassClient | WindowClient | WriterClient] = WindowClient
         if isinstance(self.job.task, WriteTask):
             kind = WriterClient
-        elif isinstance(self.job.task.requests, FileHands):
+        elif isinstance(hands := self.job.task.requests, UserHands):
+            is_distributed = has_file_work(hands.dealt_to(self._indices[slot]))
+            kind = DistributedUserClient if is_distributed else UserClient
+        elif isinstance(hands, FileHands):
             kind = FileClient
         elif self.job.copy:
             kind = CopyReader if MODES[self.job.mode].reads_a_copy else CopyMaker

@@ -1,6 +1,6 @@
 """The steps that a client takes to replay a recorded program."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -22,6 +22,13 @@ class Connect:
 @dataclass(frozen=True, slots=True)
 class Pause:
     """The program was busy with its own work."""
+
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Due:
+    """A captured user took the next step this long after the capture's first."""
 
     seconds: float
 
@@ -110,7 +117,7 @@ class FileWork:
     """These two are as in a `Read`."""
 
 
-Step: TypeAlias = Connect | Pause | Open | Close | KeepExtremes | Read | Batch | FileWork
+Step: TypeAlias = Connect | Pause | Due | Open | Close | KeepExtremes | Read | Batch | FileWork
 
 
 @dataclass(frozen=True)
@@ -135,6 +142,19 @@ class FileHands(Hands):
     server: str = ""
     folders: str | None = None
     """The folders of a tree path. If it is None, the server looks where the program had it look."""
+
+
+@dataclass(frozen=True)
+class UserHands(FileHands):
+    """A capture's hands, thin and distributed. Each has its user, and their wait in the capture."""
+
+    users: Sequence[str] = ()
+    captured_s: Sequence[float] = ()
+    span_s: float = 0
+
+
+def has_file_work(steps: Iterable[Step]) -> bool:
+    return any(isinstance(step, FileWork) for step in steps)
 
 
 def reads_in(step: Step) -> tuple[Read, ...]:

@@ -28,7 +28,9 @@ class UserClient(ReplayClient):
         if self._origin is None:
             # Copies of a user that went in step would collide at every request.
             stagger_s = min(_MOST_STAGGER_S, _STAGGER_SHARE * hands.span_s)
-            self._origin = self._recorder.start + stagger_s * copy * len(hands.hands) / self._index.of
+            self._origin = (
+                self._recorder.start + stagger_s * copy * len(hands.hands) / self._index.of
+            )
         self._behind_s = 0.0
         super()._read_hand(is_again)
         held_s, self._held_s = self._connection.held_s - self._held_s, self._connection.held_s

@@ -9,6 +9,7 @@ from mdsbench.model.plan import Experiment, Plan
 
 CONTEST, STUDY, SCALING, DISTANCE, UPGRADE = "contest", "study", "scaling", "distance", "upgrade"
 WRITING, DEADLINE, ADVICE, PROOF, SURVEY = "writing", "deadline", "advice", "proof", "survey"
+CROWD = "crowd"
 _FOLLOWING_FROM_THE_CASES = ("", CONTEST, STUDY, SCALING, DISTANCE, UPGRADE, WRITING, DEADLINE)
 
 LEAST_LEVELS = 3
@@ -26,6 +27,8 @@ def question_of(plan: Plan, server_versions: Mapping[str, str]) -> str:
         return (
             DEADLINE if any(case.writers and case.deadline_s for case in plan.cases()) else WRITING
         )
+    if plan.replay and plan.replay.users:
+        return CROWD
     if plan.question == UPGRADE or compared_axes(plan, server_versions):
         return UPGRADE
     has_one_scene = not any(each.varies_more_than(_CHOICES) for each in plan.experiments)

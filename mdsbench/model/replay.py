@@ -75,6 +75,11 @@ class Replayed:
     """Whether it is a distributed program's, whose file operations are replayed as they were."""
     processes: int = 1
     """How many of the program's processes logged in."""
+    users: dict[str, float] = field(default_factory=dict)
+    """Of a capture: how long each user waited for the requests that are sent."""
+    clients_of_a_load: int = 1
+    timetable_s: float = 0
+    """How many clients it takes to play those users once, and how long."""
 
     def plays_files(self, mode: Mode) -> bool:
         return self.is_of_files and mode.reads_files and mode.uses_server

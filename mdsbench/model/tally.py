@@ -139,6 +139,27 @@ class StepTotal:
 
 
 @dataclass
+class UserTotal:
+    """What became of a captured user. Their copies' waits add up, and the worst delay counts."""
+
+    waiting_s: float = 0
+    captured_s: float = 0
+    behind_s: float = 0
+    """How late their last request ended."""
+    held_s: float = 0
+    """How long our own safeguards held that client up."""
+
+    @property
+    def is_held_back(self) -> bool:
+        return self.held_s > self.behind_s / 2
+
+    def merge(self, other: "UserTotal") -> None:
+        self.waiting_s += other.waiting_s
+        self.captured_s += other.captured_s
+        self.behind_s, self.held_s = max((each.behind_s, each.held_s) for each in (self, other))
+
+
+@dataclass
 class Errors:
     count: int
     example: str
@@ -184,6 +205,7 @@ class Tally:
     """The steps are connect, open, warm-up, and missing, which asks for what is not there. A pass
     also has read and close, so that its steps add up to its clients' time."""
     ledger: Ledger = field(default_factory=Ledger)
+    users: dict[str, UserTotal] = field(default_factory=dict)
     start_delay_s: float = field(default=0, metadata={"merge": max})
     """How long after the common start the latest client began."""
     held_s: float = 0
@@ -205,7 +227,11 @@ class Tally:
     @property
     def working_s(self) -> float:
         """The time that the clients of a pass spent in its steps, and waiting as was asked."""
-        return self.paced_s + self.paused_s + sum(step.seconds for step in self.steps.values())
+        return self.paced_s + self.paused_s + self.steps_s
+
+    @property
+    def steps_s(self) -> float:
+        return sum(step.seconds for step in self.steps.values())
 
     def take(self) -> "Tally":
         """Hand over what has been counted, and start again from nothing."""
@@ -237,6 +263,8 @@ def merged(tallies: Iterable[Tally]) -> Tally:
         total.failure = total.failure or each.failure
         for name, step in each.steps.items():
             total.add_step(name, step.seconds, step.count, step.round_trips)
+        for name, user in each.users.items():
+            total.users.setdefault(name, UserTotal()).merge(user)
         for kind, errors in each.errors.items():
             total.add_error(kind, errors.example, errors.count)
     # A sum that lacks some client's sockets would be a wrong figure, so there is none.

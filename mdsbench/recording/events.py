@@ -112,7 +112,12 @@ def pack_heading(heading: Heading) -> bytes:
 
 
 def pack_event(
-    kind: Happened, clock_ns: int, body: bytes, connection: int = 0, fingerprint: int = 0, since_ns: int | None = None,
+    kind: Happened,
+    clock_ns: int,
+    body: bytes,
+    connection: int = 0,
+    fingerprint: int = 0,
+    since_ns: int | None = None,
 ) -> bytes:
     started = clock_ns if since_ns is None else since_ns
     head = _HEAD.pack(_MARK, len(body), kind, 0, 0, connection, started, clock_ns, fingerprint)

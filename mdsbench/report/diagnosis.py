@@ -14,6 +14,7 @@ from mdsbench.errors import shortened
 from mdsbench.report.report import PageParts, Report
 
 _SHAPES_ON_A_SCREEN = 3
+_USERS_ON_A_SCREEN = 10
 _SHAPES_IN_DETAIL = 50
 _LONGEST = 200
 _MOST_SERVERS = 3
@@ -26,8 +27,12 @@ def program_report(diagnosis: ProgramDiagnosis, saved: Path, details: bool = Fal
     habits = [replace(each, claim=f"[{each.code}] {each.claim}") for each in diagnosis.findings]
     answer = answer_of(replace(diagnosis, findings=habits), saved)
     if details:
-        answer = replace(answer, caveats=[each for each in answer.caveats if each not in habits])
+        answer = replace(answer, caveats=list(caveats_of(diagnosis)))
     program = shortened(shlex.join(recording.command), _LONGEST if details else 78)
+    origin = f"{program}, on {recording.host} at {recording.started}."
+    if recording.capture:
+        program = f"Capture {shortened(recording.capture, _LONGEST)}"
+        origin = f"{program}, from {recording.started}."
     heading = [program, f"Recorded in {saved}"]
     if diagnosis.shapes:
         heading += [_traffic(diagnosis), *_times(diagnosis)]
@@ -35,15 +40,16 @@ def program_report(diagnosis: ProgramDiagnosis, saved: Path, details: bool = Fal
     def page() -> PageParts:
         from mdsbench.report.html.program_chart import page_parts  # matplotlib is slow to load.
 
-        return page_parts(diagnosis, f"{program}, on {recording.host} at {recording.started}.")
+        return page_parts(diagnosis, origin)
 
     return Report(
         heading,
-        [_shapes_table(diagnosis, details)] if diagnosis.shapes else [],
+        [_users_table(diagnosis, details)] * bool(diagnosis.users)
+        + [_shapes_table(diagnosis, details)] * bool(diagnosis.shapes),
         answer,
         habits[1:] if details else [],
         document=lambda: _document(diagnosis),
-        rows=lambda: map(_columns, diagnosis.shapes or [Shape("")]),
+        rows=lambda: _rows(diagnosis),
         page=page,
     )
 
@@ -61,11 +67,34 @@ def _traffic(diagnosis: ProgramDiagnosis) -> str:
 
 def _times(diagnosis: ProgramDiagnosis) -> list[str]:
     rest = "not seen" if diagnosis.recording.unseen else "in the program"
+    wall, waiting = duration(diagnosis.wall_s), duration(diagnosis.waiting_s)
     return [
-        f"{duration(diagnosis.wall_s)} in all: {duration(diagnosis.program_s)} {rest}, "
-        f"and {duration(diagnosis.waiting_s)} waiting for MDSplus:",
+        f"In {wall}, {counted(len(diagnosis.users), 'user')} waited {waiting} for MDSplus:"
+        if diagnosis.recording.capture
+        else f"{wall} in all: {duration(diagnosis.program_s)} {rest}, "
+        f"and {waiting} waiting for MDSplus:",
         ", ".join(f"{part} {brief(each)}" for part, each in diagnosis.parts_s.items()),
     ]
+
+
+def _users_table(diagnosis: ProgramDiagnosis, details: bool) -> Table:
+    rows = [
+        [
+            shortened(user, _LONGEST if details else 40),
+            f"{own.connections:,}",
+            f"{own.round_trips:,}",
+            f"{own.failures:,}" if own.failures else BLANK,
+            f"{own.bytes_received / 1e6:,.2f}",
+            f"{own.waiting_s:,.2f}",
+            shortened(own.shapes[0].text, _LONGEST if details else 24),
+        ]
+        for user, own in list(diagnosis.users.items())[: None if details else _USERS_ON_A_SCREEN]
+    ]
+    title = "Users"
+    if len(diagnosis.users) > len(rows):
+        title += f": the {len(rows)} of {len(diagnosis.users):,} who waited longest"
+    headers = ["User", "Logins", "Trips", "Failed", "MB", "Seconds", "Mostly for"]
+    return Table(title, headers, "lrrrrrl", rows).trimmed()
 
 
 def _shapes_table(diagnosis: ProgramDiagnosis, details: bool) -> Table:
@@ -99,6 +128,15 @@ def _document(diagnosis: ProgramDiagnosis) -> dict[str, Any]:
         "started": recording.started,
         "host": recording.host,
         "exit_status": recording.exit_status,
+        **_figures(diagnosis),
+        "unseen": recording.unseen,
+        "caveats": [each.text for each in caveats_of(diagnosis)],
+        "users": [{"user": user, **_figures(own)} for user, own in diagnosis.users.items()],
+    }
+
+
+def _figures(diagnosis: ProgramDiagnosis) -> dict[str, Any]:
+    return {
         "connections": diagnosis.connections,
         "round_trips": diagnosis.round_trips,
         "bytes_received": diagnosis.bytes_received,
@@ -109,8 +147,6 @@ def _document(diagnosis: ProgramDiagnosis) -> dict[str, Any]:
         "parts_s": {part.replace(" ", "_"): each for part, each in diagnosis.parts_s.items()},
         "rtt_s": diagnosis.rtts_s,
         "shapes": [_columns(each) for each in diagnosis.shapes],
-        "unseen": recording.unseen,
-        "caveats": [each.text for each in caveats_of(diagnosis)],
         "findings": [
             {
                 "code": each.code,
@@ -123,6 +159,12 @@ def _document(diagnosis: ProgramDiagnosis) -> dict[str, Any]:
             for each in diagnosis.findings
         ],
     }
+
+
+def _rows(diagnosis: ProgramDiagnosis) -> list[dict[str, Any]]:
+    users = diagnosis.users.items()
+    by_user = [{"user": user, **_columns(each)} for user, own in users for each in own.shapes]
+    return by_user or list(map(_columns, diagnosis.shapes or [Shape("")]))
 
 
 def _columns(shape: Shape) -> dict[str, Any]:

@@ -54,6 +54,11 @@ def plan_to_prove(options: dict[str, object]) -> Plan:
     given = {name: value for name, value in options.items() if name not in _TRIED}
     plan = load_plan(**{"requests": MOST_REQUESTS, **given})
     replay, [experiment] = Replay(plan), plan.experiments
+    if replay.program.recording.capture:
+        raise MdsbenchError(
+            "`advise` mends one program, and this recording is of a capture. Use `run --replay`, "
+            "or record that user's program"
+        )
     [recorded] = plan.cases()
     cases = [recorded, *_candidates(replay, replace(recorded, requests=0), modes, fixes)]
     cases += _in_part(cases, ranges or [WHOLE], steps or [WHOLE])

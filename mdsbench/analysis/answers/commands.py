@@ -101,6 +101,8 @@ class Commands:
             usual["link"] = axes["link"]
         if plan.replay:  # Its defaults are the recording's.
             usual["mode"] = usual["clients"] = []
+            loads = (row.case.clients // plan.replay.clients_of_a_load for row in rows)
+            axes["clients"] = list(dict.fromkeys(loads))
         if plan.settings.hosts:  # With hosts, the default is a client for each.
             usual["clients"] = []
         if all(axes[axis] == usual[axis] for axis in ("profile", "congestion")):

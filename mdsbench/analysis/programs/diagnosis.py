@@ -1,7 +1,7 @@
 """Why a recorded program took as long as it did, and what would shorten it."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from mdsbench.analysis.programs.clock import WallClock
@@ -16,7 +16,14 @@ from mdsbench.analysis.programs.shapes import Shape, Shapes
 from mdsbench.analysis.programs.signals import Signals, WholeTrees
 from mdsbench.analysis.programs.waste import Waste
 from mdsbench.model.recent import Recent
-from mdsbench.model.recording import RecordedSignal, Recording, Request, RequestKind, Traffic
+from mdsbench.model.recording import (
+    Connection,
+    RecordedSignal,
+    Recording,
+    Request,
+    RequestKind,
+    Traffic,
+)
 
 PARTS = ("connect", "open", "round trips", "transfer", "server")
 """What a wait for MDSplus is made of. Opening includes closing."""
@@ -59,6 +66,8 @@ class ProgramDiagnosis:
     findings: list[BadHabit] = field(default_factory=list)
     worth_a_look: list[RecordedSignal] = field(default_factory=list)
     """The signals about which the server could tell what the traffic does not."""
+    users: dict[str, "ProgramDiagnosis"] = field(default_factory=dict)
+    """Of a capture: each user's own, from their first request to their last."""
 
     @property
     def wall_s(self) -> float:
@@ -66,7 +75,9 @@ class ProgramDiagnosis:
 
     @property
     def waiting_s(self) -> float:
-        return min(sum(self.parts_s.values()), self.wall_s)
+        """Several users may together wait for longer than their capture lasted."""
+        waiting_s = sum(self.parts_s.values())
+        return waiting_s if self.users else min(waiting_s, self.wall_s)
 
     @property
     def program_s(self) -> float:
@@ -81,51 +92,73 @@ def diagnose(
 
     Requests are compared as they were sent, but the diagnosis quotes only masked ones.
     """
-    diagnosis = ProgramDiagnosis(recording, sorted(masking.allowed))
-    clock, waste, shapes, signals = WallClock(), Waste(), Shapes(), Signals()
-    leaks, processes, failures, trees = Leaks(), Processes(), Failures(), WholeTrees()
-    paths: Recent[str, NetworkPath] = Recent(_MOST_SERVERS)
-    waited_s = 0.0
+    examination = Examination(masking)
     for connection, request in recording.traffic() if traffic is None else traffic:
-        if (path := paths.get(connection.server)) is None:
-            path = paths[connection.server] = NetworkPath()
+        examination.add(connection, request)
+    return examination.diagnosis(recording)
+
+
+class Examination:
+    """Takes the requests of one program, or of one user, as they come."""
+
+    def __init__(self, masking: Masking) -> None:
+        self._masking = masking
+        self._counts = ProgramDiagnosis(Recording([], "", "", ""), sorted(masking.allowed))
+        self._clock, self._waste, self._shapes = WallClock(), Waste(), Shapes()
+        self._signals, self._leaks, self._processes = Signals(), Leaks(), Processes()
+        self._failures, self._trees = Failures(), WholeTrees()
+        self._paths: Recent[str, NetworkPath] = Recent(_MOST_SERVERS)
+        self._waited_s = 0.0
+
+    def add(self, connection: Connection, request: Request) -> None:
+        if (path := self._paths.get(connection.server)) is None:
+            path = self._paths[connection.server] = NetworkPath()
         path.learn(connection, request)
-        accounts, left_s = clock.accounts_for(request), 0.0
-        if not failures.add(connection, request):
-            cost = waste.add(connection, request, path)
+        accounts, left_s = self._clock.accounts_for(request), 0.0
+        if not self._failures.add(connection, request):
+            cost = self._waste.add(connection, request, path)
             for habit, seconds in cost.saved.items():
                 accounts[habit] += seconds
-            processes.add(connection, request, cost.first_login_s)
+            self._processes.add(connection, request, cost.first_login_s)
             left_s = cost.seconds
-        leaks.add(connection, request)
-        trees.add(request, path)
+        self._leaks.add(connection, request)
+        self._trees.add(request, path)
         if request.kind is not RequestKind.DISCONNECT:
-            _count(request, diagnosis)
+            _count(request, self._counts)
             _split_wait(request, path, accounts)
-            waited_s += request.waiting_s
-            shown = masking.masked(request)
-            shapes.add(shown)
-            signals.add(connection, shown, left_s, path.server_s(request))
-    totals = clock.totals()
-    diagnosis.parts_s = {part: totals[part] for part in PARTS}
-    diagnosis.rtts_s = {server: each.rtt_s for server, each in paths.items() if each.is_measured}
-    diagnosis.shapes, diagnosis.explained_failures = shapes.ranked(), failures.count
-    share = min(1, diagnosis.waiting_s / waited_s) if waited_s else 1
-    saved = {habit: totals[habit] for habit in Habit}
-    saved[Habit.PROCESSES] = share * waste.add_processes(processes.needless())
-    for habit, first in waste.first.items():
-        waste.first[habit] = Instance(first.connection, masking.masked(first.request))
-    ranked, leaked = signals.ranked(), leaks.count()
-    excess = Excess(ranked, recording.signals, recording.wall_s, share)
-    diagnosis.worth_a_look = excess.worth_a_look()
-    diagnosis.findings = [
-        *failures.findings(leaked, masking.masked),
-        *faults_in(Evidence(waste, saved, leaked, ranked, recording.wall_s), excess.findings()),
-        # Its saving overlaps those of the others, and holds only if sizes were all that it wanted.
-        *filter(None, [excess.whole_trees(*trees.fetched())]),
-    ]
-    diagnosis.unknown_functions = sorted(masking.unknown_functions)
-    return diagnosis
+            self._waited_s += request.waiting_s
+            shown = self._masking.masked(request)
+            self._shapes.add(shown)
+            self._signals.add(connection, shown, left_s, path.server_s(request))
+
+    def diagnosis(self, recording: Recording) -> ProgramDiagnosis:
+        diagnosis = replace(self._counts, recording=recording)
+        totals = self._clock.totals()
+        diagnosis.parts_s = {part: totals[part] for part in PARTS}
+        diagnosis.rtts_s = {
+            server: each.rtt_s for server, each in self._paths.items() if each.is_measured
+        }
+        diagnosis.shapes, diagnosis.explained_failures = self._shapes.ranked(), self._failures.count
+        share = min(1, diagnosis.waiting_s / self._waited_s) if self._waited_s else 1
+        saved = {habit: totals[habit] for habit in Habit}
+        saved[Habit.PROCESSES] = share * self._waste.add_processes(self._processes.needless())
+        for habit, first in self._waste.first.items():
+            self._waste.first[habit] = Instance(
+                first.connection, self._masking.masked(first.request)
+            )
+        ranked, leaked = self._signals.ranked(), self._leaks.count()
+        excess = Excess(ranked, recording.signals, recording.wall_s, share)
+        diagnosis.worth_a_look = excess.worth_a_look()
+        diagnosis.findings = [
+            *self._failures.findings(leaked, self._masking.masked),
+            *faults_in(
+                Evidence(self._waste, saved, leaked, ranked, recording.wall_s), excess.findings()
+            ),
+            # Its saving overlaps the others', and holds only if sizes were all that it wanted.
+            *filter(None, [excess.whole_trees(*self._trees.fetched())]),
+        ]
+        diagnosis.unknown_functions = sorted(self._masking.unknown_functions)
+        return diagnosis
 
 
 def _count(request: Request, diagnosis: ProgramDiagnosis) -> None:

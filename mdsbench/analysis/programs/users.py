@@ -1,5 +1,6 @@
 """The diagnosis of a capture, in which each user is judged alone, as a program is."""
 
+import heapq
 from dataclasses import replace
 
 from mdsbench.analysis.programs.diagnosis import PARTS, Examination, Masking, ProgramDiagnosis
@@ -36,10 +37,12 @@ def diagnose_users(recording: Recording, masking: Masking, traffic: Traffic) -> 
             own.findings = []
             recording.gaps.append(f"Only the first {MOST_USERS} users are judged")
         name = shortened(user, _LONGEST_NAME)
-        own.findings = [replace(e, claim=f"{name}: {e.claim}", user=user) for e in own.findings]
+        own.findings = [replace(e, claim=f"{name}: {e.claim}") for e in own.findings]
         _add(own, whole)
     whole.users = dict(sorted(whole.users.items(), key=lambda pair: -pair[1].waiting_s))
-    whole.findings.sort(key=lambda each: (not each.is_failure, -each.saves_s))
+    # Merging keeps each user's findings in the order in which to mend them.
+    found = (each.findings for each in whole.users.values())
+    whole.findings = list(heapq.merge(*found, key=lambda e: (not e.is_failure, -e.saves_s)))
     return whole
 
 
@@ -49,7 +52,6 @@ def _add(own: ProgramDiagnosis, whole: ProgramDiagnosis) -> None:
     whole.bytes_received += own.bytes_received
     whole.failures += own.failures
     whole.modes += own.modes
-    whole.findings += own.findings
     whole.parts_s = {part: whole.parts_s[part] + own.parts_s[part] for part in PARTS}
     for server, rtt_s in own.rtts_s.items():
         whole.rtts_s[server] = min(rtt_s, whole.rtts_s.get(server, rtt_s))

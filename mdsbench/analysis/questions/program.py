@@ -14,6 +14,7 @@ from mdsbench.analysis.programs.savings import Habit
 from mdsbench.analysis.words import counted, duration
 
 _PART_SEEN = "part-seen"
+_MOST_LISTED = 8
 _NOT_LOADED = (
     "It never loaded our library: it is linked statically, setuid, or built for another "
     "architecture or C library"
@@ -41,12 +42,30 @@ _LIMITS = {
 def answer_of(diagnosis: ProgramDiagnosis, saved: Path) -> Answer:
     """The habit to mend first is the answer, and the others are among its caveats."""
     found: list[Finding] = [*diagnosis.findings]
+    if diagnosis.recording.capture:
+        return _about_users(diagnosis, found, saved)
     first, *others = found or [_without_a_habit(diagnosis)]
     return Answer(
         "Why is this program slow?",
         [first],
         [*others, *caveats_of(diagnosis)],
         next_step=_next_step(diagnosis, saved),
+    )
+
+
+def _about_users(diagnosis: ProgramDiagnosis, found: list[Finding], saved: Path) -> Answer:
+    claim = f"No user has a habit that costs {LEAST_SHARE:.0%} of their time and {LEAST_S} s."
+    first, *others = found or [Finding(Topic.LIMIT, "no-habit", claim)]
+    if unlisted := len(others[_MOST_LISTED:]):
+        others[_MOST_LISTED:] = [caveat("more-findings", f"--details has {unlisted:,} more")]
+    flags = {"replay": saved, "server": "HOST:PORT", "clients": [1, 2]}
+    command = Commands.line("run", flags | {"allow_functions": diagnosis.allowed_functions})
+    return Answer(
+        "Who asked what of the server?",
+        [first],
+        [*others, *caveats_of(diagnosis)],
+        "Names are as claimed at login.",
+        NextStep("replay", "To try a server at this load and at twice it", command),
     )
 
 
@@ -62,7 +81,12 @@ def caveats_of(diagnosis: ProgramDiagnosis) -> Iterator[Finding]:
     if diagnosis.unanswered and not explained:
         yield caveat("unanswered", f"{counted(diagnosis.unanswered, 'request')} got no answer")
     failures = diagnosis.failures - (explained or diagnosis.unanswered)
-    if failures and all(each.code != "failures" for each in diagnosis.findings):
+    # A capture's table gives each user's failures.
+    if (
+        failures
+        and not recording.capture
+        and all(each.code != "failures" for each in diagnosis.findings)
+    ):
         claim = f"{counted(failures, 'request')} failed, which cost little time"
         yield caveat("cheap-failures", claim)
     if names := ",".join(diagnosis.unknown_functions):

@@ -102,7 +102,9 @@ class Packets:
                 [power] = options.get(pcapng.PCAPNG_OPT_IF_TSRESOL, b"\6")
                 offset = options.get(pcapng.PCAPNG_OPT_IF_TSOFFSET, bytes(8))
                 ticks_per_s = (2 if power & 0x80 else 10) ** (power & 0x7F)
-                interfaces.append((found.linktype, ticks_per_s, *struct.unpack(f"{order}q", offset)))
+                interfaces.append(
+                    (found.linktype, ticks_per_s, *struct.unpack(f"{order}q", offset))
+                )
             elif kind == pcapng.PCAPNG_BT_EPB:
                 packet = getattr(pcapng, f"EnhancedPacketBlock{suffix}")(block)
                 link, ticks_per_s, offset_s = interfaces[packet.iface_id]

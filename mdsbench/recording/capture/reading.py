@@ -66,7 +66,9 @@ def convert(source: BinaryIO, name: str, file: BinaryIO) -> list[str]:
     for segment in itertools.chain(first, segments):
         flows.add(segment._replace(time_ns=min(max(segment.time_ns - origin_ns, 0), _LONGEST_NS)))
         if writer.is_full:
-            gaps.append(f"Only its first {packets.count:,} packets were read: the recording is full")
+            gaps.append(
+                f"Only its first {packets.count:,} packets were read: the recording is full"
+            )
             break
     gaps += flows.finish()
     if packets.shortened:

@@ -96,7 +96,11 @@ class Stream:
 
     def _next(self) -> tuple[Side, Piece] | None:
         for own, other in ((self.client, self.server), (self.server, self.client)):
-            if own.waiting and own.waiting[0].at <= own.given and own.waiting[0].after <= other.given:
+            if (
+                own.waiting
+                and own.waiting[0].at <= own.given
+                and own.waiting[0].after <= other.given
+            ):
                 return own, self._take(own)
         return None
 

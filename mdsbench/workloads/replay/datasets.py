@@ -37,10 +37,16 @@ class RecordedFiles(Dataset):
         self, case: Case, target: Target, shots: Sequence[int], machines: Mapping[str, Probe]
     ) -> Task:
         hands = deal(self.program.conversations, case, self.program.time_of(case.requests))
-        terms = terms_of(target.tree_path) or [Term(target.server, "")]
-        server = terms[0].server
-        folders = ";".join(each.folder for each in terms if each.server == server)
-        return _task(FileHands(hands, server=server, folders=folders if self.is_moved else None))
+        server, folders = place_of_files(target, self.is_moved)
+        return task_of(FileHands(hands, server=server, folders=folders))
+
+
+def place_of_files(target: Target, is_moved: bool) -> tuple[str, str | None]:
+    """The server and the folders, as `FileHands` takes them."""
+    terms = terms_of(target.tree_path) or [Term(target.server, "")]
+    server = terms[0].server
+    folders = ";".join(each.folder for each in terms if each.server == server)
+    return server, folders if is_moved else None
 
 
 @dataclass
@@ -72,13 +78,16 @@ class RecordedRequests(Dataset):
         # Taking a read out of a getMany may let another one in.
         while not case.traits.reads_files and self._rehearse(hands, case.span, target, probe):
             hands = deal(conversations, case, until, valueless, in_part)
-        steps = (step for hand in hands for step in hand)
+        self._check_batches(hands, case.span)
+        return task_of(Hands(hands, self.has_own_process))
+
+    def _check_batches(self, hands: list[list[Step]], span: Span) -> None:
+        steps, valueless = (step for hand in hands for step in hand), self._valueless[span]
         if any(isinstance(s, Read) and s.items and s.key in valueless for s in steps):
             raise MdsbenchError(
                 "an item of the program's own getMany has no value on this server, which would "
                 "crash mdsip. Check that the server holds the same data"
             )
-        return _task(Hands(hands, self.has_own_process))
 
     def _as_signals(
         self, case: Case, target: Target, probe: Probe, until: float
@@ -102,7 +111,7 @@ class RecordedRequests(Dataset):
         return bool(scripts)
 
 
-def _task(hands: Hands) -> Task:
+def task_of(hands: Hands) -> Task:
     return Task(hands, StopRule(is_pass=True), SignalChecker())
 
 

@@ -34,7 +34,7 @@ def deal(
         seconds, number = loads.pop(0)
         hands[number] += [step for step, _ in kept]
         bisect.insort(loads, (seconds + sum(each for _, each in kept), number))
-    hands = _with_repeats_marked([fixes.applied(hand, fixes_in(case.fix)) for hand in hands])
+    hands = with_repeats_marked([fixes.applied(hand, fixes_in(case.fix)) for hand in hands])
     hands = in_part(hands)
     if case.traits.batches:
         return [fixes.batched(hand, case.batch, valueless) for hand in hands]
@@ -52,7 +52,7 @@ def _first(conversations: list[Conversation], until: float) -> list[Conversation
     return [part for part in parts if part.steps]
 
 
-def _with_repeats_marked(hands: list[list[Step]]) -> list[list[Step]]:
+def with_repeats_marked(hands: list[list[Step]]) -> list[list[Step]]:
     """Each value then counts once in the ledger, so that it is the same with a fix and without."""
     seen: set[int] = set()
     for hand in hands:

@@ -25,7 +25,7 @@ from mdsbench.workloads.replay.screening import Refusal, Screen
 
 _MOST_SIGNALS, _LONGEST_TEXT = 1000, 200
 _OTHERS = Signal(None, "", "other requests")
-_LEAST_PAUSE_SECONDS = 0.002
+LEAST_PAUSE_SECONDS = 0.002
 """A shorter sleep would overshoot, so such pauses are saved up."""
 _ENDED_BY_THE_USER = 128 + signal.SIGINT
 
@@ -57,10 +57,11 @@ class Program:
         made = [each for each in recording.connections if not each.requests[0].failed]
         here = [each for each in made if each.server == server]
         mode = _busiest((each.mode, each) for each in here) or "thin"
-        self._connections = [each for each in here if each.mode == mode]
+        self.connections = [each for each in here if each.mode == mode or recording.capture]
+        mode = "thin" if recording.capture else mode  # Its distributed users need no mode.
         self._fatal_shots = _fatal_shots(recording) if mode == "thin" else set()
-        self.conversations = [self._conversation(self._as_recorded(c)) for c in self._connections]
-        for each in set(made) - set(self._connections):
+        self.conversations = [self._conversation(self._as_recorded(c)) for c in self.connections]
+        for each in set(made) - set(self.connections):
             self._leave_out(each)
         self.why_other_work = self._left_out.why_other_work(_amount_of(here))
         """Why the replay would not be the work that the program had this server do, if so."""
@@ -73,6 +74,8 @@ class Program:
         self.has_get_many = any(read.items for read in self.reads)
         self.workers = min(len(self.conversations) or 1, _most_at_once(self._sent))
         """The most requests that the program had under way at once."""
+        if recording.capture:
+            self.workers = len({(c.user, c.process, c.mode) for c in self.connections})
         asked = [step for step in steps if not isinstance(step, Pause)]
         self.facts = Replayed(
             checksum=xxhash.xxh32_hexdigest("".join(repr(_question(s)) for s in asked).encode()),
@@ -89,7 +92,7 @@ class Program:
 
     @property
     def only_writes(self) -> bool:
-        requests = [request for each in self._connections for request in each.requests]
+        requests = [request for each in self.connections for request in each.requests]
         has_reads = self.reads or any(each.kind is RequestKind.NODE for each in requests)
         return not has_reads and any(each.writes for each in requests)
 
@@ -120,13 +123,13 @@ class Program:
         """Each distributed connection's reads of nodes, up to that time."""
         return [
             node_reads([each for each in connection.requests if each.started <= until])
-            for connection in self._connections
+            for connection in self.connections
         ]
 
     def as_signals(self, records: Records, until: float) -> tuple[list[Conversation], str | None]:
         """A distributed program's work for another mode, and why it is other work, if it is."""
         conversations, lost, whole = [], LeftOut(), Amount()
-        for connection, reads in zip(self._connections, self.node_reads(until), strict=True):
+        for connection, reads in zip(self.connections, self.node_reads(until), strict=True):
             judged(reads, records)
             whole += Amount.of(request for read in reads for request in read.requests)
             for read, cause in left_out(reads):
@@ -186,7 +189,7 @@ class Program:
         conversation, owed_s = Conversation(), 0.0
         for request, step in requests:
             owed_s += self._pauses[id(request)]
-            if owed_s >= _LEAST_PAUSE_SECONDS:
+            if owed_s >= LEAST_PAUSE_SECONDS:
                 conversation.add(Pause(owed_s), request.started, owed_s)
                 owed_s = 0
             if isinstance(step, Read) or (isinstance(step, FileWork) and step.stage == "read"):
@@ -196,7 +199,8 @@ class Program:
             if isinstance(step, Read):
                 step = with_meaning(step, self.secrecy.masked(request))
             if step:
-                conversation.add(step, request.started, request.seconds)
+                seconds = request.waiting_s if self.recording.capture else request.seconds
+                conversation.add(step, request.started, seconds)
         return conversation
 
     def _key_of(self, step: Read | FileWork, request: Request) -> int:

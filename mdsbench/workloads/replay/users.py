@@ -23,7 +23,9 @@ def multiplied(plan: Plan, program: Program) -> Plan:
     """For a capture, `--clients` says how many times over. The plan then has the true number."""
     for name in _FOR_ONE_PROGRAM:
         if any(getattr(case, name) != getattr(Case(mode="thin"), name) for case in plan.cases()):
-            raise MdsbenchError(f"a capture's users are played as they were. Drop {AXES[name].flag}")
+            raise MdsbenchError(
+                f"a capture's users are played as they were. Drop {AXES[name].flag}"
+            )
     if (most := max(plan.values("clients")) * program.workers) > _MOST_CLIENTS:
         raise MdsbenchError(
             f"that takes {most:,} clients, and the limit is {_MOST_CLIENTS:,}. Give a lower "
@@ -49,12 +51,12 @@ def hands_of(program: Program, requests: int) -> UserHands:
     hands: list[list[Step]] = []
     for steps in timed.values():
         hand, due = list[Step](), -LEAST_PAUSE_SECONDS
-        for place, (step, began, _) in enumerate(steps, 1):
-            # The last step is always timed, since it tells whether the user kept up.
-            if began - origin >= due + LEAST_PAUSE_SECONDS or place == len(steps):
+        for step, began, _ in steps:
+            if began - origin >= due + LEAST_PAUSE_SECONDS:
                 hand.append(Due(due := began - origin))
             hand.append(step)
-        hands.append(hand)
+        # The time of its end tells whether the user kept up.
+        hands.append(hand + [Due(began + seconds - origin) for _, began, seconds in steps[-1:]])
     return UserHands(
         with_repeats_marked(hands),
         users=[user for user, _, _ in timed],
@@ -72,7 +74,7 @@ class CapturedUsers(RecordedRequests):
         self, case: Case, target: Target, shots: Sequence[int], machines: Mapping[str, Probe]
     ) -> Task:
         hands = hands_of(self.program, case.requests)
-        thin = [
+        thin: list[list[Step]] = [
             [step for step in hand if not isinstance(step, Due)]
             for hand in hands.hands
             if not has_file_work(hand)

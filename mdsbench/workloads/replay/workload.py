@@ -1,6 +1,7 @@
 """The workload `replay`, which plays the reads of a recorded program again."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -48,6 +49,7 @@ from mdsbench.workloads.replay.program import (
     shots_in,
     why_one_server_is_not_enough,
 )
+from mdsbench.workloads.replay.users import CapturedUsers, hands_of, multiplied
 from mdsbench.workloads.spans import why_no_part
 
 MOST_REQUESTS = 250_000
@@ -73,6 +75,10 @@ class Replay(Workload):
         program = _program_for(settings, servers)
         clients = min(program.workers, _MOST_CLIENTS_BY_DEFAULT)
         axes: dict[str, list[Any]] = {"mode": [program.facts.mode]}
+        if program.recording.capture:
+            if not (servers or settings.archive):
+                raise MdsbenchError("name the server to play the captured users on, with --server")
+            return axes | {"clients": [1]}
         if not settings.hosts:
             axes["clients"] = [clients]
         if not (servers or settings.archive) and settings.testbed in ("auto", "site"):
@@ -123,7 +129,19 @@ class Replay(Workload):
         if any(case.span for case in cases):
             signals = list(dict.fromkeys([*signals, *_long_signals(self.program)]))
         facts = replace(facts, processes=len(self.program.recording.processes))
-        return replace(self.plan, signals=signals, replay=facts, notes=notes)
+        plan = self.plan
+        if self.program.recording.capture:
+            hands, waits = hands_of(self.program, cases[0].requests), defaultdict[str, float](float)
+            for user, seconds in zip(hands.users, hands.captured_s, strict=True):
+                waits[user] += seconds
+            facts = replace(
+                facts,
+                users=dict(waits),
+                clients_of_a_load=len(hands.hands),
+                timetable_s=hands.span_s,
+            )
+            plan = plan if plan.replay else multiplied(plan, self.program)
+        return replace(plan, signals=signals, replay=facts, notes=notes)
 
     @property
     def trees(self) -> list[str]:
@@ -206,7 +224,8 @@ class Replay(Workload):
 
     def unsupported(self, case: Case, engine: Engine) -> str | None:
         program = self.program
-        if program.facts.plays_files(case.traits):
+        has_files = any(each.mode == "distributed" for each in program.connections)
+        if program.facts.plays_files(case.traits) or (program.recording.capture and has_files):
             if case.span:
                 return "a distributed program's file operations have no times. Give --mode thin"
             if case.uses_udt or (case.server and not parse_address(case.server).is_tcp):
@@ -233,9 +252,8 @@ class Replay(Workload):
         return None
 
     def find(self, mode: str, target: Target, probe: Probe) -> Dataset:
+        is_moved = bool(self.plan.settings.tree_path) or target.server != self.program.server
         if self.program.facts.plays_files(MODES[mode]):
-            settings = self.plan.settings
-            is_moved = bool(settings.tree_path) or target.server != self.program.server
             return RecordedFiles(self.program, is_moved)
         if MODES[mode].reads_files:
             return RecordedRequests(self.program, self._parts)
@@ -257,8 +275,11 @@ class Replay(Workload):
         ):
             raise MdsbenchError(
                 f"{target.server} serves all its clients in one process, which jScope's routines "
-                f"may crash if several call them at once. Give --clients {self.program.workers}"
+                f"may crash if several call them at once. Give --clients "
+                f"{1 if self.program.recording.capture else self.program.workers}"
             )
+        if self.program.recording.capture:
+            return CapturedUsers(self.program, self._parts, has_own_process, is_moved=is_moved)
         return RecordedRequests(self.program, self._parts, has_own_process)
 
     @cached_property
@@ -314,6 +335,8 @@ def _why_not_as_signals(program: Program, requests: int) -> str | None:
 
 def _hands(program: Program, case: Case) -> list[list[Step]]:
     """The case's steps, as far as the recording alone tells them."""
+    if program.recording.capture:
+        return list(map(list, hands_of(program, case.requests).hands))
     conversations, until = program.conversations, program.time_of(case.requests)
     if program.facts.is_of_files and not program.facts.plays_files(case.traits):
         conversations, _ = program.as_signals({}, until)
