@@ -182,3 +182,10 @@ def test_bad_input_loses_nothing():
         done = cli("record", "--capture", capture, "--output", output)
         assert done.returncode == 2 and said in done.stderr
     assert {each: each.read_bytes() for each in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("is_six", [False, True])
+def test_an_offloaded_frame_that_states_no_length_is_read_whole(is_six):
+    messages = [*talk("A")[:-1], (b"<", answered(np.zeros(150_000, np.uint8))[0][1])]
+    recording, traffic = converted(as_pcap(packets_of(messages, size=100_000, is_six=is_six)))
+    assert traffic[2][1].answer_bytes == 150_000 and recording.gaps == []
