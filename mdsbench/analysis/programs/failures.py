@@ -147,7 +147,7 @@ class Failures:
         elif failure.count > lost:
             claim += f", and the {counted(failure.count - lost, 'request')} after it failed too."
         elif not self._was_back:  # Some libraries fail those where no recording can see it.
-            claim += ". The program never connected again, so all that it asked after that failed."
+            claim += ". It never connected again, so all that it asked after that failed."
         else:
             claim += f". That cost it {counted(failure.count, 'request')}"
             claim += f", on {lost:,} connections." if lost > 1 else "."
