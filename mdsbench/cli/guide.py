@@ -15,8 +15,9 @@ Thin or distributed?
 Why do my signals take so long? What should I change?
   mdsbench run --server HOST --signals signals.csv --shots 190000-190049
   mdsbench advise --server HOST --signals signals.csv --shots 190000-190049
-Why is this program slow?
+Why is this program slow? Who is loading my server?
   mdsbench record -- python fetch.py
+  mdsbench watch --server-host HOST
 Should I apply these sysctls?
   mdsbench run --workload raw --link 1gbit@40ms --profile default,my.conf
 How many clients can my server take? And before acquisition suffers?
@@ -26,9 +27,7 @@ Will the upgrade be slower? Did it get slower? Which night did it change?
   mdsbench run upgrade --client-mdsplus OLD,NEW --server-mdsplus OLD,NEW
   mdsbench compare before.json after.json
   mdsbench history nights/
-How do I show this to someone?
-  mdsbench report result.json
-`mdsbench --help` lists the commands. `mdsbench COMMAND --help` has examples.
+To show someone: `mdsbench report FILE`. For the rest: `mdsbench --help`.
 """
 
 EXAMPLES = {
@@ -63,6 +62,16 @@ EXAMPLES = {
         mdsbench record -- python fetch.py 190000
         # Any program will do. Keep the recording under a name of your own
         mdsbench record --output nightly.mdsrec -- matlab -batch nightly
+    """,
+    "watch": """
+        # On the server: who is doing what to it now
+        mdsbench watch
+        # The same from a desk, with nothing installed there
+        mdsbench watch --server-host HOST
+        # A whole day, saved for `report` to chart
+        mdsbench watch --duration 24h --output day.json
+        # Who logged in, and how often, in the past
+        mdsbench watch /var/log/mdsplus/mdsipd/access
     """,
     "show": """
         # Every table of a result

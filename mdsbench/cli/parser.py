@@ -21,14 +21,14 @@ from mdsbench.cli.flags import (
 from mdsbench.cli.jobs import OTHER_HOSTS, WRITERS
 from mdsbench.inputs.plans import shipped_plans
 from mdsbench.model.axes import AXES
-from mdsbench.model.options import Option, whole
+from mdsbench.model.options import Option, seconds, whole
 from mdsbench.model.rules import RULES
 from mdsbench.model.settings import SETTINGS
 
 SHELLS = ("bash", "zsh", "tcsh")
 
 _ENGINE = ("--engine", "--mdsplus-dir")
-_SAVED = "a file that `survey`, `run` or `record` saved"
+_SAVED = "a file that `survey`, `run`, `record` or `watch` saved"
 _PROFILE = "a shipped profile's name, or a file"
 
 
@@ -44,6 +44,7 @@ def build_parser() -> argparse.ArgumentParser:
         _survey,
         _run,
         _record,
+        _watch,
         _show,
         _compare,
         _history,
@@ -118,6 +119,40 @@ def _record(commands: Any) -> None:
     )
     add_allowed_functions(record)
     add_details(record)
+
+
+def _watch(commands: Any) -> None:
+    summary = "show who is loading a live server, with no load of its own"
+    watch = add_command(commands, "watch", summary, "[LOG...] [FLAGS]")
+    watch.add_argument(
+        "past", nargs="*", metavar="LOG", help="tell of the past, from these logs alone"
+    )
+    watch.add_argument(
+        "--server-host", metavar="HOST", help="watch that host over ssh (default: this one)"
+    )
+    add_options(watch, ["--launcher"])
+    watch.add_argument(
+        "--duration",
+        type=checked("duration", seconds),
+        metavar="TIME",
+        help="end after this long, such as 30s or 24h (default: at Ctrl-C)",
+    )
+    watch.add_argument(
+        "--port",
+        type=checked("port", whole(1, 65_535)),
+        action="append",
+        default=[],
+        metavar="PORT",
+        help="mdsip's port, if it is not found; repeat it for several",
+    )
+    watch.add_argument(
+        "--log", action="append", default=[], metavar="FILE", help="mdsip's log, if it is not found"
+    )
+    watch.add_argument(
+        "--output", type=Path, metavar="FILE", help="save it each minute, for `show` and `report`"
+    )
+    add_details(watch)
+    add_format(watch)
 
 
 def _show(commands: Any) -> None:

@@ -17,6 +17,7 @@ from mdsbench.errors import MdsbenchError
 from mdsbench.files import Output
 from mdsbench.inputs.nights.archive import is_history, load_some
 from mdsbench.inputs.results import load_result
+from mdsbench.inputs.watches import is_watch, load_watch
 from mdsbench.model.rules import RULES
 from mdsbench.recording.events import is_recording
 from mdsbench.recording.program import has_request
@@ -26,6 +27,7 @@ from mdsbench.report.html.page import SIGNATURE, render
 from mdsbench.report.report import Report
 from mdsbench.report.rewrite import rewrite_report
 from mdsbench.report.run import run_report
+from mdsbench.report.watch import watch_report
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -54,6 +56,9 @@ def _page_of(files: list[Path], allowed: frozenset[str]) -> tuple[str, bool]:
         if is_recording(file):
             reports[name] = program_report(diagnose_file(file, allowed), file, details=True)
             is_of_something |= has_request(file)
+        elif is_watch(file):
+            reports[name] = watch_report(load_watch(file), details=True)
+            is_of_something = True
         elif is_history(file):
             reports[name] = history_report(history_of(load_some([file]), load_result), details=True)
             is_of_something = True

@@ -4,11 +4,12 @@ import os
 import socket
 import struct
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from mdsbench.hosts.on_server.sock_diag import CONGESTION, INFO, MEMORY, ask, attributes
 from mdsbench.model.counters import Traffic, minus, over
 
 _TCP_INFO_BYTES, _NAME_BYTES = 228, 16
@@ -170,10 +171,7 @@ class Meter:
         return total
 
 
-# The constants and layouts below are those of sock_diag(7).
-_NETLINK_SOCK_DIAG, _BY_FAMILY, _REQUEST, _DUMP_REQUEST = 4, 20, 0x1, 0x301
-_INFO, _CONGESTION, _MEMORY = 2, 4, 7
-_HEADER = struct.Struct("=IHHII")
+# The layouts below are those of sock_diag(7).
 _SOCKET = struct.Struct("=4x2s62xI")
 _STATE_AND_USER = struct.Struct("=xB62xI")
 _ENDS = struct.Struct("!HH16s16s4x8s")
@@ -185,12 +183,12 @@ def accepted_on(port: int) -> Snapshot | None:
     snapshot = {}
     try:
         for family in (socket.AF_INET, socket.AF_INET6):
-            for message in _ask(_DUMP_REQUEST, family):
+            for message in ask(family):
                 local_port, inode = _SOCKET.unpack_from(message)
                 if int.from_bytes(local_port, "big") == port:
-                    found = _attributes(message[_SOCKET.size :])
-                    buffers = struct.unpack_from("=4xI4xI", found[_MEMORY])
-                    snapshot[inode] = _state(found[_INFO], found.get(_CONGESTION, b""), *buffers)
+                    found = attributes(message)
+                    buffers = struct.unpack_from("=4xI4xI", found[MEMORY])
+                    snapshot[inode] = _state(found[INFO], found.get(CONGESTION, b""), *buffers)
     except (OSError, KeyError, struct.error):
         return None
     return snapshot
@@ -201,7 +199,7 @@ def user_of_peer(connection: socket.socket) -> int | None:
     ends = connection.getpeername(), connection.getsockname()
     addresses, ports = [socket.inet_aton(each[0]) for each in ends], [each[1] for each in ends]
     with suppress(OSError):
-        for message in _ask(_REQUEST, socket.AF_INET, _ENDS.pack(*ports, *addresses, _ANY_COOKIE)):
+        for message in ask(socket.AF_INET, ends=_ENDS.pack(*ports, *addresses, _ANY_COOKIE)):
             state, user = _STATE_AND_USER.unpack_from(message)
             return user if state == _ESTABLISHED else None
     # Some kernels lack sock_diag. This table takes milliseconds to read, which slows every connect.
@@ -211,33 +209,3 @@ def user_of_peer(connection: socket.socket) -> int | None:
     )
     with Path("/proc/net/tcp").open() as table:
         return next((int(row.split()[7]) for row in table if f" {listed} 01 " in row), None)
-
-
-def _ask(flags: int, family: int, ends: bytes = b"") -> Iterator[bytes]:
-    wanted = sum(1 << (each - 1) for each in (_INFO, _CONGESTION, _MEMORY))
-    request = struct.pack("=BBBxI48s", family, socket.IPPROTO_TCP, wanted, 1 << _ESTABLISHED, ends)
-    with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_SOCK_DIAG) as kernel:
-        kernel.settimeout(5)
-        size = _HEADER.size + len(request)
-        kernel.send(_HEADER.pack(size, _BY_FAMILY, flags, 0, 0) + request)
-        while True:
-            batch = kernel.recv(65536)
-            while batch:
-                size, kind, *_ = _HEADER.unpack_from(batch)
-                if kind != _BY_FAMILY:
-                    return
-                yield batch[_HEADER.size : size]
-                batch = batch[_aligned(size) :]
-
-
-def _attributes(data: bytes) -> dict[int, bytes]:
-    found = {}
-    while data:
-        size, kind = struct.unpack_from("=HH", data)
-        found[kind] = data[4:size]
-        data = data[_aligned(size) :]
-    return found
-
-
-def _aligned(size: int) -> int:
-    return (size + 3) & ~3

@@ -1,0 +1,155 @@
+"""mdsip's log `access`, which is the only place that names its users."""
+
+import gzip
+import os
+import re
+import time
+from collections import Counter
+from functools import lru_cache
+from typing import IO, Any, Dict, Iterator, List, NamedTuple, Tuple
+
+from mdsbench.hosts.on_server.sock_diag import plain
+
+# A client's own output may stand before the date. GSI leaves the descriptor out.
+_LINE = re.compile(
+    rb"([A-Z]\w\w [ \d]\d \d\d:\d\d):(\d\d) (\d{4}) (?:\((-?\d+)\) )?\(pid (\d{1,9})\) "
+    rb"Connection (r|d)\w+ from ([^\r\n]*)"
+)
+_WHO = re.compile(r"(.*)@(\S*)(?: \[(\S*)\])?\s*")
+_MONTHS = b"JanFebMarAprMayJunJulAugSepOctNovDec"
+_CHUNK_BYTES, _LONGEST_LINE, _LONGEST_NAME = 1 << 20, 4096, 100
+_FARTHEST_BACK_BYTES = 1 << 28
+_SPANS, _MOST_IN_A_SPAN = 120, 20_000
+
+
+class Line(NamedTuple):
+    at: float
+    pid: int
+    descriptor: bytes
+    is_login: bool
+    user: str
+    host: str
+    address: str
+
+
+@lru_cache(4096)
+def _who(text: bytes) -> Tuple[str, str, str]:
+    """The user, host and address. Where DNS has no name, 6.1 gives the address alone."""
+    found = _WHO.fullmatch(text.decode(errors="replace"))
+    user, host, address = found.groups("") if found else (text.decode(errors="replace"), "", "")
+    address = plain(address or host)
+    host = address if host in ("", "(null)") else plain(host)
+    return user[:_LONGEST_NAME], host[:_LONGEST_NAME], address
+
+
+@lru_cache(4096)
+def _minute(text: bytes, year: bytes) -> float:
+    """mdsip writes the server's local time, in English."""
+    month = _MONTHS.find(text[:3]) // 3 + 1
+    day, hour, minute = int(text[4:6]), int(text[7:9]), int(text[10:])
+    return time.mktime((max(int(year), 1971), month, day, hour, minute, 0, 0, 0, -1))
+
+
+def _lines(text: bytes) -> List[Line]:
+    return [
+        Line(_minute(minute, year) + int(second), int(pid), descriptor, verb == b"r", *_who(who))
+        for minute, second, year, descriptor, pid, verb, who in _LINE.findall(text)
+    ]
+
+
+class Log:
+    """One file, followed from where it ended when it was opened."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._file = open(path, "rb", buffering=0)  # noqa: SIM115
+        self._start = self._file.seek(0, os.SEEK_END)
+        self._unfinished = b""
+
+    def close(self) -> None:
+        self._file.close()
+
+    @property
+    def is_deleted(self) -> bool:
+        return not os.fstat(self._file.fileno()).st_nlink
+
+    def earlier_lines(self, since: float) -> Iterator[Line]:
+        """Yields the lines that it already held, from the last back to about that time."""
+        end, rest = self._start, b""
+        while end and self._start - end < _FARTHEST_BACK_BYTES:
+            start = max(0, end - _CHUNK_BYTES // 8)
+            text = os.pread(self._file.fileno(), end - start, start) + rest[:_LONGEST_LINE]
+            rest, _, whole = text.partition(b"\n") if start else (b"", b"", text)
+            lines = _lines(whole)
+            yield from reversed(lines)
+            if lines and lines[0].at < since:
+                return
+            end = start
+
+    def new_lines(self) -> Iterator[Line]:
+        if os.fstat(self._file.fileno()).st_size < self._file.tell():  # logrotate has emptied it.
+            self._file.seek(0)
+        for chunk in iter(lambda: self._file.read(_CHUNK_BYTES // 16), b""):
+            whole, _, rest = (self._unfinished + chunk).rpartition(b"\n")
+            self._unfinished = rest[-_LONGEST_LINE:]
+            yield from _lines(whole)
+
+
+def past_looks(paths: List[str]) -> Iterator[Dict[str, Any]]:
+    """Yields what the logs tell, in the shape of `watching.looks`. Each look spans more minutes
+    than the one before, so that years make no more than a few thousand.
+    """
+    try:
+        yield from _in_spans(sorted(paths, key=_first_time))
+    except (OSError, EOFError, gzip.zlib.error) as error:  # type: ignore[attr-defined]
+        path = getattr(error, "filename", None) or ", ".join(paths)
+        cause = getattr(error, "strerror", None) or error
+        yield {"error": f"cannot read {path}: {cause}. Give mdsip's log `access`, plain or gzipped"}
+
+
+def _opened(path: str) -> IO[bytes]:
+    return gzip.open(path) if path.endswith(".gz") else open(path, "rb")  # type: ignore[return-value]
+
+
+def _chunks(path: str) -> Iterator[bytes]:
+    with _opened(path) as file:
+        yield from iter(lambda: file.read(_CHUNK_BYTES) + file.readline(_LONGEST_LINE), b"")
+
+
+def _first_time(path: str) -> float:
+    """A pipe can be read only once."""
+    lines = _lines(next(_chunks(path), b"")) if os.path.isfile(path) else []
+    return lines[0].at if lines else 0
+
+
+def _in_spans(paths: List[str]) -> Iterator[Dict[str, Any]]:
+    first = start = minute = last = 0.0
+    span: Dict[bytes, List[int]] = {}
+    this_minute: Dict[bytes, int] = {}
+    for found in (_LINE.findall(chunk) for path in paths for chunk in _chunks(path)):
+        if found and not first:
+            first = start = _minute(found[0][0], found[0][2]) + int(found[0][1])
+        counts = Counter((line[0], line[2], line[5], line[6]) for line in found)
+        for (text, year, verb, who), count in counts.items():
+            at = _minute(text, year)
+            if at != minute:
+                minute, this_minute = at, {}
+            if at - start >= max(1, (at - first) / _SPANS) or len(span) > _MOST_IN_A_SPAN:
+                yield _look(start, max(at, start), span)
+                start, span, this_minute = max(at, start), {}, {}
+            row = span.setdefault(who, [0, 0, 0])
+            row[verb != b"r"] += count
+            if verb == b"r":
+                this_minute[who] = this_minute.get(who, 0) + count
+                row[2] = max(row[2], this_minute[who])
+        if found:
+            last = max(last, _minute(found[-1][0], found[-1][2]) + int(found[-1][1]) + 1)
+    if first:
+        yield _look(start, max(last, start + 1), span)
+
+
+def _look(start: float, end: float, span: Dict[bytes, List[int]]) -> Dict[str, Any]:
+    keys = ("user", "host", "logins", "disconnects", "busiest_minute")
+    clients = [dict(zip(keys, (*_who(who)[:2], *counts))) for who, counts in span.items()]
+    zone_s = time.localtime(start).tm_gmtoff
+    return {"at": start, "zone_s": zone_s, "seconds": end - start, "clients": clients}

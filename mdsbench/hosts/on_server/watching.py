@@ -1,0 +1,224 @@
+"""Turns the census into a look each second: what each user did since the last."""
+
+import os
+import socket
+import time
+from collections import Counter, defaultdict
+from contextlib import closing
+from typing import Any, Dict, Iterator, List, Optional
+
+from mdsbench.hosts.on_server import server_processes
+from mdsbench.hosts.on_server.census import Census
+from mdsbench.hosts.on_server.owners import PARTING_S, UNKNOWN, Link, Session, Who
+from mdsbench.hosts.on_server.server_processes import Process
+
+Look = Dict[str, Any]
+
+SHARED = "(all users)"
+_LOOK_EVERY_S, _SHORTEST_PAUSE_S = 1, 0.04
+_CPU_SHARE = 0.015
+"""The census is taken as often as this share of one CPU allows."""
+_LONGEST_WAIT_FOR_AN_OWNER_S = 60
+_SPINNING_SHARE = 0.3
+
+
+def looks(ports: List[int], logs: List[str], duration: Optional[float]) -> Iterator[Look]:
+    boot = time.time() - server_processes.now()
+    with closing(Census(ports, logs, boot)) as census:
+        if _fault(census, logs):
+            yield {"error": _fault(census, logs)}
+            return
+        ledger = _Ledger(census, boot)
+        end = census.now + (duration or float("inf"))
+        is_first, pause_s = True, 0.0
+        while census.now < end:
+            census.closings.wait(min(pause_s, end - server_processes.now()))
+            spent_s = time.process_time()
+            census.take()
+            ledger.settle()
+            is_due = is_first or census.now >= min(end, ledger.looked + _LOOK_EVERY_S)
+            look = ledger.look() if is_due else None
+            pause_s = max(_SHORTEST_PAUSE_S, (time.process_time() - spent_s) / _CPU_SHARE)
+            is_first = False
+            if look:
+                yield look
+
+
+def _fault(census: Census, logs: List[str]) -> str:
+    host = socket.gethostname()
+    for path in set(logs) - {log.path for log in census.logs.values()}:
+        return f"{path} is no file that this user can read on {host}. Check --log, or use sudo"
+    for port in census.ports - set(census.listening.values()):
+        return f"nothing listens on port {port} of {host}. Check --port"
+    if not census.ports:
+        return (
+            f"no mdsip was found on {host}. To watch another host, give --server-host; "
+            "if this is the server, give its --port"
+        )
+    return ""
+
+
+class _Ledger:
+    def __init__(self, census: Census, boot: float) -> None:
+        self._census, self._boot, self.looked = census, boot, census.now
+        self._rows: Dict[Who, Dict[str, Any]] = defaultdict(lambda: defaultdict(int))
+        self._minute = 0
+        self._this_minute: Dict[Who, int] = Counter()
+        self._parting: List[Session] = []
+        self._peaks: Dict[int, int] = {}
+
+    def settle(self) -> None:
+        """Finds the owners of connections, and counts what has ended."""
+        census, now = self._census, self._census.now
+        for who in census.logins:
+            self._count_login(who)
+        for session in census.ended:
+            if session.process:
+                self._count_cpu(self._name_of(session), session.process)
+        self._parting = [each for each in self._parting if now - each.ended < 2 * PARTING_S]
+        self._parting += census.ended
+        census.logins, census.ended = [], []
+        self._find_owners()
+        for cookie, link in list(census.links.items()):
+            # Its last counts come a moment after it has left the kernel's table.
+            if link.closed and now - link.closed > PARTING_S:
+                self._count_bytes(link, link.who() or (UNKNOWN, link.socket.peer))
+                del census.links[cookie]
+        by_port = Counter(each.socket.port for each in census.links.values() if not each.closed)
+        self._peaks = {port: max(self._peaks.get(port, 0), by_port[port]) for port in census.ports}
+
+    def _find_owners(self) -> None:
+        census = self._census
+        unowned = [each for each in census.links.values() if not each.session]
+        if not unowned:
+            return
+        free = [each for each in (*census.sessions.values(), *self._parting) if not each.link]
+        holders = {inode: each for each in free if each.process for inode in each.process.sockets}
+        for link in unowned:
+            if link.socket.inode in holders:
+                link.join(holders[link.socket.inode])
+        for link in unowned:
+            if not link.session and link.socket.sent > 1 and link.uncounted:
+                link.narrow(free, census.now)
+
+    def look(self) -> Look:
+        census, seconds = self._census, self._census.now - self.looked
+        unowned: Dict[str, List[Link]] = defaultdict(list)
+        for link in census.links.values():
+            self._look_at_link(link)
+            if not (link.session or link.closed) and link.socket.sent > 1:
+                unowned[link.socket.peer].append(link)
+        least_idle = {
+            peer: min(each.socket.idle_s for each in links) for peer, links in unowned.items()
+        }
+        for session in census.sessions.values():
+            self._look_at_session(session, least_idle.get(session.address, 0), seconds)
+            if not session.link and unowned.get(session.address):
+                unowned[session.address].pop()
+        for link in (each for links in unowned.values() for each in links):
+            if not link.who() and census.now - link.accepted > PARTING_S:
+                self._add(UNKNOWN, link.socket.peer, "idle_s", link.socket.idle_s)
+        for process in census.processes.values():
+            if process.is_shared:
+                self._look_at_process((SHARED, f"process {process.pid}"), process)
+        clients = [dict(row, user=user, host=host) for (user, host), row in self._rows.items()]
+        at, self.looked = self._boot + self.looked, census.now
+        self._rows.clear()
+        return {
+            "at": at,
+            "zone_s": time.localtime(at).tm_gmtoff,
+            "seconds": seconds,
+            "clients": clients,
+            "server": self._server(),
+        }
+
+    def _look_at_link(self, link: Link) -> None:
+        """Bytes whose owner is not yet sure are held, and are counted once that is known."""
+        now, who = self._census.now, link.who()
+        is_named = who and (not link.session or link.session.who)
+        if not link.uncounted or is_named or (who and now - link.accepted > PARTING_S):
+            self._count_bytes(link, who or (UNKNOWN, link.socket.peer))
+            link.waiting_since = now
+        elif now - (link.waiting_since or link.accepted) > _LONGEST_WAIT_FOR_AN_OWNER_S:
+            self._count_bytes(link, (UNKNOWN, link.socket.peer))
+        else:
+            self._rows[who or (UNKNOWN, link.socket.peer)]["held_bytes"] += link.uncounted
+
+    def _look_at_session(self, session: Session, least_idle_s: float, seconds: float) -> None:
+        now, process = self._census.now, session.process
+        if not session.who and now - session.seen < PARTING_S and process and process.is_mdsip:
+            return  # It may be about to log in.
+        who = self._name_of(session)
+        idle_s = session.link.socket.idle_s if session.link else session.idle_s(least_idle_s, now)
+        if session.link and session.link.closed:
+            idle_s += now - session.link.closed
+        if session.who or session.link:
+            self._add(*who, "idle_s", idle_s)
+        if not process:
+            return
+        cpu_s = self._look_at_process(who, process)
+        if cpu_s and idle_s >= seconds:
+            session.quiet_s += seconds
+            session.quiet_cpu_s += cpu_s
+        else:
+            session.quiet_s = session.quiet_cpu_s = 0
+        if session.quiet_cpu_s > _SPINNING_SHARE * session.quiet_s:
+            spin = {"pid": process.pid, "seconds": session.quiet_s, "cpu_s": session.quiet_cpu_s}
+            has_left = bool(session.link and not session.link.socket.is_open)
+            self._add(*who, "spins", dict(spin, has_left=has_left))
+
+    def _look_at_process(self, who: Who, process: Process) -> float:
+        cpu_s, row = self._count_cpu(who, process), self._rows[who]
+        if cpu_s or (not process.trees and self._census.now - process.started < 10):
+            process.read_files()
+        row["memory"] += process.memory
+        row["trees"] = list(dict.fromkeys([*row.get("trees", []), *process.trees]))[:20]
+        return cpu_s
+
+    def _name_of(self, session: Session) -> Who:
+        peer = session.link.socket.peer if session.link else UNKNOWN
+        return session.who or (session.account(), peer)
+
+    def _add(self, user: str, host: str, key: str, value: object) -> None:
+        self._rows[user, host].setdefault(key, []).append(value)
+
+    def _count_cpu(self, who: Who, process: Process) -> float:
+        cpu_s, process.counted_cpu_s = process.cpu_s - process.counted_cpu_s, process.cpu_s
+        self._rows[who]["cpu_s"] += cpu_s
+        return cpu_s
+
+    def _count_bytes(self, link: Link, who: Who) -> None:
+        if link.socket.sent > 1 and link.uncounted:  # A port scan is sent only the end.
+            if link.born_after and not link.counted and not self._census.logs:
+                self._count_login(who)
+            self._rows[who]["bytes"] += link.uncounted
+            link.counted += link.uncounted
+
+    def _count_login(self, who: Who) -> None:
+        minute = int(self._boot + self._census.now) // 60
+        if minute != self._minute:
+            self._minute, self._this_minute = minute, Counter()
+        self._this_minute[who] += 1
+        self._rows[who]["logins"] += 1
+        self._rows[who]["busiest_minute"] = self._this_minute[who]
+
+    def _server(self) -> Dict[str, Any]:
+        census = self._census
+        by_port = {each["port"]: each for each in census.listeners}
+        return {
+            "host": socket.gethostname(),
+            "ports": [
+                {
+                    "number": port,
+                    "peak": self._peaks.get(port, 0),
+                    "cap": by_port.get(port, {}).get("cap"),
+                    "cap_setting": by_port.get(port, {}).get("cap_setting", ""),
+                }
+                for port in sorted(census.ports)
+            ],
+            "logs": sorted({log.path for log in census.logs.values()}),
+            "forbidden_logs": sorted(census.forbidden_logs),
+            "is_root": os.geteuid() == 0,
+            "hides_files": any(not each.sockets for each in census.processes.values()),
+            "counts_every_end": census.closings.is_whole,
+        }
