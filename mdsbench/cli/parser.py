@@ -216,7 +216,7 @@ def _report(commands: Any) -> None:
         type=Path,
         nargs="+",
         metavar="PATH",
-        help="results, recordings and folders of nights, in any mix",
+        help="results, recordings, watches and folders of nights, in any mix",
     )
     report.add_argument(
         "--output", type=Path, metavar="FILE", help="the page (default: beside the first PATH)"

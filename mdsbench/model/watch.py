@@ -6,7 +6,7 @@ from itertools import chain
 WATCH_FORMAT = 1
 UNKNOWN, SHARED, OTHERS = "?", "(all users)", "(others)"
 """These stand for a user who could not be told, for `mdsip -m` itself, and for the least ones."""
-MOST_CLIENTS, _MOST_SPANS, _MOST_TREES = 1000, 120, 20
+MOST_CLIENTS, _MOST_SPANS, _MOST_TREES, _MOST_PEERS = 1000, 120, 20, 20
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Activity:
     """One for each open connection."""
     spins: list[Spin] = field(default_factory=list)
     trees: list[str] = field(default_factory=list)
+    peers: list[str] = field(default_factory=list)
+    """The addresses of its sockets, if the log gave no host."""
 
 
 _NOTHING = Activity("", "")
@@ -103,11 +105,16 @@ class Client:
     longest_spin: Spin | None = None
     trees: list[str] = field(default_factory=list)
     """The last that it was seen to have open."""
+    peers: list[str] = field(default_factory=list)
     spans: dict[int, Span] = field(default_factory=dict)
 
     @property
+    def hosts(self) -> str:
+        return ",".join(self.peers) or self.host
+
+    @property
     def name(self) -> str:
-        return f"{self.user}@{self.host}"
+        return f"{self.user}@{self.hosts}"
 
     @property
     def connections(self) -> int:
@@ -127,6 +134,7 @@ class Client:
 
     def add(self, seen: Activity, step: int) -> None:
         self.last, self.trees = seen, (seen.trees or self.trees)[:_MOST_TREES]
+        self.peers = sorted({*self.peers, *seen.peers})[:_MOST_PEERS]
         self.disconnects += seen.disconnects
         self.busiest_minute = max(self.busiest_minute, seen.busiest_minute)
         self.has_a_process |= seen.cpu_s is not None

@@ -85,7 +85,7 @@ def _columns(client: Client, watch: Watch) -> dict[str, Any]:
     is_live = bool(watch.server)
     return {
         "user": client.user,
-        "host": client.host,
+        "host": client.hosts,
         "connections": client.connections if is_live else None,
         "logins": client.logins,
         "mb_s": client.bytes / watch.seconds / 1e6 if is_live else None,

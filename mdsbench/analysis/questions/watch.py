@@ -31,7 +31,11 @@ class Blame(Finding):
 def users_of(watch: Watch) -> list[Client]:
     """The heaviest first. Bytes that nobody could be given are no user."""
     users = [each for each in watch.clients if each.user != SHARED and not _is_unsplit(each)]
-    return sorted(users, key=lambda c: (c.bytes, c.cpu_s or 0, c.logins, c.connections))[::-1]
+    return sorted((each for each in users if any(_load(each))), key=_load, reverse=True)
+
+
+def _load(client: Client) -> tuple[float, ...]:
+    return client.bytes, client.cpu_s or 0, client.logins, client.connections, client.disconnects
 
 
 def unsplit_bytes(watch: Watch) -> int:
@@ -57,8 +61,16 @@ def findings_of(watch: Watch) -> list[Blame]:
         for client in judged:
             if said := rule(client, watch):
                 claim, remedy = f"{_called(client)} {said[0]}", said[1]
-                who = {"user": client.user, "host": client.host}
-                found.append(Blame(Topic.PROBLEM, code, claim, remedy=remedy, **who))  # type: ignore[arg-type]
+                found.append(
+                    Blame(
+                        Topic.PROBLEM,
+                        code,
+                        claim,
+                        remedy=remedy,
+                        user=client.user,
+                        host=client.hosts,
+                    )
+                )
     return found
 
 
@@ -218,6 +230,8 @@ def caveats_of(watch: Watch) -> list[Finding]:
             if server.forbidden_logs
             else "No log was found, so users go by their local account. Give --log FILE."
         )
+    if not server and any(each.host == UNKNOWN for each in watch.clients):
+        said["no-hosts"] = "mdsip logs no hosts if its listener takes IPv6 too, so they show as ?."
     if any(each.user == SHARED and each.last.memory for each in watch.clients):
         said["shared"] = (
             "One process serves many connections, as under `mdsip -m`, so its CPU, memory and "

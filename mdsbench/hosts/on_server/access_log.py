@@ -16,6 +16,7 @@ _LINE = re.compile(
     rb"Connection (r|d)\w+ from ([^\r\n]*)"
 )
 _WHO = re.compile(r"(.*)@(\S*)(?: \[(\S*)\])?\s*")
+UNKNOWN = "?"
 _MONTHS = b"JanFebMarAprMayJunJulAugSepOctNovDec"
 _CHUNK_BYTES, _LONGEST_LINE, _LONGEST_NAME = 1 << 20, 4096, 100
 _FARTHEST_BACK_BYTES = 1 << 28
@@ -34,11 +35,16 @@ class Line(NamedTuple):
 
 @lru_cache(4096)
 def _who(text: bytes) -> Tuple[str, str, str]:
-    """The user, host and address. Where DNS has no name, 6.1 gives the address alone."""
+    """The user, host and address. Where DNS has no name, 6.1 gives the address alone.
+
+    If its listener takes IPv6 too, mdsip logs every client as 0.0.0.0.
+    """
     found = _WHO.fullmatch(text.decode(errors="replace"))
     user, host, address = found.groups("") if found else (text.decode(errors="replace"), "", "")
     address = plain(address or host)
     host = address if host in ("", "(null)") else plain(host)
+    if address == "0.0.0.0":
+        host, address = UNKNOWN, ""
     return user[:_LONGEST_NAME], host[:_LONGEST_NAME], address
 
 

@@ -53,6 +53,11 @@ class Census:
         for log in self.logs.values():
             log.close()
 
+    def may_serve_us(self, process: Process) -> bool:
+        """Where ports were given, the servers of other ports are left out, if we can tell them."""
+        ports = {self.listening.get(inode) for inode in process.sockets}
+        return self._finds_ports or not process.sockets or not self.ports.isdisjoint(ports)
+
     def take(self) -> None:
         """In this order, an answered socket has its line in the log, and a line has its process."""
         before, self.now = self.now, server_processes.now()
@@ -155,6 +160,8 @@ class Census:
         if line.is_login:
             session = self.sessions.setdefault(key, Session(None, self.now))
             session.who, session.address = (line.user, line.host), line.address
+            held = link_of(f"/proc/{line.pid}/fd/{key[1].decode()}") if key[1] else ""
+            session.inode = int(held[8:-1]) if held.startswith("socket:[") else 0
             if not process:  # It came and went between two looks.
                 self._end([key])
 

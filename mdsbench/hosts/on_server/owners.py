@@ -6,15 +6,15 @@ ended, finds out by ruling out the sessions that cannot be its own. Nothing is g
 
 from typing import Iterable, Optional, Set, Tuple
 
+from mdsbench.hosts.on_server.access_log import UNKNOWN
 from mdsbench.hosts.on_server.server_processes import Process
 from mdsbench.hosts.on_server.sock_diag import Socket
 
 Who = Tuple[str, str]
-UNKNOWN = "?"
 PARTING_S = 1.0
 """A process and its socket end within this time of each other."""
 _FORK_S, _CLOCK_STEP_S = 0.5, 0.02
-_WAKEFUL_S = 1.0
+_WAKEFUL_S, _TIDYING_S = 1.0, 0.1
 
 
 class Session:
@@ -27,10 +27,18 @@ class Session:
         self.ended = 0.0
         self.link: Optional[Link] = None
         self.peer_port = process.peer_port() if process else 0
+        self.inode = 0
+        """Under `mdsip -m`, the socket that the log's descriptor led to."""
         self.quiet_s = self.quiet_cpu_s = 0.0
         """For how long it has used a CPU with no traffic, and how much."""
         self._account = ""
         self._sleeps, self._sampled, self._slept = -1, 0.0, seen
+
+    def sockets(self, now: float) -> Set[int]:
+        """A descriptor is soon used again, so it counts only once its session has lasted."""
+        if self.process:
+            return self.process.sockets
+        return {self.inode} if self.inode and self.seen < now and not self.ended else set()
 
     def account(self) -> str:
         """The local account that mdsip.hosts gave it, which it takes on at the login."""
@@ -77,6 +85,10 @@ class Link:
     def uncounted(self) -> int:
         return self.socket.sent + self.socket.received - self.counted
 
+    def is_settled(self, now: float) -> bool:
+        """Whether its login has had time to show in the log."""
+        return not self.born_after or now - self.accepted > PARTING_S
+
     def update(self, socket: Socket, before: float, now: float) -> None:
         if socket.received > self.socket.received and socket.is_open:
             self._before_requests = (self._before_requests[1], before)
@@ -104,8 +116,6 @@ class Link:
         return names.pop() if len(names) == 1 else None
 
     def _began_with(self, session: Session) -> bool:
-        if session.address not in (self.socket.peer, ""):
-            return False
         if session.peer_port:
             return session.peer_port == self.socket.peer_port
         if session.process:
@@ -114,11 +124,14 @@ class Link:
         return session.seen >= self.born_after
 
     def _may_be(self, session: Session, now: float) -> bool:
-        if session.link:
+        if session.link or session.address not in (self.socket.peer, ""):
             return False
         if self.closed:
             # Without a log, the true owner may have come and gone unseen.
             return bool(session.who) and bool(session.ended or now - self.closed < PARTING_S)
         if session.ended:
             return not self.socket.is_open or now - session.ended < PARTING_S
+        at_rest_since = now - self.socket.idle_s + _TIDYING_S
+        if self.socket.is_answered and session.process and session.process.worked > at_rest_since:
+            return False
         return not session.has_not_waited_since(self._before_requests[0], now)

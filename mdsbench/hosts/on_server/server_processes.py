@@ -42,6 +42,9 @@ class Process:
     def __init__(self, pid: int) -> None:
         self.pid, self.name = pid, b""
         self.started = self.cpu_s = self.counted_cpu_s = 0.0
+        self._read_at = 0.0
+        self.worked = 0.0
+        """It is known to have used a CPU after this moment."""
         self.parent = self.memory = 0
         self.is_running = self.has_a_session = False
         self.is_alive = self.read()
@@ -59,13 +62,17 @@ class Process:
         return not {"-m", "--multi", "-s", "--server"}.isdisjoint(self.words())
 
     def read(self) -> bool:
+        moment = now()
         head, _, tail = _read(self.pid, "stat").rpartition(b") ")
         fields = tail.split(b" ", 22)
         started = int(fields[19]) * _TICK_S if head else 0
         self.is_alive = bool(head) and fields[0] not in b"ZX" and self.started in (0, started)
         if self.is_alive:
             self.name, self.started, self.parent = head.partition(b"(")[2], started, int(fields[1])
-            self.cpu_s = sum(map(int, fields[11:15])) * _TICK_S
+            cpu_s = sum(map(int, fields[11:15])) * _TICK_S
+            if cpu_s - self.cpu_s > 2.5 * _TICK_S:  # User and system time may each be rounded up.
+                self.worked = self._read_at
+            self.cpu_s, self._read_at = cpu_s, moment
             self.memory, self.is_running = int(fields[21]) * _PAGE_BYTES, fields[0] != b"S"
         return self.is_alive
 

@@ -30,6 +30,8 @@ class Socket(NamedTuple):
     sent: int
     received: int
     idle_s: float
+    is_answered: bool
+    """Whether the last data on it was the server's."""
 
 
 def ask(family: int, states: int = ESTABLISHED, ends: bytes = b"") -> Iterator[bytes]:
@@ -120,6 +122,7 @@ def _socket(message: bytes) -> Socket:
         sent,
         received,
         min(since_sent_ms, since_received_ms) / 1000,
+        since_sent_ms < since_received_ms,
     )
 
 

@@ -8,18 +8,18 @@ from contextlib import closing
 from typing import Any, Dict, Iterator, List, Optional
 
 from mdsbench.hosts.on_server import server_processes
+from mdsbench.hosts.on_server.access_log import UNKNOWN
 from mdsbench.hosts.on_server.census import Census
-from mdsbench.hosts.on_server.owners import PARTING_S, UNKNOWN, Link, Session, Who
+from mdsbench.hosts.on_server.owners import PARTING_S, Link, Session, Who
 from mdsbench.hosts.on_server.server_processes import Process
 
 Look = Dict[str, Any]
 
 SHARED = "(all users)"
 _LOOK_EVERY_S, _SHORTEST_PAUSE_S = 1, 0.04
-_CPU_SHARE = 0.015
-"""The census is taken as often as this share of one CPU allows."""
+_CPU_SHARE, _MOST_SAVED_S = 0.015, 0.3
 _LONGEST_WAIT_FOR_AN_OWNER_S = 60
-_SPINNING_SHARE = 0.3
+_SPINNING_SHARE, _FEW_BYTES = 0.15, 50_000
 
 
 def looks(ports: List[int], logs: List[str], duration: Optional[float]) -> Iterator[Look]:
@@ -30,7 +30,7 @@ def looks(ports: List[int], logs: List[str], duration: Optional[float]) -> Itera
             return
         ledger = _Ledger(census, boot)
         end = census.now + (duration or float("inf"))
-        is_first, pause_s = True, 0.0
+        is_first, pause_s, pace = True, 0.0, _Pace()
         while census.now < end:
             census.closings.wait(min(pause_s, end - server_processes.now()))
             spent_s = time.process_time()
@@ -38,7 +38,7 @@ def looks(ports: List[int], logs: List[str], duration: Optional[float]) -> Itera
             ledger.settle()
             is_due = is_first or census.now >= min(end, ledger.looked + _LOOK_EVERY_S)
             look = ledger.look() if is_due else None
-            pause_s = max(_SHORTEST_PAUSE_S, (time.process_time() - spent_s) / _CPU_SHARE)
+            pause_s = pace.pause_after(time.process_time() - spent_s, ledger.is_in_doubt())
             is_first = False
             if look:
                 yield look
@@ -58,6 +58,19 @@ def _fault(census: Census, logs: List[str]) -> str:
     return ""
 
 
+class _Pace:
+    """Keeps to a share of one CPU. It saves some up, since quick looks tell users apart."""
+
+    def __init__(self) -> None:
+        self._saved_s = _MOST_SAVED_S
+
+    def pause_after(self, spent_s: float, is_in_doubt: bool) -> float:
+        may_hurry = is_in_doubt and self._saved_s > spent_s
+        pause_s = max(_SHORTEST_PAUSE_S, 0 if may_hurry else spent_s / _CPU_SHARE * 1.2)
+        self._saved_s = min(_MOST_SAVED_S, self._saved_s - spent_s + pause_s * _CPU_SHARE)
+        return pause_s
+
+
 class _Ledger:
     def __init__(self, census: Census, boot: float) -> None:
         self._census, self._boot, self.looked = census, boot, census.now
@@ -73,7 +86,7 @@ class _Ledger:
         for who in census.logins:
             self._count_login(who)
         for session in census.ended:
-            if session.process:
+            if session.process and (session.who or session.link):
                 self._count_cpu(self._name_of(session), session.process)
         self._parting = [each for each in self._parting if now - each.ended < 2 * PARTING_S]
         self._parting += census.ended
@@ -93,7 +106,7 @@ class _Ledger:
         if not unowned:
             return
         free = [each for each in (*census.sessions.values(), *self._parting) if not each.link]
-        holders = {inode: each for each in free if each.process for inode in each.process.sockets}
+        holders = {inode: each for each in free for inode in each.sockets(census.now)}
         for link in unowned:
             if link.socket.inode in holders:
                 link.join(holders[link.socket.inode])
@@ -101,25 +114,17 @@ class _Ledger:
             if not link.session and link.socket.sent > 1 and link.uncounted:
                 link.narrow(free, census.now)
 
+    def is_in_doubt(self) -> bool:
+        links = self._census.links.values()
+        return any(each.uncounted > _FEW_BYTES and not each.who() for each in links)
+
     def look(self) -> Look:
         census, seconds = self._census, self._census.now - self.looked
-        unowned: Dict[str, List[Link]] = defaultdict(list)
         for link in census.links.values():
             self._look_at_link(link)
-            if not (link.session or link.closed) and link.socket.sent > 1:
-                unowned[link.socket.peer].append(link)
-        least_idle = {
-            peer: min(each.socket.idle_s for each in links) for peer, links in unowned.items()
-        }
-        for session in census.sessions.values():
-            self._look_at_session(session, least_idle.get(session.address, 0), seconds)
-            if not session.link and unowned.get(session.address):
-                unowned[session.address].pop()
-        for link in (each for links in unowned.values() for each in links):
-            if not link.who() and census.now - link.accepted > PARTING_S:
-                self._add(UNKNOWN, link.socket.peer, "idle_s", link.socket.idle_s)
+        self._look_at_sessions(seconds)
         for process in census.processes.values():
-            if process.is_shared:
+            if process.is_shared and census.may_serve_us(process):
                 self._look_at_process((SHARED, f"process {process.pid}"), process)
         clients = [dict(row, user=user, host=host) for (user, host), row in self._rows.items()]
         at, self.looked = self._boot + self.looked, census.now
@@ -134,9 +139,11 @@ class _Ledger:
 
     def _look_at_link(self, link: Link) -> None:
         """Bytes whose owner is not yet sure are held, and are counted once that is known."""
+        if link.socket.sent <= 1:
+            return  # Nobody has logged in on it yet.
         now, who = self._census.now, link.who()
         is_named = who and (not link.session or link.session.who)
-        if not link.uncounted or is_named or (who and now - link.accepted > PARTING_S):
+        if not link.uncounted or is_named or (who and link.is_settled(now)):
             self._count_bytes(link, who or (UNKNOWN, link.socket.peer))
             link.waiting_since = now
         elif now - (link.waiting_since or link.accepted) > _LONGEST_WAIT_FOR_AN_OWNER_S:
@@ -144,14 +151,48 @@ class _Ledger:
         else:
             self._rows[who or (UNKNOWN, link.socket.peer)]["held_bytes"] += link.uncounted
 
+    def _look_at_sessions(self, seconds: float) -> None:
+        """Idle sockets cannot be paired with their sessions, but both can still be counted."""
+        census = self._census
+        unowned = [
+            link
+            for link in census.links.values()
+            if not (link.session or link.closed) and link.socket.sent > 1
+        ]
+        by_peer: Dict[str, List[Link]] = defaultdict(list)
+        # A session has been idle for at least as long as any socket that may be its own.
+        least_idle_s: Dict[object, float] = {}
+        for link in sorted(unowned, key=lambda each: -each.socket.idle_s):
+            by_peer[link.socket.peer].append(link)
+            owners = (link.socket.peer, "") if link.candidates is None else link.candidates
+            least_idle_s.update(dict.fromkeys(owners, link.socket.idle_s))
+        only_peer = next(iter(by_peer)) if len(by_peer) == 1 else ""
+        hostless = 0
+        for session in census.sessions.values():
+            bounds = [
+                least_idle_s[key] for key in (session, session.address) if key in least_idle_s
+            ]
+            self._look_at_session(session, min(bounds, default=0), seconds)
+            if session.who and not session.link:
+                self._note_peer(session.who, only_peer)
+                hostless += not session.address
+                del by_peer[session.address][-1:]
+        left = [each for links in by_peer.values() for each in links if each.is_settled(census.now)]
+        for link in left[hostless:]:
+            peer = UNKNOWN if hostless and not only_peer else link.socket.peer
+            self._add(UNKNOWN, peer, "idle_s", link.socket.idle_s)
+
     def _look_at_session(self, session: Session, least_idle_s: float, seconds: float) -> None:
         now, process = self._census.now, session.process
-        if not session.who and now - session.seen < PARTING_S and process and process.is_mdsip:
-            return  # It may be about to log in.
+        if process and not session.who:
+            may_yet_log_in = process.is_mdsip and now - process.started < PARTING_S
+            if may_yet_log_in or not (session.link or self._census.may_serve_us(process)):
+                return
         who = self._name_of(session)
         idle_s = session.link.socket.idle_s if session.link else session.idle_s(least_idle_s, now)
-        if session.link and session.link.closed:
-            idle_s += now - session.link.closed
+        if session.link:
+            self._note_peer(who, session.link.socket.peer)
+            idle_s += now - (session.link.closed or now)
         if session.who or session.link:
             self._add(*who, "idle_s", idle_s)
         if not process:
@@ -182,6 +223,11 @@ class _Ledger:
     def _add(self, user: str, host: str, key: str, value: object) -> None:
         self._rows[user, host].setdefault(key, []).append(value)
 
+    def _note_peer(self, who: Who, peer: str) -> None:
+        """Where the log gives no host, the user's sockets do."""
+        if who[1] == UNKNOWN and peer and peer not in self._rows[who].get("peers", ()):
+            self._add(*who, "peers", peer)
+
     def _count_cpu(self, who: Who, process: Process) -> float:
         cpu_s, process.counted_cpu_s = process.cpu_s - process.counted_cpu_s, process.cpu_s
         self._rows[who]["cpu_s"] += cpu_s
@@ -192,6 +238,7 @@ class _Ledger:
             if link.born_after and not link.counted and not self._census.logs:
                 self._count_login(who)
             self._rows[who]["bytes"] += link.uncounted
+            self._note_peer(who, link.socket.peer)
             link.counted += link.uncounted
 
     def _count_login(self, who: Who) -> None:
