@@ -1,11 +1,14 @@
 """What was seen of a server's users, in a form that does not grow however long it is watched."""
 
+import math
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from datetime import datetime, timedelta, timezone
+from itertools import chain, pairwise
 
 WATCH_FORMAT = 1
 UNKNOWN, SHARED, OTHERS = "?", "(all users)", "(others)"
 """These stand for a user who could not be told, for `mdsip -m` itself, and for the least ones."""
+IDLE_S = 60
 MOST_CLIENTS, _MOST_SPANS, _MOST_TREES, _MOST_PEERS = 1000, 120, 20, 20
 
 
@@ -101,6 +104,7 @@ class Client:
     """What it held at the last look."""
     disconnects: int = 0
     busiest_minute: int = 0
+    most_idle: int = 0
     has_a_process: bool = False
     longest_spin: Spin | None = None
     trees: list[str] = field(default_factory=list)
@@ -132,7 +136,8 @@ class Client:
     def cpu_s(self) -> float | None:
         return sum(each.cpu_s for each in self.spans.values()) if self.has_a_process else None
 
-    def add(self, seen: Activity, step: int) -> None:
+    def add(self, seen: Activity, shares: dict[int, tuple[float, float]]) -> None:
+        """`shares` says which part of the look, from 0 to 1, falls into each step."""
         self.last, self.trees = seen, (seen.trees or self.trees)[:_MOST_TREES]
         self.peers = sorted({*self.peers, *seen.peers})[:_MOST_PEERS]
         self.disconnects += seen.disconnects
@@ -140,8 +145,11 @@ class Client:
         self.has_a_process |= seen.cpu_s is not None
         spins = filter(None, [self.longest_spin, *seen.spins])
         self.longest_spin = max(spins, key=lambda each: each.seconds, default=None)
-        span = Span(seen.bytes, seen.logins, seen.cpu_s or 0, seen.memory or 0, len(seen.idle_s))
-        self.add_span(step, span)
+        self.most_idle = max(self.most_idle, sum(each >= IDLE_S for each in seen.idle_s))
+        for step, (start, end) in shares.items():
+            moved, logins = (round(n * end) - round(n * start) for n in (seen.bytes, seen.logins))
+            cpu_s = (seen.cpu_s or 0) * (end - start)
+            self.add_span(step, Span(moved, logins, cpu_s, seen.memory or 0, len(seen.idle_s)))
 
     def add_span(self, step: int, span: Span) -> None:
         self.spans[step] = self.spans[step] + span if step in self.spans else span
@@ -161,6 +169,11 @@ class Watch:
     server: Server | None = None
     clients: list[Client] = field(default_factory=list)
 
+    def time_at(self, seconds: float) -> datetime:
+        """A moment of the watch, on the server's own clock, as its log has it."""
+        zone = timezone(timedelta(seconds=self.zone_s))
+        return datetime.fromtimestamp(self.started + seconds, zone)
+
     def add(self, look: Look) -> None:
         if not self.started:
             self.started, self.zone_s = look.at, look.zone_s
@@ -168,7 +181,7 @@ class Watch:
         self.server = look.server
         while self.seconds > _MOST_SPANS * self.step_s:
             self._double_the_step()
-        step = int(max(0, look.at - self.started) / self.step_s)
+        shares = self._shares_of(look)
         known = {(each.user, each.host): each for each in self.clients}
         for client in known.values():
             client.last = _NOTHING
@@ -176,10 +189,16 @@ class Watch:
             who = seen.user, seen.host
             if who not in known:
                 known[who] = Client(*who, seen)
-            known[who].add(seen, step)
+            known[who].add(seen, shares)
         self.clients = list(known.values())
         if len(known) > MOST_CLIENTS:
             self._merge_the_least()
+
+    def _shares_of(self, look: Look) -> dict[int, tuple[float, float]]:
+        start, length = max(0, look.at - self.started) / self.step_s, look.seconds / self.step_s
+        steps = range(int(start), max(int(start) + 1, math.ceil(start + length)))
+        edges = [0, *((step - start) / length for step in steps[1:]), 1]
+        return dict(zip(steps, pairwise(edges), strict=True))
 
     def _double_the_step(self) -> None:
         self.step_s *= 2

@@ -1,7 +1,6 @@
 """The report of a watched server."""
 
 from dataclasses import asdict
-from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from mdsbench.analysis.answers.table import Table
@@ -34,17 +33,12 @@ def watch_report(watch: Watch, details: bool = False) -> Report:
     )
 
 
-def start_of(watch: Watch) -> datetime:
-    """On the server's own clock, as its log has it."""
-    return datetime.fromtimestamp(watch.started, timezone(timedelta(seconds=watch.zone_s)))
-
-
 def heading_of(watch: Watch) -> str:
     subject = a_few(watch.logs, 2)
     if watch.server:
         ports = joined([str(each.number) for each in watch.server.ports])
         subject = f"mdsip on {watch.server_host or watch.server.host}, port {ports}"
-    return f"{subject}: {duration(watch.seconds)} from {start_of(watch):%Y-%m-%d %H:%M:%S}"
+    return f"{subject}: {duration(watch.seconds)} from {watch.time_at(0):%Y-%m-%d %H:%M:%S}"
 
 
 def clients_table(watch: Watch, clients: list[Client], most: int, details: bool = False) -> Table:
@@ -65,7 +59,7 @@ def clients_table(watch: Watch, clients: list[Client], most: int, details: bool 
                 BLANK if cpu_s is None else f"{cpu_s / seconds:.0%}",
                 size(memory) if memory else BLANK,
                 _idle(min(idle_s)) if idle_s else BLANK,
-                a_few(client.trees, len(client.trees) if details else 1) or BLANK,
+                _trees(client.trees, details),
             ]
         )
     title = "Users, by the names that they claim"
@@ -75,6 +69,10 @@ def clients_table(watch: Watch, clients: list[Client], most: int, details: bool 
     headers += ["MB/s", "CPU", "Memory", "Idle", "Trees"]
     table = Table(title, headers, "lrrrrrrrrrl", rows)
     return table.trimmed() if rows else table
+
+
+def _trees(trees: list[str], details: bool) -> str:
+    return ", ".join(trees) if details or len(trees) < 2 else f"{trees[0]} +{len(trees) - 1}"
 
 
 def _idle(seconds: float) -> str:
@@ -105,7 +103,7 @@ def _flat(columns: dict[str, Any]) -> dict[str, Any]:
 def _document(watch: Watch) -> dict[str, Any]:
     keys = ("code", "user", "host", "claim", "remedy")
     return {
-        "started": start_of(watch).isoformat(timespec="seconds"),
+        "started": watch.time_at(0).isoformat(timespec="seconds"),
         "seconds": watch.seconds,
         "server": watch.server and asdict(watch.server),
         "clients": [_columns(each, watch) for each in question.users_of(watch)],

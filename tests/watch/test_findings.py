@@ -41,6 +41,7 @@ CASES = {
     ),
     "one idle scope": (lambda t: {"a": {"idle_s": [9999]}}, set()),
     "many idle": (lambda t: {"a": {"idle_s": [9999] * 5}}, {"idle"}),
+    "many idle, for a while": (lambda t: {"a": {"idle_s": [t] * 5 * (t < 70)}}, {"idle"}),
     "rising memory": (lambda t: {"a": {"memory": (9 + t) * MB}}, {"growing"}),
     "one step of memory": (lambda t: {"a": {"memory": (9 + 900 * (t > 50)) * MB}}, set()),
     "memory that is freed": (lambda t: {"a": {"memory": (9 + t % 10 * t) * MB}}, set()),
@@ -57,6 +58,19 @@ def test_rules(at_second, codes):
 @pytest.mark.parametrize(("peak", "codes"), [(51, []), (52, ["near-cap"])])
 def test_the_cap_is_near_from_four_fifths(peak, codes):
     assert [each.code for each in findings_of(watched(5, lambda t: {}, peak))] == codes
+
+
+def test_a_heavy_hour_is_not_lost_in_a_day():
+    def at_second(second):
+        return {"a": {"bytes": 3000 * MB * (7200 <= second < 10800)}, "b": {"bytes": 60 * MB}}
+
+    (finding,) = findings_of(watched(86400, at_second, look_s=100))
+    assert finding.claim.startswith("a@h moved 30.0 MB/s, 98% of all, in the 17.1 min from Sun")
+
+
+def test_a_look_is_spread_over_the_steps_that_it_spans():
+    watch = watched(9, lambda t: {"a": {"bytes": 30}}, look_s=3)
+    assert [each.bytes for each in watch.clients[0].spans.values()] == [10] * 9
 
 
 def test_one_process_for_all_is_said_not_to_be_split():

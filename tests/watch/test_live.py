@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from mdsbench.hosts import on_server
-from mdsbench.hosts.on_server.server_processes import Process
+from mdsbench.hosts.on_server.server_processes import Finder, Process
 from mdsbench.hosts.on_server.watching import looks
 from tests.support import background, cli, rows_of, words
 from tests.watch.staged import SPINNER, Users
@@ -33,6 +33,7 @@ def users(tmp_path):
         try:
             with closing(Users(int(site.stdout.readline()))) as users:
                 users.flags = ("--port", users.port, "--log", tmp_path / "access")
+                users.site = site.pid
                 yield users
         finally:
             os.killpg(site.pid, signal.SIGKILL)
@@ -79,6 +80,8 @@ def test_each_user_is_counted_exactly_and_only_bad_habits_are_named(users, where
 
 def test_users_of_one_host_are_told_apart_with_no_right_to_see_their_files(users, monkeypatch):
     monkeypatch.setattr(Process, "read_files", lambda self: None)
+    # The servers of the tests that run beside this one would then seem to be ours.
+    monkeypatch.setattr(Finder, "_serves", lambda self, process: process.parent == users.site)
     sessions = {user: users.log_in(user) for user in ("ann", "bob", "idle")}
     users.bytes.clear()
     moved = Counter()

@@ -2,18 +2,19 @@
 
 import shlex
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from mdsbench.analysis.answers.findings import Answer, Finding, NextStep, Topic
 from mdsbench.analysis.words import counted, duration, joined, number, percent, size
-from mdsbench.model.watch import OTHERS, SHARED, UNKNOWN, Client, Span, Watch
+from mdsbench.model.watch import IDLE_S, OTHERS, SHARED, UNKNOWN, Client, Span, Watch
 
 _HEAVY_SHARE, _HEAVY_TIMES_THE_REST = 0.3, 3
 _HEAVY_BYTES_S, _HEAVY_CPUS = 2e6, 0.5
+_SPELL_S, _SPELL_BYTES_S = 30, 20e6
 _STORM_LOGINS, _STORM_A_SECOND, _STORM_IN_A_MINUTE = 10, 1, 120
-_IDLE_CONNECTIONS, _IDLE_S = 5, 60
+_IDLE_CONNECTIONS = 5
 _SPINNING_S, _SHORTEST_S = 30, 3
 _GROWING_BYTES, _GROWING_CONNECTIONS, _GROWING_PARTS = 50e6, 5, 4
 _NEAR_CAP = 0.8
@@ -115,27 +116,44 @@ def _spinning(client: Client, watch: Watch) -> Verdict:
 
 
 def _heavy(watch: Watch) -> Callable[[Client, Watch], Verdict]:
-    all_bytes = sorted(each.bytes for each in watch.clients)
-    all_cpu_s = sorted(map(_working_cpu_s, watch.clients))
-
-    def stands_out(mine: float, everyone: list[float] | list[int], least: float) -> bool:
-        if not mine or mine < max(least * watch.seconds, _HEAVY_SHARE * sum(everyone)):
-            return False
-        rest = [each for each in everyone if each]
-        rest.remove(mine)
-        return not rest or mine >= _HEAVY_TIMES_THE_REST * statistics.median(rest)
+    all_bytes = [each.bytes for each in watch.clients]
+    all_cpu_s = [_working_cpu_s(each) for each in watch.clients]
 
     def rule(client: Client, watch: Watch) -> Verdict:
-        if stands_out(client.bytes, all_bytes, _HEAVY_BYTES_S):
-            share = percent(client.bytes / sum(all_bytes))
-            does = f"moves {number(client.bytes / watch.seconds / 1e6)} MB/s, {share} of all."
-        elif stands_out(cpu_s := _working_cpu_s(client), all_cpu_s, _HEAVY_CPUS):
+        cpu_s = _working_cpu_s(client)
+        if _stands_out(client.bytes, all_bytes, _HEAVY_BYTES_S * watch.seconds):
+            does = f"moves {_rate_and_share(client.bytes, all_bytes, watch.seconds)}."
+        elif _stands_out(cpu_s, all_cpu_s, _HEAVY_CPUS * watch.seconds):
             does = f"keeps {cpu_s / watch.seconds:.1f} CPUs busy."
-        else:
+        elif not (does := _heavy_spell(client, watch)):
             return None
         return does, "Have them run `mdsbench record` on the program, or capture it as below."
 
     return rule
+
+
+def _heavy_spell(client: Client, watch: Watch) -> str:
+    """An hour that slowed everyone would be lost in the mean of days."""
+    step, span = max(client.spans.items(), key=lambda each: each[1].bytes, default=(0, Span()))
+    if watch.step_s < _SPELL_S or span.bytes < _SPELL_BYTES_S * watch.step_s:
+        return ""
+    everyone = [each.spans[step].bytes for each in watch.clients if step in each.spans]
+    if not _stands_out(span.bytes, everyone, 0):
+        return ""
+    when = f"in the {duration(watch.step_s)} from {watch.time_at(step * watch.step_s):%a %H:%M}"
+    return f"moved {_rate_and_share(span.bytes, everyone, watch.step_s)}, {when}."
+
+
+def _stands_out(mine: float, everyone: Sequence[float], least: float) -> bool:
+    if not mine or mine < max(least, _HEAVY_SHARE * sum(everyone)):
+        return False
+    rest = [each for each in everyone if each]
+    rest.remove(mine)
+    return not rest or mine >= _HEAVY_TIMES_THE_REST * statistics.median(rest)
+
+
+def _rate_and_share(mine: int, everyone: Sequence[int], seconds: float) -> str:
+    return f"{number(mine / seconds / 1e6)} MB/s, {percent(mine / sum(everyone))} of all"
 
 
 def _working_cpu_s(client: Client) -> float:
@@ -157,10 +175,13 @@ def _login_storm(client: Client, watch: Watch) -> Verdict:
 
 
 def _idle(client: Client, watch: Watch) -> Verdict:
-    idle = [each for each in client.last.idle_s if each >= _long_enough(watch, _IDLE_S)]
-    if len(idle) < _IDLE_CONNECTIONS:
+    idle = [each for each in client.last.idle_s if each >= _long_enough(watch, IDLE_S)]
+    if len(idle) >= _IDLE_CONNECTIONS:
+        does = f"holds {len(idle):,} connections, idle for {duration(min(idle))} or more."
+    elif client.most_idle >= _IDLE_CONNECTIONS:
+        does = f"held {client.most_idle:,} connections that were idle for a minute or more."
+    else:
         return None
-    does = f"holds {len(idle):,} connections that have been idle for {duration(min(idle))} or more."
     return does, "Have the program call `disconnect()`, or use one connection throughout."
 
 

@@ -138,11 +138,11 @@ def _in_spans(paths: List[str]) -> Iterator[Dict[str, Any]]:
         counts = Counter((line[0], line[2], line[5], line[6]) for line in found)
         for (text, year, verb, who), count in counts.items():
             at = _minute(text, year)
+            if at - start >= max(1, (at - first) / _SPANS) or len(span) > _MOST_IN_A_SPAN:
+                yield _look(start, max(minute + 60, start), span)
+                start, span = max(at, start), {}
             if at != minute:
                 minute, this_minute = at, {}
-            if at - start >= max(1, (at - first) / _SPANS) or len(span) > _MOST_IN_A_SPAN:
-                yield _look(start, max(at, start), span)
-                start, span, this_minute = max(at, start), {}, {}
             row = span.setdefault(who, [0, 0, 0])
             row[verb != b"r"] += count
             if verb == b"r":

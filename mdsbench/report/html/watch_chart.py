@@ -1,8 +1,8 @@
 """Each user's load on a server, over time."""
 
-import math
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 
 from mdsbench.model.watch import Client, Span, Watch
 from mdsbench.report.html import drawing
@@ -49,13 +49,14 @@ def _draw(watch: Watch, of: Callable[[Span], float], is_summed: bool) -> Canvas:
     canvas.key(colours, columns=1)
     axes = canvas.panel(_LEFT, top, WIDTH - _LEFT - MARGIN, _HEIGHT)
     unit, unit_s = next((u for u in _UNITS.items() if watch.seconds > 3 * u[1]), ("Seconds", 1))
-    steps = range(math.ceil(watch.seconds / watch.step_s))
-    edges = [*(step * watch.step_s / unit_s for step in steps), watch.seconds / unit_s]
+    steps = range(max(1, round(watch.seconds / watch.step_s)))  # A sliver has no fair rate.
+    end_s = min(watch.seconds, len(steps) * watch.step_s)
+    edges = [*(step * watch.step_s / unit_s for step in steps), end_s / unit_s]
     floor = [0.0 for _ in steps]
     for name, clients in layers.items():
         held = [sum(of(c.spans[step]) for c in clients if step in c.spans) for step in steps]
-        per = watch.step_s if is_summed else 1
-        roof = [below + each / per for below, each in zip(floor, held, strict=True)]
+        per = [(end - start) * unit_s if is_summed else 1 for start, end in pairwise(edges)]
+        roof = [floor[step] + held[step] / per[step] for step in steps]
         axes.stairs(roof, edges, baseline=floor, fill=True, color=colours[name])
         floor = roof
     axes.set(xlim=(0, edges[-1]), ylim=(0, None), xlabel=f"{unit} from the start")
