@@ -36,7 +36,8 @@ def users_of(watch: Watch) -> list[Client]:
 
 
 def _load(client: Client) -> tuple[float, ...]:
-    return client.bytes, client.cpu_s or 0, client.logins, client.connections, client.disconnects
+    held = client.connections, client.last.memory or 0, client.most_idle
+    return client.bytes, client.cpu_s or 0, client.logins, *held, client.disconnects
 
 
 def unsplit_bytes(watch: Watch) -> int:
