@@ -156,8 +156,10 @@ class Prover:
         self._take_turns(recorded, others)
         self._try_on_top_of_the_proved(recorded)
         program = self._replay.program
-        found = diagnose(program.recording, program.secrecy).findings
-        examples = {each.fix_code: list(each.example) for each in found}
+        diagnosis = diagnose(program.recording, program.secrecy)
+        examples = {each.fix_code: list(each.example) for each in diagnosis.findings}
+        # Batches may win once other habits are mended, though they were too small for a finding.
+        examples.setdefault("unbatched", diagnosis.in_batches)
         self._result.plan = replace(self._result.plan, examples=examples)
         self._result.finished = True
 

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mdsbench.model.spans import CONTEXT, NO_SAMPLES, NO_WAY, SUBSCRIPT, Span
-from mdsbench.tdi.syntax import operand, tokens_in
+from mdsbench.tdi.literals import span_in
+from mdsbench.tdi.syntax import operand, split, tokens_in
 
 CLEAR_CONTEXT = "SetTimeContext(*,*,*)"
 _VALUE = "_mdsbench_part"
@@ -87,6 +88,16 @@ def middle_of(first: float, last: float, share: float) -> Span:
 def subscripted(expression: str, brackets: str) -> str:
     is_one_word = len(tokens_in(expression)) == 1
     return f"{expression if is_one_word else f'({operand(expression)})'}{brackets}"
+
+
+def range_in(expression: str) -> tuple[str, Span]:
+    """The node and the times of a text such as X[1:2]. Any other text is given back whole."""
+    node, _, inside = expression.removesuffix("]").partition("[")
+    if expression.endswith("]") and [each.kind for each in tokens_in(node)] == ["node"]:
+        times = split(inside, ":")
+        if len(times) in (2, 3) and (span := span_in(times)):
+            return node.strip(), span
+    return expression, Span()
 
 
 def time_in_tdi(time: float | None) -> str:

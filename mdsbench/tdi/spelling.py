@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import xxhash
 
-from mdsbench.tdi import syntax
+from mdsbench.tdi import ranges, syntax
 
 _PATH = re.compile(r"\\(?:(?P<tree>[\w$]+)::)?(?P<tag>[\w$]+)(?P<steps>.*)")
 _SYNONYMS = {"units": "units_of"}
 _ASPECTS = ("dim_of", "units_of", "units", "error_of", "raw_of")
+_PIECES = ("getsegment", "getnumsegments", "getsegmentlimits")
+SIZES = ("size", "shape", "rank", "ndims", "lbound", "ubound", "esize", "eshape", "sizeof")
 _LONGEST = 2000
 
 
@@ -32,7 +34,23 @@ def spelling_of(text: str, tree: str) -> tuple[Spelling, str]:
     nodes = tuple(_node(each.word, tree) for each in tokens if each.kind == "node")
     is_constant = not nodes and all(each.kind != "function" for each in tokens)
     words = ("\\" if t.kind == "node" else t.text if t.kind == "string" else t.word for t in tokens)
-    return Spelling(_digest(" ".join(words)), nodes, is_constant), subscript and _digest(subscript)
+    spelling = Spelling(_digest(" ".join(words)), nodes, is_constant)
+    # A range is written as its Span is, in brackets, so that a time context can be matched to it.
+    span = ranges.range_in(f"x{subscript}")[1]
+    return spelling, f"[{span}]" if span else subscript and _digest(subscript)
+
+
+@lru_cache(maxsize=4096)
+def sources_of(text: str, tree: str) -> tuple[Spelling, ...]:
+    """Other reads from which a program can work this one out, as X is for size(X)."""
+    text = _plain(text)[0] if len(text) <= _LONGEST else ""
+    outer = syntax.sole_call(text, _ASPECTS)
+    inner = outer.arguments[0] if outer and outer.arguments else text
+    if not ((call := syntax.sole_call(inner, _PIECES + SIZES)) and call.arguments):
+        return ()
+    whole = call.arguments[0]
+    texts = [text.replace(inner, whole, 1)] + [f'getnci({whole},"length")'] * (call.name in SIZES)
+    return tuple(spelling_of(each, tree)[0] for each in texts)
 
 
 def is_tag(node: str) -> bool:
@@ -59,6 +77,11 @@ def _plain(text: str) -> tuple[str, str]:
         return f"{_SYNONYMS.get(call.name, call.name)}({','.join(arguments)})", subscript
     if text.startswith("(") and text.endswith(")") and syntax.is_balanced(text[1:-1]):
         return _plain(text[1:-1])
+    if text.startswith("[") and text.endswith("]") and syntax.is_balanced(text[1:-1]):
+        # A list of some elements of one array, such as its two ends, is a part of that array.
+        subjects, subscripts = zip(*map(_plain, syntax.split(text[1:-1], ",")), strict=True)
+        if len(set(subjects)) == 1 and all(subscripts):
+            return subjects[0], "".join(subscripts)
     code = syntax.masked(text)
     for at in (found.start() for found in re.finditer(r"(?<=[\w)])\s*\[", code)):
         subject, brackets = text[:at], text[at:].strip()

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from math import prod
 from typing import NamedTuple
@@ -10,10 +10,11 @@ from typing import NamedTuple
 from mdsbench.errors import shortened
 from mdsbench.model.recording import ExpressionEffect, Item, Request, RequestKind, Shot, Traffic
 from mdsbench.tdi.reads import effect_of
-from mdsbench.tdi.spelling import Spelling, is_tag, names_of, spelling_of
+from mdsbench.tdi.spelling import Spelling, is_tag, names_of, sources_of, spelling_of
 from mdsbench.tdi.wrappers import unwrapped
 
 MOST_READS = 100_000
+BY_ANOTHER = "follows from another read"
 _MOST_PARTS, _LONGEST = 8, 120
 _PACKAGING_BYTES = 256
 """What a getMany or a library's wrapper may add to a value."""
@@ -54,6 +55,8 @@ class Fetched:
     """Whether the client may have fetched it only because another node refers to it."""
     is_obscure: bool = False
     """Whether its meaning is not known, so that only its text stands for it."""
+    sources: tuple[Spelling, ...] = ()
+    """Other reads that would serve in its place, as a whole node does for one of its segments."""
     sizes: dict[str, _Size | None] = field(default_factory=dict)
     """The largest answer for each part that was read. It is empty if every read failed."""
 
@@ -90,11 +93,13 @@ class Reads:
         is_obscure = not asked.meaning and (
             effect is ExpressionEffect.DEPENDS or bool(asked.arguments)
         )
-        spelling, subscript = spelling_of(text, request.shot.tree if request.shot else "")
+        tree = request.shot.tree if request.shot else ""
+        spelling, subscript = spelling_of(text, tree)
         if spelling.is_constant and not is_obscure:
             return
         name = shortened(safe.expression if safe.is_masked else text, _LONGEST)
-        entry = self._entry(Fetched(name, request.shot, spelling, is_obscure=is_obscure))
+        new = Fetched(name, request.shot, spelling, is_obscure=is_obscure)
+        entry = self._entry(replace(new, sources=sources_of(text, tree)))
         if entry and not (request.failed or asked.failed):
             part = subscript or (str(request.time_context) if request.time_context else _WHOLE)
             _enter(entry, part, _size_of(asked))
@@ -157,6 +162,8 @@ def verdicts_on(before: Reads, after: Reads) -> Iterator[Verdict]:
     for read in (each for each in before.fetched.values() if each.sizes):
         if matches := new.matches(read):
             yield _verdict(read, matches)
+        elif new.has_a_source_of(read):
+            yield Verdict(Fate.SAME, read, BY_ANOTHER, is_sized=False)
         elif other := stand_ins.take_for(read) or obscure.get(read.number):
             yield Verdict(Fate.UNKNOWN, read, f"may be {other.name}")
         elif read.is_obscure:
@@ -185,6 +192,9 @@ def _verdict(read: Fetched, matches: list[Fetched]) -> Verdict:
         if part != _WHOLE and part not in sizes and _WHOLE in sizes:
             verdicts.append(Verdict(Fate.SAME, read, is_sized=False))
             continue
+        if part not in sizes and _is_the_same_range(part, old, sizes):
+            verdicts.append(Verdict(Fate.SAME, read, is_sized=False))
+            continue
         new = sizes.get(part, next(iter(sizes.values())))
         is_equal = _are_equal(old, new)
         change = f"{old.bytes:,} bytes, now {new.bytes:,}" if old and new and not is_equal else ""
@@ -194,6 +204,13 @@ def _verdict(read: Fetched, matches: list[Fetched]) -> Verdict:
             fate = Fate.SAME if is_equal and part == _WHOLE else Fate.PART
         verdicts.append(Verdict(fate, read, change, is_sized=is_equal is not None))
     return min(verdicts, key=lambda each: list(Fate).index(each.fate))
+
+
+def _is_the_same_range(part: str, old: _Size | None, sizes: dict[str, _Size | None]) -> bool:
+    """A subscript and a time context may differ by a sample at each end."""
+    ends = part.strip("[]").partition("step")[0]
+    alike = (new for other, new in sizes.items() if other.strip("[]").partition("step")[0] == ends)
+    return any(old and new and abs(old.bytes - new.bytes) <= _PACKAGING_BYTES for new in alike)
 
 
 def _are_equal(old: _Size | None, new: _Size | None) -> bool | None:
@@ -220,6 +237,10 @@ class _Index:
 
     def has_records(self, number: int | None) -> bool:
         return (number, True) in self._kinds
+
+    def has_a_source_of(self, read: Fetched) -> bool:
+        sources = (replace(read, spelling=each) for each in read.sources)
+        return any(_WHOLE in found.sizes for each in sources for found in self.matches(each))
 
     def matches(self, read: Fetched) -> list[Fetched]:
         """Reads of its own kind come first. A record matches any expression that names its node."""

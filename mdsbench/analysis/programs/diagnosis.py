@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from mdsbench.analysis.programs.clock import WallClock
+from mdsbench.analysis.programs.examples import in_batches
 from mdsbench.analysis.programs.excess import Excess
 from mdsbench.analysis.programs.failures import Failures
-from mdsbench.analysis.programs.faults import Evidence, faults_in
+from mdsbench.analysis.programs.faults import Evidence, codes_seen, faults_in
 from mdsbench.analysis.programs.habit import BadHabit
 from mdsbench.analysis.programs.logins import Leaks, Processes
+from mdsbench.analysis.programs.missed import FailedReads, StaleContexts
 from mdsbench.analysis.programs.path import NetworkPath
 from mdsbench.analysis.programs.savings import Habit, Instance
 from mdsbench.analysis.programs.shapes import Shape, Shapes
@@ -64,6 +66,10 @@ class ProgramDiagnosis:
     """The seconds of the program's run that went on each of PARTS."""
     shapes: list[Shape] = field(default_factory=list)
     findings: list[BadHabit] = field(default_factory=list)
+    habits: set[str] = field(default_factory=set)
+    """The codes of the habits that it has, however little they cost."""
+    in_batches: list[str] = field(default_factory=list)
+    """An example that reads its signals with getMany."""
     worth_a_look: list[RecordedSignal] = field(default_factory=list)
     """The signals about which the server could tell what the traffic does not."""
     users: dict[str, "ProgramDiagnosis"] = field(default_factory=dict)
@@ -107,6 +113,7 @@ class Examination:
         self._clock, self._waste, self._shapes = WallClock(), Waste(), Shapes()
         self._signals, self._leaks, self._processes = Signals(), Leaks(), Processes()
         self._failures, self._trees = Failures(), WholeTrees()
+        self._failed_reads, self._contexts = FailedReads(), StaleContexts()
         self._paths: Recent[str, NetworkPath] = Recent(_MOST_SERVERS)
         self._waited_s = 0.0
 
@@ -119,6 +126,7 @@ class Examination:
             cost = self._waste.add(connection, request, path)
             for habit, seconds in cost.saved.items():
                 accounts[habit] += seconds
+            accounts["pauses"] += cost.paused_s
             self._processes.add(connection, request, cost.first_login_s)
             left_s = cost.seconds
         self._leaks.add(connection, request)
@@ -129,6 +137,8 @@ class Examination:
             self._waited_s += request.waiting_s
             shown = self._masking.masked(request)
             self._shapes.add(shown)
+            self._failed_reads.add(request)
+            self._contexts.add(connection, shown)
             self._signals.add(connection, shown, left_s, path.server_s(request))
 
     def diagnosis(self, recording: Recording) -> ProgramDiagnosis:
@@ -141,6 +151,9 @@ class Examination:
         diagnosis.shapes, diagnosis.explained_failures = self._shapes.ranked(), self._failures.count
         share = min(1, diagnosis.waiting_s / self._waited_s) if self._waited_s else 1
         saved = {habit: totals[habit] for habit in Habit}
+        # A capture cannot tell a pause from the time between two runs of a program.
+        paused_s = 0 if recording.capture else totals["pauses"]
+        saved[Habit.FAILURES] += paused_s
         saved[Habit.PROCESSES] = share * self._waste.add_processes(self._processes.needless())
         for habit, first in self._waste.first.items():
             self._waste.first[habit] = Instance(
@@ -149,10 +162,16 @@ class Examination:
         ranked, leaked = self._signals.ranked(), self._leaks.count()
         excess = Excess(ranked, recording.signals, recording.wall_s, share)
         diagnosis.worth_a_look = excess.worth_a_look()
+        diagnosis.habits, diagnosis.in_batches = codes_seen(self._waste), in_batches(ranked)
+        failures = list(self._failures.findings(leaked, self._masking.masked))
+        missed = self._failed_reads.finding(recording.exit_status, self._masking.masked)
         diagnosis.findings = [
-            *self._failures.findings(leaked, self._masking.masked),
+            # A lost connection or a refusal says more than the reads that failed for it.
+            *(failures or filter(None, [missed])),
+            *filter(None, [self._contexts.finding()]),
             *faults_in(
-                Evidence(self._waste, saved, leaked, ranked, recording.wall_s), excess.findings()
+                Evidence(self._waste, saved, leaked, ranked, recording.wall_s, paused_s),
+                excess.findings(),
             ),
             # Its saving overlaps the others', and holds only if sizes were all that it wanted.
             *filter(None, [excess.whole_trees(*self._trees.fetched())]),

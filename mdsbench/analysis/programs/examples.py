@@ -9,7 +9,7 @@ from mdsbench.analysis.programs.savings import Habit, Instance
 from mdsbench.analysis.programs.signals import Aspect, Home, SignalReads
 from mdsbench.model.recording import RequestKind
 from mdsbench.model.spans import Span
-from mdsbench.tdi.ranges import time_context
+from mdsbench.tdi.ranges import CLEAR_CONTEXT, time_context
 
 _MOST_SIGNALS, _MOST_TREES, _MOST_SHOTS, _WIDTH = 3, 2, 2, 80
 _ONE_BY_ONE = ["kept = {name: connection.get(name) for name in signals}"]
@@ -42,6 +42,8 @@ class Example:
     is_batched: bool
     has_times: bool
     """Whether the program fetches time bases too."""
+    among: int
+    """How many signals these were chosen from."""
 
     @classmethod
     def of(cls, ranked: Sequence[SignalReads], texts: Mapping[str, str] = {}) -> "Example":
@@ -63,7 +65,8 @@ class Example:
                 break
         server, _, is_distributed = first.home
         ways = is_distributed, first.is_batched, Aspect.TIMES in first.aspects
-        return cls(server, signals, shots[:_MOST_SHOTS], first.context, *ways)
+        among = len({(each.home.tree, each.expression) for each in ranked})
+        return cls(server, signals, shots[:_MOST_SHOTS], first.context, *ways, among)
 
     def as_it_reads(self) -> list[str]:
         """With one connection and one open for each shot, in the program's own way of reading."""
@@ -78,7 +81,8 @@ class Example:
     def thin(self, reading: Sequence[str], imports: Sequence[str] = ()) -> list[str]:
         names = "Connection, GetMany" if _IN_A_BATCH[0] in reading else "Connection"
         if self.context:
-            reading = [f"connection.get({literal(time_context(self.context))})", *reading]
+            setting, clearing = map(literal, (time_context(self.context), CLEAR_CONTEXT))
+            reading = [f"connection.get({setting})", *reading, f"connection.get({clearing})"]
         return [
             *imports,
             f"from MDSplus.connection import {names}  # or mdsthin.connection",
@@ -93,10 +97,12 @@ class Example:
         return ["from MDSplus import Tree", *self._listed(), *self._loop(opening, reading)]
 
     def _listed(self) -> list[str]:
+        shown = sum(map(len, self.signals.values()))
+        note = [f"# A sample: {shown} of {self.among:,} such signals."] * (shown < self.among)
         if len(self.signals) > 1:
             pairs = [f"{literal(tree)}: {literal(names)}" for tree, names in self.signals.items()]
-            return _wrapped("trees = {", pairs, "}")
-        return _wrapped("signals = [", list(map(literal, *self.signals.values())), "]")
+            return note + _wrapped("trees = {", pairs, "}")
+        return note + _wrapped("signals = [", list(map(literal, *self.signals.values())), "]")
 
     def _loop(self, opening: str, reading: Sequence[str]) -> list[str]:
         first, *others = self.signals
@@ -106,6 +112,14 @@ class Example:
         if others:
             body = ["for which, signals in trees.items():", *(f"    {each}" for each in body)]
         return [f"for shot in {self.shots}:", *(f"    {each}" for each in body)]
+
+
+def in_batches(ranked: Sequence[SignalReads]) -> list[str]:
+    """With one connection, one open and one getMany for each shot."""
+    useful = [each for each in ranked if each.aspects.keys() - {Aspect.SIZE}]
+    if not useful:
+        return []
+    return replace(Example.of(useful), is_batched=True, is_distributed=False).as_it_reads()
 
 
 def example_for(habit: Habit, instance: Instance, ranked: Sequence[SignalReads]) -> list[str]:

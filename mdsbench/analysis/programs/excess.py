@@ -50,16 +50,22 @@ class Excess:
         large = [each for each in self.signals if _is_long(each) or _has_long_times(each)]
         if not is_worthwhile(self.share * sum(map(_fetching_s, large)), self.wall_s):
             large = []
-        wanted = [each for each in self.signals if each in large or _is_bounded(each)]
-        found = (RecordedSignal(*each.home[:2], each.shots[0], each.expression) for each in wanted)
-        return [each for each in found if each.tree][:_MOST_LOOKED_AT]
+        cut = [each for each in self.signals if _range_of(each)]
+        if is_worthwhile(self.share * sum(map(_server_s, cut)), self.wall_s):
+            large += cut
+        found: dict[tuple[str, str, str], RecordedSignal] = {}
+        for each in self.signals:
+            if each.home.tree and (each in large or _is_bounded(each)):
+                server, tree, text = key = _key_of(each)
+                found.setdefault(key, RecordedSignal(server, tree, each.shots[0], text))
+        return list(found.values())[:_MOST_LOOKED_AT]
 
     def findings(self) -> Iterator[BadHabit]:
-        found = (self._ignored_context(), self._whole_signal(), self._size_only())
+        found = (self._ignored_context(), self._whole_signal(), self._cut(), self._size_only())
         yield from filter(None, found)
 
     def _facts(self, signal: SignalReads) -> SignalFacts | None:
-        key = (*signal.home[:2], signal.expression)
+        key = _key_of(signal)
         return next((f for f in self.known if (*f.signal[:2], f.signal.expression) == key), None)
 
     def _whole_signal(self) -> BadHabit | None:
@@ -103,6 +109,31 @@ class Excess:
             "Ask for the first and the last, and work out the rest.",
             saves_s=saves_s,
             example=Example.of(even).thin(_EVEN_TIMES, ["import numpy"]),
+        )
+
+    def _cut(self) -> BadHabit | None:
+        """A server reads every segment before it applies a subscript."""
+        spared_s = {
+            each: (1 - _SERVERS_SHARE) * (1 - _kept(span, facts)) * _server_s(each)
+            for each in self.signals
+            if (span := replace(_range_of(each), step=None))
+            if (facts := self._facts(each)) and facts.way == CONTEXT
+        }
+        if not is_worthwhile(saves_s := self.share * sum(spared_s.values()), self.wall_s):
+            return None
+        cut = sorted(spared_s, key=lambda each: -spared_s[each])
+        nodes = [replace(each, expression=_key_of(each)[2]) for each in cut]
+        span = _range_of(cut[0])
+        alike = [node for node, each in zip(nodes, cut, strict=True) if _range_of(each) == span]
+        return BadHabit(
+            Topic.PROBLEM,
+            WHOLE_SIGNAL,
+            f"It has the server read all of {self._named(nodes)} for each subscript. "
+            f"{costing(saves_s, self.wall_s)}",
+            ["A time context reads only the segments in its range. Its ends may differ by a step"],
+            "Set a time context in its place, and clear that after the read.",
+            saves_s=min(saves_s, self.wall_s),
+            example=replace(Example.of(alike), context=span).as_it_reads(),
         )
 
     def _ignored_context(self) -> BadHabit | None:
@@ -171,7 +202,7 @@ class Excess:
 
     def _saved_by_a_part(self, signal: SignalReads, share: float) -> float:
         """A server still reads the whole of a node that has no segments."""
-        facts, server_s = self._facts(signal), _fetching_s(signal) - _transfer_s(signal)
+        facts, server_s = self._facts(signal), _server_s(signal)
         is_spared = facts and facts.way == CONTEXT
         return (1 - share) * (
             _transfer_s(signal) + (1 - _SERVERS_SHARE) * server_s * bool(is_spared)
@@ -218,6 +249,17 @@ class Excess:
         return joined(names) if len(names) <= 2 else a_few(names, 1)
 
 
+def _key_of(signal: SignalReads) -> tuple[str, str, str]:
+    """Every range of a node is stored as the node is."""
+    return *signal.home[:2], ranges.range_in(signal.expression)[0]
+
+
+def _range_of(signal: SignalReads) -> Span:
+    """The times that its subscript asks a server for, where no context bounds them already."""
+    is_left = signal.context or signal.home.is_distributed
+    return Span() if is_left else ranges.range_in(signal.expression)[1]
+
+
 def _bytes(signal: SignalReads) -> int:
     return signal.of(Aspect.VALUES).largest_bytes
 
@@ -246,8 +288,12 @@ def _transfer_s(signal: SignalReads) -> float:
     return sum(signal.of(each).transfer_s for each in (Aspect.VALUES, Aspect.TIMES))
 
 
+def _server_s(signal: SignalReads) -> float:
+    return sum(signal.of(each).server_s for each in (Aspect.VALUES, Aspect.TIMES))
+
+
 def _fetching_s(signal: SignalReads) -> float:
-    return _transfer_s(signal) + sum(signal.of(n).server_s for n in (Aspect.VALUES, Aspect.TIMES))
+    return _transfer_s(signal) + _server_s(signal)
 
 
 def _kept(span: Span, facts: SignalFacts) -> float:

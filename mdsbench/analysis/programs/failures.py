@@ -121,6 +121,7 @@ class Failures:
             flags = {"server": connection.server}
             if code == REFUSED_LOGINS:
                 claim, remedy = self._refused_logins(failure, leaked)
+                flags = {"server_host": connection.host}
             elif code == REFUSED_WRITES:
                 claim, remedy, flags = *self._refused_writes(failure), {}
             else:

@@ -104,11 +104,19 @@ class Evidence:
     leaked: int
     signals: Sequence[SignalReads]
     wall_s: float
+    paused_s: float
+    """The part of what failures cost that went in pauses before retries."""
 
 
 def finding_code_of(fix: str) -> str:
     """The code of the finding that a value of `--fix` answers, such as repeats for evaluations."""
     return _HABITS[Habit(fix)].code
+
+
+def codes_seen(waste: Waste) -> set[str]:
+    """Those of the habits that a program has, however little they cost."""
+    counts = {**waste.counts, Habit.REOPENS: waste.opened_again}
+    return {_HABITS[habit].code for habit, count in counts.items() if count >= LEAST_COUNT}
 
 
 def faults_in(evidence: Evidence, others: Iterable[BadHabit]) -> list[BadHabit]:
@@ -167,6 +175,10 @@ def _fault(code: str, habits: list[Habit], saves_s: float, evidence: Evidence) -
     remedy = _HABITS[habit].remedy
     if habit is Habit.FAILURES:
         remedy = _REMEDIES_FOR_FAILED.get(instance.request.kind, remedy)
+    is_in_pauses = habit is Habit.FAILURES and evidence.paused_s > saves_s / 2
+    if is_in_pauses:
+        claim += ", and pauses before retries that fail too"
+        remedy = "Do not retry what is not there"
     if habit is Habit.REPEATS and instance.request.kind is RequestKind.NODE:
         remedy = "A node's data(), dim_of() and units each read it, so keep its record and ask that"
     if code == "leaks":
@@ -180,6 +192,7 @@ def _fault(code: str, habits: list[Habit], saves_s: float, evidence: Evidence) -
         [_evidence_of(each, evidence) for each in habits],
         f"{remedy}.",
         saves_s=saves_s,
+        is_in_pauses=is_in_pauses,
         example=example_for(habit, instance, evidence.signals),
     )
 

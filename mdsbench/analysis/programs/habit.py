@@ -20,8 +20,10 @@ class BadHabit(Finding):
     """Lines of Python that show the fix."""
     is_failure: bool = False
     """Whether the program lost data by it, which matters more than any seconds."""
+    is_in_pauses: bool = False
+    """Whether most of its cost is the program's pauses, which a replay leaves out."""
     flags: Mapping[str, str] = field(default_factory=dict)
-    """For the command that follows it: `doctor` after a failure, and otherwise `advise`."""
+    """For the command that follows it: `doctor` or `watch` after a failure, or else `advise`."""
 
     @property
     def fix_code(self) -> str:

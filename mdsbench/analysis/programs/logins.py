@@ -13,7 +13,7 @@ _LOGINS_TO_ABANDON = 2
 
 
 class Leaks:
-    """A connection has leaked if it stays open while its thread logs in twice more."""
+    """A connection has leaked if it stays open while its thread tries two more logins."""
 
     def __init__(self) -> None:
         self._logins: Recent[tuple[int, str], int] = Recent(_FOLLOWED)
@@ -24,10 +24,11 @@ class Leaks:
         if request.kind is RequestKind.DISCONNECT:
             if last_use := self._last_used.pop(connection.number, None):
                 self._closed_late += self._is_abandoned(*last_use)
-        elif not (request.kind is RequestKind.CONNECT and request.failed):
-            who = request.thread, connection.server
-            if request.kind is RequestKind.CONNECT:
-                self._logins[who] = self._logins.get(who, 0) + 1
+            return
+        who = request.thread, connection.server
+        if request.kind is RequestKind.CONNECT:
+            self._logins[who] = self._logins.get(who, 0) + 1
+        if not (request.kind is RequestKind.CONNECT and request.failed):
             self._last_used[connection.number] = who, self._logins.get(who, 0)
 
     def count(self) -> int:

@@ -87,6 +87,8 @@ class RequestCost:
     counted: list[Habit] = field(default_factory=list)
     first_login_s: float = 0.0
     """What it cost because this is its thread's first connection, which may yet prove needless."""
+    paused_s: float = 0.0
+    """The pause before it, if it is a retry that failed too."""
 
     @property
     def is_distributed(self) -> bool:

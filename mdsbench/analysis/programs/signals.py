@@ -12,9 +12,9 @@ from mdsbench.model.recording import Connection, ExpressionEffect, Item, Request
 from mdsbench.model.spans import Span
 from mdsbench.tdi import syntax
 from mdsbench.tdi.requests import subject_of
+from mdsbench.tdi.spelling import SIZES
 
 _MOST_SIGNALS, _MOST_SHOTS, _LONGEST = 2000, 20, 300
-_SIZES = ("size", "shape", "rank", "ndims", "lbound", "ubound", "esize", "eshape", "sizeof")
 _READS = (RequestKind.GET, RequestKind.GET_MANY, RequestKind.NODE)
 _SMALL_BYTES = 200
 _MOST_NODES, _MOST_TREES = 5000, 3
@@ -31,7 +31,7 @@ class Aspect(Enum):
 @lru_cache(maxsize=4096)
 def aspect_of(meaning: str) -> tuple[Aspect, str]:
     """What a read asks, and of which signal."""
-    if len(meaning) <= _LONGEST and (call := syntax.sole_call(meaning, _SIZES)) and call.arguments:
+    if len(meaning) <= _LONGEST and (call := syntax.sole_call(meaning, SIZES)) and call.arguments:
         return Aspect.SIZE, aspect_of(call.arguments[0])[1]
     subject = subject_of(meaning)
     around = meaning.partition(subject)[0].lower()

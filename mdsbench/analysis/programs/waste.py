@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from mdsbench.analysis.programs.logins import Process
 from mdsbench.analysis.programs.path import NetworkPath
+from mdsbench.analysis.programs.retries import Retries
 from mdsbench.analysis.programs.savings import Caller, ConnectionState, Habit, Instance, RequestCost
 from mdsbench.analysis.programs.signals import aspect_of
 from mdsbench.model.recent import Recent
@@ -21,6 +22,9 @@ class Waste:
     def __init__(self) -> None:
         self.counts: Counter[Habit] = Counter()
         self.first: dict[Habit, Instance] = {}
+        self.opened_again = 0
+        """Unlike the count of reopens, it has those that a new connection forced."""
+        self._retries = Retries()
         self._callers: Recent[tuple[int, str], Caller] = Recent(_FOLLOWED)
         self._sessions: Recent[int, ConnectionState] = Recent(_FOLLOWED)
         self._closed: Recent[tuple[int, str], int] = Recent(_FOLLOWED)
@@ -41,6 +45,8 @@ class Waste:
             self._connect(step)
         else:
             self._request(step)
+        asked = connection.server, request.kind, request.shot, _key_of(request)
+        step.paused_s = self._retries.add(request, hash(asked))
         for habit in step.counted:
             self.counts[habit] += 1
             self.first.setdefault(habit, step.instance)
@@ -70,6 +76,7 @@ class Waste:
         is_reopen = (
             request.kind is RequestKind.OPEN and shot_key in self._opened and not request.failed
         )
+        self.opened_again += is_reopen
         step.pay_for_connection(is_reopen)
         if request.kind is RequestKind.DISCONNECT:
             who = connection.process, connection.server

@@ -8,8 +8,10 @@ from mdsbench.analysis.answers.commands import Commands
 from mdsbench.analysis.answers.findings import Answer, Finding, NextStep, Topic
 from mdsbench.analysis.answers.problems import caveat
 from mdsbench.analysis.programs.diagnosis import ProgramDiagnosis
+from mdsbench.analysis.programs.failures import REFUSED_LOGINS
 from mdsbench.analysis.programs.faults import finding_code_of
 from mdsbench.analysis.programs.habit import LEAST_S, LEAST_SHARE
+from mdsbench.analysis.programs.missed import FAILED_READS
 from mdsbench.analysis.programs.savings import Habit
 from mdsbench.analysis.words import counted, duration
 
@@ -85,7 +87,7 @@ def caveats_of(diagnosis: ProgramDiagnosis) -> Iterator[Finding]:
     if (
         failures
         and not recording.capture
-        and all(each.code != "failures" for each in diagnosis.findings)
+        and all(each.code not in ("failures", FAILED_READS) for each in diagnosis.findings)
     ):
         claim = f"{counted(failures, 'request')} failed, which cost little time"
         yield caveat("cheap-failures", claim)
@@ -125,10 +127,17 @@ def _next_step(diagnosis: ProgramDiagnosis, saved: Path) -> NextStep | None:
     if not diagnosis.findings:
         return None
     first = diagnosis.findings[0]
+    if first.code == REFUSED_LOGINS:
+        command = Commands.line("watch", first.flags)
+        return NextStep("watch", "To see the server's cap, and who holds its connections", command)
     if first.is_failure:
         command = Commands.line("doctor", first.flags)
         return NextStep("doctor", "To look for the cause", command) if first.flags else None
-    if not diagnosis.modes or not (first.flags or first.fix_code in _REPLAYED):
+    if (
+        first.is_in_pauses
+        or not diagnosis.modes
+        or not (first.flags or first.fix_code in _REPLAYED)
+    ):
         command = Commands.line("compare", {}, str(saved), "AFTER.mdsrec")
         return NextStep("compare", "To measure the saving, record the rewrite too", command)
     flags = {"replay": saved, **first.flags, "allow_functions": diagnosis.allowed_functions}

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from mdsbench.analysis.answers.findings import Answer, Finding, Topic
 from mdsbench.analysis.answers.problems import caveat
-from mdsbench.analysis.judge.reads import MOST_READS, Fate, Reads, Verdict, verdicts_on
+from mdsbench.analysis.judge.reads import BY_ANOTHER, MOST_READS, Fate, Reads, Verdict, verdicts_on
 from mdsbench.analysis.programs.diagnosis import ProgramDiagnosis
+from mdsbench.analysis.programs.failures import REFUSED_WRITES
+from mdsbench.analysis.programs.missed import STALE_CONTEXT
 from mdsbench.analysis.words import a_few, counted, duration, joined, number, ranges
 
 LOSSES = (Fate.FAILS, Fate.GONE, Fate.RESIZED)
@@ -58,9 +60,8 @@ class Rewrite:
     @cached_property
     def counted_s(self) -> float:
         """What the counts save at one pace for both runs. Noise cannot touch them."""
-        runs = self.before, self.after
-        by_bytes = max(runs, key=lambda run: run.diagnosis.bytes_received)
-        by_logins = max(runs, key=lambda run: run.diagnosis.connections)
+        by_bytes = max(self.runs, key=lambda run: run.diagnosis.bytes_received)
+        by_logins = max(self.runs, key=lambda run: run.diagnosis.connections)
         byte_s = _each_s(by_bytes, "transfer", by_bytes.diagnosis.bytes_received)
         login_s = _each_s(by_logins, "connect", by_logins.diagnosis.connections)
 
@@ -71,6 +72,37 @@ class Rewrite:
             return all_s / run.overlap
 
         return cost_s(self.before) - cost_s(self.after)
+
+    @property
+    def mended_s(self) -> float:
+        """What the findings that went had cost. It counts only if the requests changed too."""
+        old, new = ({(s.text, s.requests) for s in run.diagnosis.shapes} for run in self.runs)
+        gone = (
+            each for each in self.before.diagnosis.findings if each.code not in self.after.codes
+        )
+        return sum(each.saves_s for each in gone) if old != new else 0
+
+    @property
+    def runs(self) -> tuple[RecordedRun, RecordedRun]:
+        return self.before, self.after
+
+    @property
+    def regained(self) -> int:
+        """The new reads of a program that fails less often. They take time, and are no harm."""
+        fails_less = self.after.diagnosis.failures < self.before.diagnosis.failures
+        return len(self.verdicts[Fate.NEW]) if fails_less else 0
+
+    @property
+    def allowed_s(self) -> float:
+        """How much longer it may take: the margin, and the regained reads at the old pace."""
+        kept = len(self.verdicts[Fate.SAME]) + len(self.verdicts[Fate.PART])
+        return self.margin_s + self.before.diagnosis.wall_s * self.regained / max(kept, 1)
+
+    @property
+    def new_failures(self) -> list[Finding]:
+        """Those that do harm although every read is still made."""
+        codes = {REFUSED_WRITES, STALE_CONTEXT} - set(self.before.codes)
+        return [each for each in self.after.diagnosis.findings if each.code in codes]
 
     @property
     def margin_s(self) -> float:
@@ -95,8 +127,9 @@ class Rewrite:
 
     @property
     def regressed(self) -> bool:
-        is_slower = max(self.saved_s, self.counted_s) < -self.margin_s and not self.other_setting
-        return not self.incomplete and bool(self.lost or self.now_fails or is_slower)
+        is_slower = max(self.saved_s, self.counted_s) < -self.allowed_s and not self.other_setting
+        is_harmed = bool(self.lost or self.now_fails or self.new_failures)
+        return not self.incomplete and (is_harmed or is_slower)
 
     @property
     def doubt(self) -> str | None:
@@ -109,7 +142,7 @@ class Rewrite:
             return f"cannot tell what became of {counted(unknown, 'read')}. Check its own output"
         if not self.reads_the_same:
             return f"{self.before.path} has no read that could be compared"
-        if self.saved_s < -self.margin_s:
+        if self.saved_s < -self.allowed_s:
             return "it took longer, but that may be noise. Record both again, or give --drift"
         return None
 
@@ -151,6 +184,12 @@ def answer_of(rewrite: Rewrite) -> Answer:
     """A loss comes before the seconds, since it may be all that saved them."""
     reads, seconds = _on_the_reads(rewrite), _on_the_seconds(rewrite)
     findings = [reads, seconds] if rewrite.lost else [seconds, reads]
+    if rewrite.regained and not rewrite.lost:
+        old, new = (run.diagnosis.failures for run in rewrite.runs)
+        more = counted(rewrite.regained, "more read")
+        claim = f"Its failures fell from {old:,} to {new:,}, and it makes {more}."
+        findings.insert(0, Finding(Topic.CHANGE, "fails-less", claim))
+    findings[:0] = (Finding(e.topic, e.code, e.claim) for e in rewrite.new_failures)
     if rewrite.now_fails:
         status = rewrite.after.diagnosis.recording.exit_status
         claim = f"The program now fails, with status {status}."
@@ -168,7 +207,8 @@ def _on_the_seconds(rewrite: Rewrite) -> Finding:
     before, after = rewrite.before.steps_s, rewrite.after.steps_s
     step = max(before, key=lambda each: sign * (before[each] - after[each]))
     where = f"most of all in {'the program itself' if step == 'program' else step}"
-    is_backed = sign * rewrite.counted_s > rewrite.margin_s and not rewrite.other_setting
+    backed_s = max(rewrite.counted_s, rewrite.mended_s) if saved_s > 0 else -rewrite.counted_s
+    is_backed = backed_s > rewrite.margin_s and not rewrite.other_setting
     amount = duration(abs(saved_s))
     if saved_s > 0:
         claim = f"It {'saves' if is_backed else 'seems to save'} {amount} of {whole}, {where}."
@@ -192,6 +232,8 @@ def _on_the_reads(rewrite: Rewrite) -> Finding:
     elif counts[Fate.PART]:
         some = f"{counts[Fate.PART]:,} of them " if counts[Fate.SAME] else ""
         code, claim = "reads-in-part", f"It still makes its {total}, but {some}only in part."
+    elif served := sum(each.detail == BY_ANOTHER for each in rewrite.verdicts[Fate.SAME]):
+        code, claim = "same-reads", f"Its {total} are still served, {served:,} by other reads."
     else:
         code, claim = "same-reads", f"It still makes its {total}."
     evidence = [
@@ -218,9 +260,11 @@ def _listed(verdicts: list[Verdict]) -> str:
 
 def _on_the_findings(rewrite: Rewrite) -> Iterator[Finding]:
     old, new = rewrite.before.codes, rewrite.after.codes
+    had = rewrite.before.diagnosis.habits
     lists = {
         "gone": [each for each in old if each not in new],
-        "new": [each for each in new if each not in old],
+        "new": [each for each in new if each not in old and each not in had],
+        "there before, but named only now": [each for each in new if each in had - set(old)],
         "still there": [each for each in new if each in old],
     }
     if told := "; ".join(f"{how}: {joined(codes)}" for how, codes in lists.items() if codes):
@@ -237,10 +281,13 @@ def _caveats(rewrite: Rewrite) -> Iterator[Finding]:
         yield caveat("other-host", f"It ran on {old}, and now on {new}.")
     counted_s = rewrite.counted_s
     counts = f"and by themselves {'save' if counted_s > 0 else 'cost'} {duration(abs(counted_s))}"
+    if abs(counted_s) < _LEAST_S:
+        counts = "and explain no change"
+    if min(rewrite.saved_s, rewrite.mended_s) > rewrite.margin_s >= counted_s:
+        counts += f", but the findings that went had cost {duration(rewrite.mended_s)}"
     yield caveat(
         "single-runs",
-        "One run of each gives no interval. The counts are exact, "
-        f"{counts if abs(counted_s) >= _LEAST_S else 'and explain no change'}; "
+        f"One run of each gives no interval. The counts are exact, {counts}; "
         "the rest also varies with load and caches.",
     )
     unseen = ["values"]

@@ -46,7 +46,8 @@ class Program:
 def diagnosis_of(*programs, **facts):
     connections = [each for program in programs for each in program.connections]
     wall_s = max(each.now for each in programs)
-    return diagnosed(Recording([], "", "", "", wall_s, 0, connections=connections, **facts))
+    facts = {"exit_status": 0, "connections": connections} | facts
+    return diagnosed(Recording([], "", "", "", wall_s, **facts))
 
 
 def saved(*programs, **facts):

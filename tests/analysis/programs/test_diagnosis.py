@@ -191,7 +191,7 @@ def test_an_example_opens_the_tree_that_the_program_did_and_not_its_subtree():
 
 
 def test_a_program_that_read_nothing_gets_no_example():
-    assert diagnosis_of(reading(Program(), status=2)).findings[0].example == []
+    assert diagnosis_of(reading(Program(), status=2)).findings[-1].example == []
     unreached = Program(rtt=1)
     unreached.connect(status=None)
     unreached.connections[0].handshake_s = None

@@ -33,6 +33,29 @@ def test_long_signals_get_the_code_that_works_for_each_node():
     assert answer_of(diagnosis, Path("p")).next_step.command.endswith("--time-range 5:5.1")
 
 
+def test_a_subscript_has_a_segmented_node_read_whole():
+    program = reading(Program(), ["SEG[2:3:1D-3]", "SEG[4:5]"], server_s=1)
+    assert [each.expression for each in diagnosis_of(program).worth_a_look] == ["SEG"]
+    [finding] = diagnosis_of(program, signals=[facts("SEG", CONTEXT)]).findings
+    assert (finding.code, finding.saves_s) == ("whole-signal", pytest.approx(0.9 * 0.9 * 4))
+    assert finding.example[1] == 'signals = ["SEG"]'
+    assert finding.example[-3::2] == [
+        '    connection.get("SetTimeContext(2D0,3D0,0.001D0)")',
+        '    connection.get("SetTimeContext(*,*,*)")',
+    ]
+    assert saved(program) == saved(program, signals=[facts("SEG", SUBSCRIPT)]) == {}
+
+
+@pytest.mark.parametrize("text", ["SEG[0:10]", "data(SEG)[2:3]", "SEG[2:3,1]", "SEG[2:3]+B[1:2]"])
+def test_a_subscript_that_no_context_could_replace_is_left_alone(text):
+    assert saved(reading(Program(), [text], server_s=1), signals=[facts("SEG", CONTEXT)]) == {}
+
+
+def test_an_example_says_when_its_signals_are_a_sample():
+    assert "# A sample: 3 of 4 such signals." in diagnosis_of(reading(Program())).in_batches
+    assert "sample" not in "".join(diagnosis_of(reading(Program(), ["A"])).in_batches)
+
+
 def test_an_array_with_no_time_base_is_not_a_long_signal():
     program = reading(Program(), ["RAW"], **LONG)
     assert saved(program) == saved(program, signals=[facts("RAW", SUBSCRIPT, False)]) == {}

@@ -155,6 +155,65 @@ def test_a_read_of_unknown_meaning_may_be_any_other():
 
 
 @no_server
+@pytest.mark.parametrize(
+    ("before", "after", "fate"),
+    [
+        ("dim_of(A)", "[data(dim_of(A))[0], data(dim_of(A))[size(data(dim_of(A))) - 1]]", "PART"),
+        ("dim_of(A)", "[A[0], A[1]]", "GONE"),
+        ("data(GetSegment(A,7))", "data(A)", "SAME"),
+        ("dim_of(GetSegment(A,7))", "dim_of(A)", "SAME"),
+        ("dim_of(GetSegment(A,7))", "A", "GONE"),
+        ("GetSegment(A,7)", "GetSegment(A,8)", "GONE"),
+        ("GetSegment(A,7)", "A[1:2]", "GONE"),
+        ("size(A)", 'getnci(A, "length")', "SAME"),
+    ],
+)
+def test_a_read_may_be_served_by_another(before, after, fate):
+    assert fates([get(before)], [get(after, 16)])[Fate[fate]] == [before]
+
+
+@no_server
+@pytest.mark.parametrize(("end", "fate"), [(2, Fate.SAME), (3, Fate.PART)])
+def test_a_time_context_may_stand_for_a_subscript(end, fate):
+    after = get("A", 4004, time_context=Span(1.0, float(end)))
+    assert fates([get("A[1:2:1D-3]")], [after]) == {fate: ["A[1:2:1D-3]"]}
+
+
+@no_server
+def test_a_program_that_fails_less_may_take_longer_for_what_it_now_reads():
+    names = [f"S{n}" for n in range(60)]
+    before = run(*map(get, names[:30]), get("S30", status=0))
+    after = run(*map(get, names))
+    assert (status(before, after), status(run(*map(get, names[:30])), after)) == (0, 1)
+    assert answer_of(Rewrite(before, after, 0.05)).codes[0] == "fails-less"
+    assert status(before, run(*map(get, names * 5))) == 1
+
+
+@no_server
+def test_a_finding_that_went_backs_a_saving_in_the_server():
+    before = run(*[get(f"size(S{n})") for n in range(3)])
+    for request in before.diagnosis.recording.connections[0].requests[1:]:
+        request.waiting_s, request.ended = 0.3, request.started + 0.3
+    before = replace(before, diagnosis=diagnosed(before.diagnosis.recording))
+    after = run(*[get(f'getnci(S{n},"length")') for n in range(3)], own_s=0.1)
+    assert answer_of(Rewrite(before, after, 0.05)).codes[0] == "faster"
+
+
+@no_server
+def test_a_habit_that_was_too_small_to_name_is_not_new():
+    reads = [get(f"S{n}") for n in range(20)]
+    answer = answer_of(Rewrite(run(*reads, own_s=9), run(*reads, own_s=0.1), 0.05))
+    assert answer.findings[-1].claim == "Findings there before, but named only now: unbatched."
+
+
+@no_server
+def test_a_context_that_now_cuts_another_shot_is_a_regression():
+    shots = [get("A", shot=Shot("tok", n)) for n in (2, 9)]
+    cut = get("A", 40, shot=Shot("tok", 9), time_context=Span(1, 2))
+    assert status(run(*shots), run(get("SetTimeContext(1,2)", meaning=""), shots[0], cut)) == 1
+
+
+@no_server
 def test_a_damaged_tree_file_has_no_tags():
     assert TreeFiles().tags_of(1, 1) == ()
 
