@@ -139,7 +139,7 @@ def test_a_script_without_its_interpreter_is_told_so():
 
 def test_a_recording_in_place_of_another_file_is_not_called_damaged(capsys):
     record("true")
-    for command in (["run"], ["history"], ["compare", str(FILE)]):
+    for command in (["run"], ["history"]):
         assert main([*command, str(FILE)]) == 2
         assert f"{FILE} is a recording" in capsys.readouterr().err
 

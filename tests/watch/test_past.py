@@ -63,6 +63,7 @@ def test_what_is_saved_is_charted_and_replaces_only_its_own_kind(tmp_path):
     page = saved.with_suffix(".html").read_text()
     assert "Logins a second" in page and "<svg" in page and "<i>" not in page
     assert "is not a saved watch" in words(cli("watch", log, "--output", log).stderr)
+    assert "is a saved watch" in words(cli("compare", saved, saved).stderr)
     saved.write_bytes(saved.read_bytes()[:-20])
     assert "not a whole saved watch" in words(cli("show", saved).stderr)
 

@@ -4,7 +4,7 @@ import gzip
 import os
 import re
 import time
-from collections import Counter
+from contextlib import closing
 from functools import lru_cache
 from typing import IO, Any, Dict, Iterator, List, NamedTuple, Tuple
 
@@ -18,7 +18,7 @@ _LINE = re.compile(
 _WHO = re.compile(r"(.*)@(\S*)(?: \[(\S*)\])?\s*")
 UNKNOWN = "?"
 _MONTHS = b"JanFebMarAprMayJunJulAugSepOctNovDec"
-_CHUNK_BYTES, _LONGEST_LINE, _LONGEST_NAME = 1 << 20, 4096, 100
+_CHUNK_BYTES, _LONGEST_LINE, _LONGEST_NAME = 1 << 16, 4096, 100
 _FARTHEST_BACK_BYTES = 1 << 28
 _SPANS, _MOST_IN_A_SPAN = 120, 20_000
 
@@ -48,12 +48,15 @@ def _who(text: bytes) -> Tuple[str, str, str]:
     return user[:_LONGEST_NAME], host[:_LONGEST_NAME], address
 
 
-@lru_cache(4096)
 def _minute(text: bytes, year: bytes) -> float:
+    return _hour(text[:9], year) + 60 * int(text[10:])
+
+
+@lru_cache(64)
+def _hour(text: bytes, year: bytes) -> float:
     """mdsip writes the server's local time, in English."""
-    month = _MONTHS.find(text[:3]) // 3 + 1
-    day, hour, minute = int(text[4:6]), int(text[7:9]), int(text[10:])
-    return time.mktime((max(int(year), 1971), month, day, hour, minute, 0, 0, 0, -1))
+    month, day, hour = _MONTHS.find(text[:3]) // 3 + 1, int(text[4:6]), int(text[7:])
+    return time.mktime((max(int(year), 1971), month, day, hour, 0, 0, 0, 0, -1))
 
 
 def _lines(text: bytes) -> List[Line]:
@@ -83,7 +86,7 @@ class Log:
         """Yields the lines that it already held, from the last back to about that time."""
         end, rest = self._start, b""
         while end and self._start - end < _FARTHEST_BACK_BYTES:
-            start = max(0, end - _CHUNK_BYTES // 8)
+            start = max(0, end - _CHUNK_BYTES)
             text = os.pread(self._file.fileno(), end - start, start) + rest[:_LONGEST_LINE]
             rest, _, whole = text.partition(b"\n") if start else (b"", b"", text)
             lines = _lines(whole)
@@ -95,16 +98,14 @@ class Log:
     def new_lines(self) -> Iterator[Line]:
         if os.fstat(self._file.fileno()).st_size < self._file.tell():  # logrotate has emptied it.
             self._file.seek(0)
-        for chunk in iter(lambda: self._file.read(_CHUNK_BYTES // 16), b""):
+        for chunk in iter(lambda: self._file.read(_CHUNK_BYTES), b""):
             whole, _, rest = (self._unfinished + chunk).rpartition(b"\n")
             self._unfinished = rest[-_LONGEST_LINE:]
             yield from _lines(whole)
 
 
 def past_looks(paths: List[str]) -> Iterator[Dict[str, Any]]:
-    """Yields what the logs tell, in the shape of `watching.looks`. Each look spans more minutes
-    than the one before, so that years make no more than a few thousand.
-    """
+    """Yields what the logs tell, as `watching.looks` would, in a bounded number of spans of time."""
     try:
         yield from _in_spans(sorted(paths, key=_first_time))
     except (OSError, EOFError, gzip.zlib.error) as error:  # type: ignore[attr-defined]
@@ -124,32 +125,45 @@ def _chunks(path: str) -> Iterator[bytes]:
 
 def _first_time(path: str) -> float:
     """A pipe can be read only once."""
-    lines = _lines(next(_chunks(path), b"")) if os.path.isfile(path) else []
-    return lines[0].at if lines else 0
+    chunks = _chunks(path) if os.path.isfile(path) else ()
+    return next((line.at for chunk in chunks for line in _lines(chunk)), 0)
+
+
+def _last_time(path: str) -> float:
+    if path.endswith(".gz") or not os.path.isfile(path):
+        return 0
+    with closing(Log(path)) as log:
+        return next((line.at for line in log.earlier_lines(0)), 0)
 
 
 def _in_spans(paths: List[str]) -> Iterator[Dict[str, Any]]:
     first = start = minute = last = 0.0
+    known_end, minute_text = _last_time(paths[-1]), b""
     span: Dict[bytes, List[int]] = {}
     this_minute: Dict[bytes, int] = {}
     for found in (_LINE.findall(chunk) for path in paths for chunk in _chunks(path)):
         if found and not first:
             first = start = _minute(found[0][0], found[0][2]) + int(found[0][1])
-        counts = Counter((line[0], line[2], line[5], line[6]) for line in found)
-        for (text, year, verb, who), count in counts.items():
-            at = _minute(text, year)
-            if at - start >= max(1, (at - first) / _SPANS) or len(span) > _MOST_IN_A_SPAN:
-                yield _look(start, max(minute + 60, start), span)
-                start, span = max(at, start), {}
-            if at != minute:
-                minute, this_minute = at, {}
-            row = span.setdefault(who, [0, 0, 0])
-            row[verb != b"r"] += count
+        for text, _, year, _, _, verb, who in found:
+            if text != minute_text:
+                at = _minute(text, year)
+                if at - start >= max(1, (max(at, known_end) - first) / _SPANS):
+                    yield _look(start, max(minute + 60, start), span)
+                    start, span = at, {}
+                minute, minute_text, this_minute = at, text, {}
+            row = span.get(who) or span.setdefault(who, [0, 0, 0])
             if verb == b"r":
-                this_minute[who] = this_minute.get(who, 0) + count
-                row[2] = max(row[2], this_minute[who])
+                row[0] += 1
+                count = this_minute[who] = this_minute.get(who, 0) + 1
+                if count > row[2]:
+                    row[2] = count
+            else:
+                row[1] += 1
         if found:
-            last = max(last, _minute(found[-1][0], found[-1][2]) + int(found[-1][1]) + 1)
+            last = max(last, minute + int(found[-1][1]) + 1)
+        if len(span) > _MOST_IN_A_SPAN:
+            yield _look(start, max(minute, start), span)
+            start, span, this_minute = max(minute, start), {}, {}
     if first:
         yield _look(start, max(last, start + 1), span)
 

@@ -1,5 +1,6 @@
 """The diagnosis of made-up programs, whose savings can be worked out by hand."""
 
+import gc
 import sys
 
 import pytest
@@ -293,6 +294,7 @@ def test_memory_stops_growing(monkeypatch):
             if number in (1000, 3999):
                 examine.cache_clear()  # These have bounds of their own.
                 signals.aspect_of.cache_clear()
+                gc.collect()
                 blocks.append(sys.getallocatedblocks())
 
     diagnosed(Recording([], "", "", "", 4000), traffic)
