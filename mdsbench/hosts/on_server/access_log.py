@@ -105,7 +105,7 @@ class Log:
 
 
 def past_looks(paths: List[str]) -> Iterator[Dict[str, Any]]:
-    """Yields what the logs tell, as `watching.looks` would, in a bounded number of spans of time."""
+    """Yields what the logs tell, as `watching.looks` would, in a bounded number of looks."""
     try:
         yield from _in_spans(sorted(paths, key=_first_time))
     except (OSError, EOFError, gzip.zlib.error) as error:  # type: ignore[attr-defined]

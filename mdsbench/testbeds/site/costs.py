@@ -241,7 +241,7 @@ class CostModel:
             try:
                 path = choose_tree_path(self._workloads[case.workload], case.server)[0]
             except MdsbenchError:
-                return 1  # The survey will say what is wrong, and skip the case.
+                return 1  # The first look will say what is wrong, and skip the case.
             # Where the user's own variables hold, any of them may be a subtree's.
             paths = [path] if path else [v for k, v in os.environ.items() if k.endswith("_path")]
             servers = {term.server for each in paths for term in terms_of(each) if term.server}

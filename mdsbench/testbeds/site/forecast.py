@@ -31,8 +31,8 @@ USABLE_SHARE = 0.9
 """A run acts at this share of a limit, which leaves room for the reads that are under way."""
 _MODEL_MARGIN = 1.5
 _SPARE_SECONDS, _SPARE_BYTES = 30, 1e6
-_SURVEY_SECONDS, _SURVEY_CONNECTIONS = 20, 4
-"""The survey's cost for each server and clients' installation, apart from measuring the path and
+_FIRST_LOOK_SECONDS, _FIRST_LOOK_CONNECTIONS = 20, 4
+"""A first look's cost for each server and clients' installation, apart from measuring the path and
 looking for the data."""
 _SECONDS_TO_START_HOSTS = 60
 
@@ -43,22 +43,22 @@ class Forecast:
     def __init__(self, plan: Plan, cases: list[Case]) -> None:
         self.model = CostModel(plan)
         self._plan, self._cases = plan, cases
-        self._surveyed = {case.address for case in cases if case.server or case.traits.uses_server}
+        self._servers = {case.address for case in cases if case.server or case.traits.uses_server}
         # A run with writers holds one more connection, which claims the scratch folder.
         at_once = max(map(self.model.at_once, cases)) + plan.has_writers
-        self.at_once = max(at_once, PATH_CONNECTIONS) if self._surveyed else 0
+        self.at_once = max(at_once, PATH_CONNECTIONS) if self._servers else 0
 
-    def survey(self) -> Cost:
+    def first_look(self) -> Cost:
         """The most that the first look at the servers costs."""
         settings = self._plan.settings
         ways = {(c.address, c.mode, c.client_mdsplus): c for c in self._cases}.values()
-        servers = len(self._surveyed)
+        servers = len(self._servers)
         looks = servers * len({case.client_mdsplus for case in self._cases})
-        connections = looks * _SURVEY_CONNECTIONS + servers * PATH_CONNECTIONS
+        connections = looks * _FIRST_LOOK_CONNECTIONS + servers * PATH_CONNECTIONS
         connections += sum(2 * self.model.servers(case) for case in ways)
         connections += 3 * looks if self._plan.has_writers else 0
         seconds = connections / settings.connect_rate
-        seconds += looks * _SURVEY_SECONDS + servers * PATH_SECONDS
+        seconds += looks * _FIRST_LOOK_SECONDS + servers * PATH_SECONDS
         if settings.hosts or settings.server_host:
             seconds += _SECONDS_TO_START_HOSTS
         size = min(PATH_BYTES, (settings.max_mb_s or math.inf) * 1e6 * PATH_SECONDS)
@@ -85,17 +85,17 @@ class Forecast:
         if settings.budget:
             # Nothing is assumed of the work, so the run never has to go back on these.
             rate = settings.max_mb_s * 1e6 * _MODEL_MARGIN if settings.max_mb_s else math.inf
-            most = Cost(0, min(rate, _FAST.bytes_per_s) * settings.budget) + self.survey()
+            most = Cost(0, min(rate, _FAST.bytes_per_s) * settings.budget) + self.first_look()
             return Cost(settings.budget, self.limit(most).bytes)
         rounds = planned_rounds(self._plan, self._cases)
-        return self.limit(sum((self.round(r) * n for r, n in rounds.items()), self.survey()))
+        return self.limit(sum((self.round(r) * n for r, n in rounds.items()), self.first_look()))
 
     def statement(self) -> list[str]:
         """The lines that a run prints before it connects."""
         return [self.describe(self.first_limit()), *on_disks(self._plan, self._cases)]
 
     def describe(self, limit: Cost) -> str:
-        if not self._surveyed:
+        if not self._servers:
             return f"At most {in_words(limit.seconds)}, and no connection to a server"
         return (
             f"At most {in_words(limit.seconds)}, {self.at_once:,} connections at once "

@@ -37,7 +37,7 @@ class Limits:
         self.limit = self._forecast.first_limit()
         self.stop_reason: str | None = None
         self._began = self._round_began = clock()
-        self._bytes_before_round = self._forecast.survey().bytes
+        self._bytes_before_round = self._forecast.first_look().bytes
         self._earlier_starts = self._latest_start = 0
         """The round's bytes. After an error, a pass starts its clients again."""
         self._to_come: Counter[PlannedRound] = Counter()
