@@ -5,6 +5,7 @@ import hashlib
 import math
 import os
 import re
+import shlex
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,6 +15,10 @@ from pathlib import Path
 from mdsbench.errors import MdsbenchError
 
 RECORDING_SIGNATURE = b"mdsbench recording "
+_CAPTURE_SIGNATURES = tuple(
+    map(bytes.fromhex, ["a1b2c3d4", "d4c3b2a1", "a1b23c4d", "4d3cb2a1", "0a0d0d0a"])
+)
+"""Those of pcap, in both byte orders and both units of time, and that of pcapng."""
 _PARTIAL = ".mdsbench-partial"
 _CHUNK_BYTES = 1 << 20
 _FIRST_BYTES = 4096
@@ -47,6 +52,7 @@ def read_bytes(path: Path, limit: int = 1_000_000) -> bytes:
             # One read of `limit` bytes would reserve that much memory, however small the file.
             while len(content) <= limit and (chunk := file.read(_CHUNK_BYTES)):
                 content += chunk
+                refuse_a_capture(content, str(path))
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
         raise MdsbenchError(f"cannot read {path}: {cause}. Check the path") from None
@@ -57,6 +63,14 @@ def read_bytes(path: Path, limit: int = 1_000_000) -> bytes:
             f"{path} is over the limit of {limit // 10**6} MB. Is it the right file?"
         )
     return bytes(content)
+
+
+def refuse_a_capture(start: bytes | bytearray, name: str) -> None:
+    if start.startswith(_CAPTURE_SIGNATURES):
+        raise MdsbenchError(
+            f"{name} is a capture of packets. Make a recording of it first, with "
+            f"`mdsbench record --capture {shlex.quote(name)}`"
+        )
 
 
 def read_text(path: Path, limit: int = 1_000_000) -> str:

@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple
 import msgspec
 
 from mdsbench.errors import MdsbenchError
-from mdsbench.files import RECORDING_SIGNATURE
+from mdsbench.files import RECORDING_SIGNATURE, refuse_a_capture
 from mdsbench.recording import limits
 
 FORMAT = 1
@@ -129,13 +129,14 @@ class EventReader:
 
     def __init__(self, file: BinaryIO, name: str) -> None:
         self._file = file
-        first = re.fullmatch(RECORDING_SIGNATURE + rb"([1-9][0-9]*)\n", file.readline(40))
+        signature, flags = file.readline(40), file.readline(40)
+        refuse_a_capture(signature + flags, name)
+        first = re.fullmatch(RECORDING_SIGNATURE + rb"([1-9][0-9]*)\n", signature)
         if first and int(first[1]) > FORMAT:
             raise MdsbenchError(
                 f"{name} is a recording in format {int(first[1])}; this mdsbench reads up to "
                 f"format {FORMAT}. Upgrade mdsbench"
             )
-        flags = file.readline(40)
         self.gaps = [gap for gap, flag in zip(_GAPS, flags, strict=False) if flag == ord("!")]
         self.has_other_clock = flags[len(_GAPS) :].startswith(b"!")
         """Whether a worker was left out for its clock. It is final once the events are read."""

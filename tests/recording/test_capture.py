@@ -10,8 +10,10 @@ import pytest
 
 from mdsbench import MdsbenchError
 from mdsbench.cli.show import diagnose_file
+from mdsbench.inputs.results import load_result
 from mdsbench.recording import limits
 from mdsbench.recording.capture.reading import convert, record_capture
+from mdsbench.recording.loading import load_recording
 from tests.builtin import small
 from tests.recording.packets import LINKS, MS, as_pcap, as_pcapng, packets_of
 from tests.recording.support import CONVERSATIONS, FILE, HEADING, events_of, parsed
@@ -189,3 +191,21 @@ def test_an_offloaded_frame_that_states_no_length_is_read_whole(is_six):
     messages = [*talk("A")[:-1], (b"<", answered(np.zeros(150_000, np.uint8))[0][1])]
     recording, traffic = converted(as_pcap(packets_of(messages, size=100_000, is_six=is_six)))
     assert traffic[2][1].answer_bytes == 150_000 and recording.gaps == []
+
+
+@pytest.mark.parametrize(("apart_ms", "waits_ms"), [(100, 6 * (41 + 21)), (0, 41 + 21)])
+def test_connections_share_a_users_wait_only_while_they_wait_together(apart_ms, waits_ms):
+    """Six log in, which takes 41 ms, and a second later each opens a shot, in 21 ms."""
+    packets = []
+    for n in range(6):
+        own = packets_of(talk(), port=40000 + n, start=n * apart_ms * MS, legs=(0, 20 * MS))
+        packets += own[:5] + [each._replace(ns=each.ns + 1000 * MS) for each in own[5:]]
+    assert diagnosis_of(packets).waiting_s == pytest.approx(waits_ms / 1000)
+
+
+@pytest.mark.parametrize("content", [as_pcap([]), as_pcap([], order=">"), as_pcapng([], ["raw"])])
+def test_a_capture_in_place_of_a_recording_is_sent_to_record(content):
+    CAPTURE.write_bytes(content)
+    for load in (load_result, load_recording):
+        with pytest.raises(MdsbenchError, match=f"mdsbench record --capture {CAPTURE}"):
+            load(CAPTURE)

@@ -23,15 +23,20 @@ class WallClock:
     quarter. A thread is at work from its first request to its last."""
 
     def __init__(self) -> None:
-        self._threads: dict[int, _Thread] = {}
+        self._threads: dict[object, _Thread] = {}
         self._totals: dict[str, float] = defaultdict(float)
 
-    def accounts_for(self, request: Request) -> dict[str, float]:
-        """The accounts of the request's thread, for the caller to add to."""
-        if (thread := self._threads.get(request.thread)) is None:
+    def accounts_for(self, request: Request, is_captured: bool = False) -> dict[str, float]:
+        """The accounts of the request's thread, for the caller to add to.
+
+        Packets do not tell a second thread from a second connection of the first. So a captured
+        request stands alone, and shares its seconds only with those that are under way too.
+        """
+        key = object() if is_captured else request.thread
+        if (thread := self._threads.get(key)) is None:
             if len(self._threads) >= _MOST_THREADS:
                 self._settle()
-            thread = self._threads[request.thread] = _Thread(request.started, request.ended)
+            thread = self._threads[key] = _Thread(request.started, request.ended)
         thread.first = min(thread.first, request.started)
         thread.last = max(thread.last, request.ended)
         thread.waiting_s += request.waiting_s

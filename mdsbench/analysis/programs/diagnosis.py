@@ -118,10 +118,12 @@ class Examination:
         self._waited_s = 0.0
 
     def add(self, connection: Connection, request: Request) -> None:
+        self._failed_reads.add(request)  # An absent subtree may yet be why the program ended.
+        request = as_the_program_saw(request)
         if (path := self._paths.get(connection.server)) is None:
             path = self._paths[connection.server] = NetworkPath()
         path.learn(connection, request)
-        accounts, left_s = self._clock.accounts_for(request), 0.0
+        accounts, left_s = self._clock.accounts_for(request, bool(connection.user)), 0.0
         if not self._failures.add(connection, request):
             cost = self._waste.add(connection, request, path)
             for habit, seconds in cost.saved.items():
@@ -137,7 +139,6 @@ class Examination:
             self._waited_s += request.waiting_s
             shown = self._masking.masked(request)
             self._shapes.add(shown)
-            self._failed_reads.add(request)
             self._contexts.add(connection, shown)
             self._signals.add(connection, shown, left_s, path.server_s(request))
 
@@ -178,6 +179,14 @@ class Examination:
         ]
         diagnosis.unknown_functions = sorted(self._masking.unknown_functions)
         return diagnosis
+
+
+def as_the_program_saw(request: Request) -> Request:
+    """A tree opens though one of its subtrees is absent, so that is no failure of the program's."""
+    is_of_a_subtree = request.kind is RequestKind.OPEN and request.main_shot
+    if is_of_a_subtree and request.failed and request.status is not None:
+        return replace(request, status=1, error="")
+    return request
 
 
 def _count(request: Request, diagnosis: ProgramDiagnosis) -> None:

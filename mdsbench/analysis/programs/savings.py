@@ -144,7 +144,9 @@ class RequestCost:
             # One connection would still have had the shot open.
             is_forced = is_first and not self.is_distributed and shot == self.caller.last_opened
             habit = session.reopened[shot] = Habit.RECONNECTS if is_forced else Habit.REOPENS
-            self.save(habit, self.seconds, counts=not is_forced)
+            # The subtrees add to the cost of their tree's open, but the program made only that one.
+            is_its_own = not (is_forced or self.instance.request.main_shot)
+            self.save(habit, self.seconds, counts=is_its_own)
         elif self.is_distributed:
             # Subtrees open straight after their tree, and a thin client opens them all at once.
             is_subtree = session.previous is not None and session.previous.kind is RequestKind.OPEN

@@ -3,7 +3,13 @@
 import heapq
 from dataclasses import replace
 
-from mdsbench.analysis.programs.diagnosis import PARTS, Examination, Masking, ProgramDiagnosis
+from mdsbench.analysis.programs.diagnosis import (
+    PARTS,
+    Examination,
+    Masking,
+    ProgramDiagnosis,
+    as_the_program_saw,
+)
 from mdsbench.analysis.programs.shapes import Shapes
 from mdsbench.errors import shortened
 from mdsbench.model.recording import Recording, RequestKind, Traffic
@@ -26,7 +32,7 @@ def diagnose_users(recording: Recording, masking: Masking, traffic: Traffic) -> 
         if request.kind is not RequestKind.DISCONNECT:
             first, last = spans.get(user, (request.started, request.ended))
             spans[user] = min(first, request.started), max(last, request.ended)
-            shapes.add(masking.masked(request))
+            shapes.add(masking.masked(as_the_program_saw(request)))
     whole = Examination(masking).diagnosis(recording)
     whole.shapes = shapes.ranked()
     for user, (first, last) in spans.items():

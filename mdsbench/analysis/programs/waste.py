@@ -76,7 +76,7 @@ class Waste:
         is_reopen = (
             request.kind is RequestKind.OPEN and shot_key in self._opened and not request.failed
         )
-        self.opened_again += is_reopen
+        self.opened_again += is_reopen and not request.main_shot
         step.pay_for_connection(is_reopen)
         if request.kind is RequestKind.DISCONNECT:
             who = connection.process, connection.server

@@ -299,3 +299,20 @@ def test_memory_stops_growing(monkeypatch):
 
     diagnosed(Recording([], "", "", "", 4000), traffic)
     assert blocks[1] - blocks[0] < 1000
+
+
+def test_subtrees_add_to_an_opens_cost_but_are_neither_reopens_nor_failures():
+    program = Program()
+    program.mode = "distributed"
+    program.connect()
+    for _ in range(6):
+        program.open(1)
+        for tree, status in (("present", 1), ("absent", 2)):
+            program.open(1)
+            request = program.connections[0].requests[-1]
+            request.main_shot, request.shot, request.status = request.shot, Shot(tree, 1), status
+    diagnosis = diagnosis_of(program)
+    [reopens] = (each for each in diagnosis.findings if each.code != "wrong-mode")
+    assert "opens a shot again 5 times" in reopens.claim
+    assert reopens.saves_s == pytest.approx(5 * 3 * request.seconds)
+    assert diagnosis.failures == sum(each.failures for each in diagnosis.shapes) == 0
