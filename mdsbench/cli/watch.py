@@ -5,7 +5,8 @@ import sys
 import time
 from collections import deque
 from collections.abc import Generator
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, nullcontext
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -16,12 +17,12 @@ from rich.text import Text
 from mdsbench.analysis.questions.watch import users_of
 from mdsbench.analysis.words import duration
 from mdsbench.cli.parser import value_of
-from mdsbench.errors import MdsbenchError, printable
+from mdsbench.errors import LostError, MdsbenchError, printable
 from mdsbench.files import Output
 from mdsbench.hosts.on_server.access_log import past_looks
 from mdsbench.hosts.on_server.watching import looks
 from mdsbench.hosts.remote import answers_from
-from mdsbench.inputs.watches import SIGNATURE
+from mdsbench.inputs.watches import SIGNATURE, is_watch
 from mdsbench.model.watch import SHARED, WATCH_FORMAT, Look, Watch
 from mdsbench.report.formats import rich_table, write
 from mdsbench.report.watch import clients_table, watch_report
@@ -33,24 +34,34 @@ def main(arguments: argparse.Namespace) -> int:
     watch = Watch(WATCH_FORMAT, arguments.past, value_of(arguments, "server_host"))
     path = arguments.output
     output = path and Output(path, "a saved watch", "save the watch", SIGNATURE)
-    with ExitStack() as stack:
-        if output:
-            stack.enter_context(output.claimed())
+
+    def conclude() -> None:
         try:
-            with suppress(KeyboardInterrupt), closing(_looks(arguments)) as source:
+            write(watch_report(watch, arguments.details), arguments.format, sys.stdout)
+        finally:  # The terminal may have gone, as after a hang-up.
+            if output:
+                output.write(msgspec.json.encode(watch))
+                print(f"Saved to {path}", file=sys.stderr)
+
+    with output.claimed() if output else nullcontext():
+        # A live watch is worth having wherever it ends. A part of a log would pass for the whole.
+        try:
+            with closing(_looks(arguments)) as source:
                 _follow(source, watch, output)
-        finally:  # A lost connection ends a watch of days, but does not lose it.
-            if watch.seconds:
-                if output:
-                    output.write(msgspec.json.encode(watch))
-                    print(f"Saved to {path}", file=sys.stderr)
-                write(watch_report(watch, arguments.details), arguments.format, sys.stdout)
-    if not watch.seconds:
-        raise MdsbenchError(
-            f"{', '.join(watch.logs)} holds no login. Give mdsip's log `access`, as plain text"
-            if watch.logs
-            else "it ended before the first look at the server. Give it a few seconds"
-        )
+        except KeyboardInterrupt:
+            if not watch.server:
+                raise
+        except MdsbenchError as error:
+            watch.was_cut_off = isinstance(error, LostError)
+            if watch.server:
+                conclude()
+            raise
+        if not watch.seconds:
+            raise MdsbenchError(
+                f"{', '.join(watch.logs)} holds no login. Give mdsip's log `access` as it was "
+                "written: not as UTF-16, and compressed only if it ends in .gz, .bz2 or .xz"
+            )
+        conclude()
     return 0
 
 
@@ -63,6 +74,8 @@ def _looks(arguments: argparse.Namespace) -> Generator[Any, None, None]:
             "--port, --log and --duration are for a live server. Drop them to read the past from "
             "the log, or give the log as --log FILE"
         )
+    if is_watch(Path(arguments.past[0])):
+        raise MdsbenchError(f"{arguments.past[0]} is a saved watch. Give it to `show` or `report`")
     return answers_from(*where, past_looks, arguments.past)
 
 
@@ -80,10 +93,15 @@ def _follow(source: Generator[Any, None, None], watch: Watch, output: Output | N
             watch.add(look)
             recent.append(look)
             now = time.monotonic()
-            if look.server and console.is_terminal and now - drawn >= _DRAW_EVERY_S:
+            if (
+                look.server
+                and console.is_terminal
+                and now - drawn >= _DRAW_EVERY_S
+                and recent[0] is not look
+            ):
                 live.update(_screen(recent, watch, console.height - 4), refresh=True)
                 drawn = now
-            if output and now - saved >= _SAVE_EVERY_S:
+            if output and look.server and now - saved >= _SAVE_EVERY_S:
                 output.write(msgspec.json.encode(watch))
                 saved = now
 

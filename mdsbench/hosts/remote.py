@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
-from mdsbench.errors import MdsbenchError, printable
+from mdsbench.errors import LostError, MdsbenchError, printable
 from mdsbench.hosts import on_server
 from mdsbench.hosts.cluster.launch import MARK, SSH, start
 from mdsbench.inputs.secrets.commands import without_echoes
@@ -49,6 +49,7 @@ def answers_from(
     secret = {launcher} if launcher else set()
     prefix = [word.replace("{host}", host) for word in shlex.split(launcher or SSH)]
     said: list[str] = []
+    has_answered = False
     with start([*prefix, "sh", "-s"], secret) as process:
         try:
             with (
@@ -61,11 +62,15 @@ def answers_from(
                 if mark and answer.strip() == _DONE:
                     return
                 if mark and answer.endswith("\n"):
+                    has_answered = True
                     yield json.loads(answer)
                 elif before.strip():  # A login shell may print lines too.
                     said = [*said[-1:], without_echoes(before.strip(), secret)[:200]]
         finally:
             process.kill()
+    if has_answered:
+        cause = printable("; ".join(said)) or "the connection ended"
+        raise LostError(f"{host} stopped answering: {cause}. Check it, and try again")
     raise MdsbenchError(
         f"cannot look at {host}: {printable('; '.join(said)) or 'the connection ended'}. It needs "
         "a login with no prompt, and Python 3.6 or later. See --launcher"

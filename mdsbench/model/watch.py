@@ -19,7 +19,9 @@ class Spin:
     pid: int
     seconds: float
     cpu_s: float
-    has_left: bool
+    has_left: bool = False
+    waiting: list[str] = field(default_factory=list)
+    """If it serves many: those whose requests it has not answered."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Activity:
     logins: int = 0
     disconnects: int = 0
     busiest_minute: int = 0
+    busiest_at: float = 0
     bytes: int = 0
     held_bytes: int = 0
     """These will come again in a later look, which may know better whose they are."""
@@ -64,6 +67,10 @@ class Server:
     is_root: bool
     hides_files: bool
     counts_every_end: bool
+    nameless: int = 0
+    """The open connections that no log names."""
+    elsewhere: int = 0
+    """The logins that are still served, but on no port that is watched."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +111,7 @@ class Client:
     """What it held at the last look."""
     disconnects: int = 0
     busiest_minute: int = 0
+    busiest_at: float = 0
     most_idle: int = 0
     has_a_process: bool = False
     longest_spin: Spin | None = None
@@ -118,7 +126,8 @@ class Client:
 
     @property
     def name(self) -> str:
-        return f"{self.user}@{self.hosts}"
+        special = {SHARED: f"{SHARED} {self.host}", OTHERS: OTHERS}
+        return special.get(self.user, f"{self.user}@{self.hosts}")
 
     @property
     def connections(self) -> int:
@@ -141,7 +150,8 @@ class Client:
         self.last, self.trees = seen, (seen.trees or self.trees)[:_MOST_TREES]
         self.peers = sorted({*self.peers, *seen.peers})[:_MOST_PEERS]
         self.disconnects += seen.disconnects
-        self.busiest_minute = max(self.busiest_minute, seen.busiest_minute)
+        if seen.busiest_minute > self.busiest_minute:
+            self.busiest_minute, self.busiest_at = seen.busiest_minute, seen.busiest_at
         self.has_a_process |= seen.cpu_s is not None
         spins = filter(None, [self.longest_spin, *seen.spins])
         self.longest_spin = max(spins, key=lambda each: each.seconds, default=None)
@@ -166,6 +176,7 @@ class Watch:
     zone_s: int = 0
     seconds: float = 0
     step_s: float = 1
+    was_cut_off: bool = False
     server: Server | None = None
     clients: list[Client] = field(default_factory=list)
 

@@ -78,6 +78,15 @@ def test_one_process_for_all_is_said_not_to_be_split():
     assert ([each.code for each in caveats_of(watch)], findings_of(watch)) == (["shared"], [])
 
 
+def test_a_runaway_request_in_one_process_for_all_is_not_cured_by_kill():
+    def at_second(second):
+        return {SHARED: {"cpu_s": 1, "spins": [Spin(7, second, second, waiting=["a@h"])]}}
+
+    (finding,) = findings_of(watched(10, at_second))
+    assert finding.code == "spinning" and "not answered a@h" in finding.claim
+    assert "kill" not in finding.remedy
+
+
 def test_days_of_ever_new_names_take_bounded_room_and_lose_no_count():
     def at_second(second):
         return {"a": {"bytes": 600 * MB}, f"user{second}": {"logins": 1}}

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -105,6 +106,28 @@ def test_a_rotated_log_is_followed(users, how):
         answer = answer_of(running, 6)
     logins = {each["user"]: each["logins"] for each in answer["clients"] if each["connections"]}
     assert logins == {"before" * 10: 0, "after": 1}
+
+
+def test_a_wrong_log_or_port_gives_no_false_calm(users, tmp_path):
+    users.log_in("ann")
+    (tmp_path / "errors").touch()
+    wrong_log = cli("watch", "--port", users.port, "--log", tmp_path / "errors", "--duration", 2)
+    assert "lacks the login of 1 connection" in words(wrong_log.stdout)
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        flags = ("--port", other.getsockname()[1], *users.flags[2:], "--duration", 2)
+        said = words(cli("watch", *flags).stdout)
+    assert "1 connection on other ports" in said and "stands out" not in said
+
+
+def test_a_watch_that_is_cut_off_is_kept_and_says_so(users, tmp_path):
+    saved = tmp_path / "watch.json"
+    with background("watch", *LOCAL, *users.flags, "--output", saved) as running:
+        running.process.stderr.readline()
+        (remote,) = (each for each in running.processes() if each.pid != running.process.pid)
+        remote.kill()
+        status, _, errors = running.finish()
+    assert status == 2 and "mds1 stopped answering" in errors
+    assert "ended early" in words(cli("show", saved).stdout)
 
 
 def test_a_claimed_name_stays_text(users):

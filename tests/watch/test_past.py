@@ -50,9 +50,19 @@ def test_a_storm_of_one_minute_is_found_among_months_in_rotated_logs(tmp_path):
     (tmp_path / "access").write_text("".join(calm[1000:]))
     answer = story(tmp_path / "access", tmp_path / "access.1.gz")
     assert logins(answer) == {("calm", "localhost"): 3000, ("storm", "localhost"): 500}
+    assert story(tmp_path) == story(tmp_path / "access*") == answer
+    when = time.localtime(NOON + 3600 * 999)
     (finding,) = answer["findings"]
     assert (finding["code"], finding["user"]) == ("login-storm", "storm")
-    assert "500 times in one minute" in finding["claim"]
+    assert f"500 times in one minute, at {time.strftime('%F %R', when)}" in finding["claim"]
+
+
+def test_a_log_and_its_copy_are_not_both_counted(tmp_path):
+    (tmp_path / "access").write_text(log_line("ann", at=NOON))
+    (tmp_path / "access.gz").write_bytes(gzip.compress(log_line("ann", at=NOON).encode()))
+    done = cli("watch", tmp_path)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "are the same log" in words(done.stderr)
 
 
 def test_what_is_saved_is_charted_and_replaces_only_its_own_kind(tmp_path):

@@ -54,7 +54,7 @@ def findings_of(watch: Watch) -> list[Blame]:
     shared = [each for each in watch.clients if each.user == SHARED]
     found = list(_near_cap(watch))
     for code, rule, judged in (
-        ("spinning", _spinning, clients),
+        ("spinning", _spinning, clients + shared),
         ("heavy", _heavy(watch), clients),
         ("login-storm", _login_storm, sorted(clients, key=lambda each: -each.logins)),
         ("idle", _idle, clients),
@@ -96,7 +96,7 @@ def _near_cap(watch: Watch) -> Iterator[Blame]:
         if port.cap and port.peak >= _NEAR_CAP * port.cap:
             claim = (
                 f"Port {port.number} had {port.peak:,} of the {port.cap:,} connections that it "
-                "allows, and refuses any more."
+                "allows. Beyond those, it refuses clients."
             )
             remedy = f"End those that are idle, or raise the cap: {port.cap_setting}."
             yield Blame(Topic.PROBLEM, "near-cap", claim, remedy=remedy)
@@ -110,6 +110,10 @@ def _spinning(client: Client, watch: Watch) -> Verdict:
     used = f"{percent(spin.cpu_s / spin.seconds)} of a CPU for {duration(spin.seconds)}"
     if not going:
         return f"used {used} with no traffic, and has stopped.", "Ask what the request was."
+    if client.user == SHARED:
+        whose = f" It has not answered {joined(spin.waiting)}." if spin.waiting else ""
+        remedy = "Unless that is a long computation, restart mdsip, which drops all its clients."
+        return f"has used {used} on a request that does not end.{whose}", remedy
     kill = f"`sudo kill {' '.join(str(each.pid) for each in going[:10])}`"
     if spin.has_left:
         return f"has left, but the request goes on: {used}.", f"End it with {kill}."
@@ -166,12 +170,13 @@ def _working_cpu_s(client: Client) -> float:
 def _login_storm(client: Client, watch: Watch) -> Verdict:
     """Many workers that each log in once, and stay, are no storm."""
     brief = client.logins - client.connections
-    if brief >= max(_STORM_LOGINS, _STORM_A_SECOND * watch.seconds):
-        does = f"logs in {number(client.logins / watch.seconds)} times a second."
-    elif client.busiest_minute - client.connections >= _STORM_IN_A_MINUTE:
-        does = f"logged in {client.busiest_minute:,} times in one minute."
-    else:
+    is_steady = brief >= max(_STORM_LOGINS, _STORM_A_SECOND * watch.seconds)
+    if not (is_steady or client.busiest_minute - client.connections >= _STORM_IN_A_MINUTE):
         return None
+    does = f"logs in {number(client.logins / watch.seconds)} times a second."
+    if not (is_steady and watch.server):
+        when = watch.time_at(client.busiest_at - watch.started)
+        does = f"logged in {client.busiest_minute:,} times in one minute, at {when:%Y-%m-%d %H:%M}."
     return does, "Have the program connect once, outside its loop."
 
 
@@ -214,7 +219,8 @@ def _growing(client: Client, watch: Watch) -> Verdict:
 
 def answer_of(watch: Watch) -> Answer:
     found = [replace(each, claim=f"[{each.code}] {each.claim}") for each in findings_of(watch)]
-    shares = Finding(Topic.RATE, "shares", _shares(watch, is_calm=not found))
+    is_partial = bool(watch.server and watch.server.elsewhere)
+    shares = Finding(Topic.RATE, "shares", _shares(watch, is_calm=not (found or is_partial)))
     return Answer(
         "Who is loading the server", [shares], [*found, *caveats_of(watch)], "", _step(watch)
     )
@@ -232,7 +238,7 @@ def _shares(watch: Watch, is_calm: bool) -> str:
         amounts = {_called(each): each.logins / logins for each in users}
         whole = f"Of {counted(logins, 'login')}, "
     else:
-        amounts, whole = {}, "Nothing was moved"
+        amounts, whole = {}, "No traffic was seen"
     leading = sorted(amounts, key=amounts.__getitem__, reverse=True)[:_MOST_SHARES]
     named = [
         f"{name} had {percent(amounts[name])}" for name in leading if amounts[name] >= _LEAST_SHARE
@@ -252,6 +258,18 @@ def caveats_of(watch: Watch) -> list[Finding]:
             if server.forbidden_logs
             else "No log was found, so users go by their local account. Give --log FILE."
         )
+    elif server.nameless:
+        said["not-in-log"] = (
+            f"{joined(server.logs)} lacks the login of {counted(server.nameless, 'connection')}, "
+            "whose user goes by the local account. If it is the wrong log, give --log FILE."
+        )
+    if server and server.elsewhere:
+        said["other-port"] = (
+            f"The bytes of {counted(server.elsewhere, 'connection')} on other ports are missing. "
+            "Give each port as --port, or use sudo with no --port."
+        )
+    if watch.was_cut_off:
+        said["cut-off"] = "The watch ended early, since the connection to the server was lost."
     if not server and any(each.host == UNKNOWN for each in watch.clients):
         said["no-hosts"] = "mdsip logs no hosts if its listener takes IPv6 too, so they show as ?."
     if any(each.user == SHARED and each.last.memory for each in watch.clients):

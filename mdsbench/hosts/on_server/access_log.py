@@ -1,6 +1,7 @@
 """mdsip's log `access`, which is the only place that names its users."""
 
-import gzip
+import glob
+import importlib
 import os
 import re
 import time
@@ -17,6 +18,7 @@ _LINE = re.compile(
 )
 _WHO = re.compile(r"(.*)@(\S*)(?: \[(\S*)\])?\s*")
 UNKNOWN = "?"
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 _MONTHS = b"JanFebMarAprMayJunJulAugSepOctNovDec"
 _CHUNK_BYTES, _LONGEST_LINE, _LONGEST_NAME = 1 << 16, 4096, 100
 _FARTHEST_BACK_BYTES = 1 << 28
@@ -104,18 +106,35 @@ class Log:
             yield from _lines(whole)
 
 
-def past_looks(paths: List[str]) -> Iterator[Dict[str, Any]]:
+def past_looks(patterns: List[str]) -> Iterator[Dict[str, Any]]:
     """Yields what the logs tell, as `watching.looks` would, in a bounded number of looks."""
+    # A shell at a desk cannot expand a pattern for the server.
+    patterns = [os.path.join(each, "access*") if os.path.isdir(each) else each for each in patterns]
+    paths = [path for each in patterns for path in sorted(glob.glob(each)) or [each]]
+    path = ""
     try:
-        yield from _in_spans(sorted(paths, key=_first_time))
-    except (OSError, EOFError, gzip.zlib.error) as error:  # type: ignore[attr-defined]
-        path = getattr(error, "filename", None) or ", ".join(paths)
+        by_opening: Dict[Line, str] = {}
+        for path in filter(os.path.isfile, paths):  # A pipe can be read only once.
+            first = next((line for chunk in _chunks(path) for line in _lines(chunk)), None)
+            if first in by_opening:
+                yield {"error": f"{by_opening[first]} and {path} are the same log. Give it once"}
+                return
+            by_opening.update({first: path} if first else {})
+        others = [each for each in paths if not os.path.isfile(each)]
+        path = ", ".join(paths)
+        if by_opening or others:
+            yield from _in_spans([by_opening[each] for each in sorted(by_opening)] + others)
+    except Exception as error:  # Each library of compression has errors of its own.
         cause = getattr(error, "strerror", None) or error
-        yield {"error": f"cannot read {path}: {cause}. Give mdsip's log `access`, plain or gzipped"}
+        yield {
+            "error": f"cannot read {path}: {cause}. Give mdsip's log, or a host as --server-host"
+        }
 
 
 def _opened(path: str) -> IO[bytes]:
-    return gzip.open(path) if path.endswith(".gz") else open(path, "rb")  # type: ignore[return-value]
+    library = importlib.import_module(_COMPRESSIONS.get(os.path.splitext(path)[1], "io"))
+    file: IO[bytes] = library.open(path, "rb")
+    return file
 
 
 def _chunks(path: str) -> Iterator[bytes]:
@@ -123,14 +142,8 @@ def _chunks(path: str) -> Iterator[bytes]:
         yield from iter(lambda: file.read(_CHUNK_BYTES) + file.readline(_LONGEST_LINE), b"")
 
 
-def _first_time(path: str) -> float:
-    """A pipe can be read only once."""
-    chunks = _chunks(path) if os.path.isfile(path) else ()
-    return next((line.at for chunk in chunks for line in _lines(chunk)), 0)
-
-
 def _last_time(path: str) -> float:
-    if path.endswith(".gz") or not os.path.isfile(path):
+    if path.endswith(tuple(_COMPRESSIONS)) or not os.path.isfile(path):
         return 0
     with closing(Log(path)) as log:
         return next((line.at for line in log.earlier_lines(0)), 0)
@@ -151,12 +164,12 @@ def _in_spans(paths: List[str]) -> Iterator[Dict[str, Any]]:
                     yield _look(start, max(minute + 60, start), span)
                     start, span = at, {}
                 minute, minute_text, this_minute = at, text, {}
-            row = span.get(who) or span.setdefault(who, [0, 0, 0])
+            row = span.get(who) or span.setdefault(who, [0, 0, 0, 0])
             if verb == b"r":
                 row[0] += 1
                 count = this_minute[who] = this_minute.get(who, 0) + 1
                 if count > row[2]:
-                    row[2] = count
+                    row[2:] = count, int(minute)
             else:
                 row[1] += 1
         if found:
@@ -169,7 +182,7 @@ def _in_spans(paths: List[str]) -> Iterator[Dict[str, Any]]:
 
 
 def _look(start: float, end: float, span: Dict[bytes, List[int]]) -> Dict[str, Any]:
-    keys = ("user", "host", "logins", "disconnects", "busiest_minute")
+    keys = ("user", "host", "logins", "disconnects", "busiest_minute", "busiest_at")
     clients = [dict(zip(keys, (*_who(who)[:2], *counts))) for who, counts in span.items()]
     zone_s = time.localtime(start).tm_gmtoff
     return {"at": start, "zone_s": zone_s, "seconds": end - start, "clients": clients}

@@ -29,8 +29,6 @@ class Session:
         self.peer_port = process.peer_port() if process else 0
         self.inode = 0
         """Under `mdsip -m`, the socket that the log's descriptor led to."""
-        self.quiet_s = self.quiet_cpu_s = 0.0
-        """For how long it has used a CPU with no traffic, and how much."""
         self._account = ""
         self._sleeps, self._sampled, self._slept = -1, 0.0, seen
 

@@ -4,7 +4,7 @@ import os
 import pwd
 import re
 import time
-from typing import List, Set
+from typing import Dict, List, Set
 
 _TICK_S, _PAGE_BYTES = 1 / os.sysconf("SC_CLK_TCK"), os.sysconf("SC_PAGE_SIZE")
 _SHOT_FILE = re.compile(r"([^/]+)_(\d+|model)\.(?:tree|characteristics|datafile)$")
@@ -45,6 +45,8 @@ class Process:
         self._read_at = 0.0
         self.worked = 0.0
         """It is known to have used a CPU after this moment."""
+        self.quiet_s = self.quiet_cpu_s = 0.0
+        """For how long it has used a CPU without answering, and how much."""
         self.parent = self.memory = 0
         self.is_running = self.has_a_session = False
         self.is_alive = self.read()
@@ -90,9 +92,12 @@ class Process:
             except OSError:  # It was closed meanwhile.
                 pass
         self.sockets = {int(each[8:-1]) for each in targets if each.startswith("socket:[")}
-        shots = filter(None, map(_SHOT_FILE.search, targets))
-        named = (f"{found.group(1)} {found.group(2).lstrip('0')}" for found in shots)
-        self.trees = list(dict.fromkeys(named))
+        # A tree is opened before its subtrees, which are left out.
+        targets.sort(key=lambda each: not each.endswith(".tree"))
+        by_shot: Dict[str, str] = {}
+        for found in filter(None, map(_SHOT_FILE.search, targets)):
+            by_shot.setdefault(found.group(2).lstrip("0"), found.group(1))
+        self.trees = [f"{tree} {shot}" for shot, tree in by_shot.items()]
 
     def words(self) -> List[str]:
         return _read(self.pid, "cmdline").decode(errors="replace").split("\0")

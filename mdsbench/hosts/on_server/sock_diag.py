@@ -31,7 +31,8 @@ class Socket(NamedTuple):
     received: int
     idle_s: float
     is_answered: bool
-    """Whether the last data on it was the server's."""
+    is_waiting: bool
+    """Whether the last data was the server's, or the client's. Within a millisecond, neither."""
 
 
 def ask(family: int, states: int = ESTABLISHED, ends: bytes = b"") -> Iterator[bytes]:
@@ -123,6 +124,7 @@ def _socket(message: bytes) -> Socket:
         received,
         min(since_sent_ms, since_received_ms) / 1000,
         since_sent_ms < since_received_ms,
+        since_sent_ms > since_received_ms,
     )
 
 

@@ -59,7 +59,9 @@ def _draw(watch: Watch, of: Callable[[Span], float], is_summed: bool) -> Canvas:
         roof = [floor[step] + held[step] / per[step] for step in steps]
         axes.stairs(roof, edges, baseline=floor, fill=True, color=colours[name])
         floor = roof
-    axes.set(xlim=(0, edges[-1]), ylim=(0, None), xlabel=f"{unit} from the start")
+    axes.set(
+        xlim=(0, edges[-1]), ylim=(0, None), xlabel=f"{unit} from {watch.time_at(0):%Y-%m-%d %H:%M}"
+    )
     axes.grid(axis="y")
     drawing.plain_ticks(axes.xaxis)
     drawing.plain_ticks(axes.yaxis)
