@@ -20,6 +20,10 @@ class LostError(MdsbenchError):
     """A process of ours died or stopped answering."""
 
 
+class NoFixturesError(MdsbenchError):
+    """A server answers, but has no tree of ours. Most sites never install it."""
+
+
 class LibraryError(MdsbenchError):
     """MDSplus is installed, but a part that a run needs is absent or does not load."""
 

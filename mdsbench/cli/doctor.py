@@ -19,11 +19,13 @@ def main(arguments: argparse.Namespace) -> int:
         flag = idle[0].replace("_", "-")
         raise MdsbenchError(f"doctor checks --{flag} against a server. Add --server HOST:PORT")
     if arguments.server or arguments.hosts or arguments.server_host:
+        title = "How the site is set up"
         findings = list(examine_site(load_site_plan(given(arguments))))
     else:
+        title = "What mdsbench can do here"
         findings = list(examine_machine(value_of(arguments, "engine"), arguments.mdsplus_dir))
     findings.sort(key=lambda each: not each.comes_first)
     rows = [[each.subject, each.state.value, printable(each.detail)] for each in findings]
-    table = Table("What mdsbench can do here", ["Check", "State", "Detail"], "lll", rows)
+    table = Table(title, ["Check", "State", "Detail"], "lll", rows)
     write(Report([], [table]), "table", sys.stdout)
     return int(any(each.state.blocks_runs for each in findings))

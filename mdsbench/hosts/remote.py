@@ -50,7 +50,7 @@ def answers_from(
     prefix = [word.replace("{host}", host) for word in shlex.split(launcher or SSH)]
     said: list[str] = []
     has_answered = False
-    with start([*prefix, "sh", "-s"], secret) as process:
+    with start([*prefix, "sh", "-s"]) as process:
         try:
             with (
                 suppress(BrokenPipeError),

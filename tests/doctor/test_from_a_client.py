@@ -107,3 +107,15 @@ def test_a_mode_with_a_bad_shot_has_one_row(behind, folder):  # noqa: F811
     _, rows = doctor(FragileServer(behind), shots="1-3")
     [row] = [each for each in rows if each.startswith("thin")]
     assert row.startswith("thin broken cannot read shot 2") and "it opens shot 1" in row
+
+
+def test_a_site_without_fixtures_is_not_broken_unless_a_path_names_them(behind):
+    with Mdsip(behind).running() as address:
+        flags = "doctor", "--engine=builtin", "--server", address
+        done, named = (
+            cli(*flags, COLUMNS="900"),
+            cli(*flags, f"--tree-path={address}::/absent", "--mode=distributed"),
+        )
+    [row] = (words(line) for line in done.stdout.splitlines() if "fixtures" in line)
+    assert row.startswith("fixtures missing") and "--tree TREE" in row
+    assert (done.returncode, named.returncode) == (0, 1)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -59,7 +60,7 @@ class Launch:
         command = prefix + shell
         self._listener = threading.Thread(target=self._listen, daemon=True)
         with explaining_process_limit():
-            self._process = start(command, self._commands)
+            self._process = start(command)
             self._listener.start()
             threading.Thread(target=self._send_heartbeats, daemon=True).start()
         self._write(_script(settings))
@@ -126,7 +127,7 @@ class Launch:
             time.sleep(1)
 
 
-def start(command: list[str], secret: set[str]) -> subprocess.Popen[bytes]:
+def start(command: list[str]) -> subprocess.Popen[bytes]:
     try:
         return subprocess.Popen(
             command,
@@ -139,9 +140,11 @@ def start(command: list[str], secret: set[str]) -> subprocess.Popen[bytes]:
     except BlockingIOError:
         raise  # The launcher is there, but no process is to be had.
     except OSError as error:
-        name = without_echoes(command[0], secret)
+        # A program's name is no secret, but a first word such as KEY=VALUE may be.
+        is_a_name = re.fullmatch(r"[\w./+-]+", command[0])
+        name = f" {command[0]}" if is_a_name else "'s first word as a program"
         raise MdsbenchError(
-            f"cannot run the launcher {name}: {error.strerror}. Install it, or give --launcher"
+            f"cannot run the launcher{name}: {error.strerror}. Install it, or give --launcher"
         ) from None
 
 

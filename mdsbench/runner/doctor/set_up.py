@@ -25,7 +25,10 @@ def audit_set_up(host: str, launcher: str | None) -> Iterator[Check]:
 
 def judge(facts: Facts) -> Iterator[Check]:
     if not facts["listeners"]:
-        detail = "no xinetd service, systemd socket or mdsip -m was found. Root may see more"
+        detail = (
+            "no xinetd service, systemd socket or mdsip -m was found. Check that this host is "
+            "the server, and try as root if you are not"
+        )
         yield Check("listener", State.MISSING, detail)
     told: list[Check] = []
     for each in facts["listeners"]:
@@ -36,7 +39,7 @@ def judge(facts: Facts) -> Iterator[Check]:
         told += logs if each["logs"] else []
         yield from logs
     if not facts["paths"]:
-        detail = "none was found in envsyms. Root would see those of a running mdsip"
+        detail = "none was found in envsyms, or in a running mdsip that this user may look into"
         yield Check("tree path", State.MISSING, detail)
     yield from _tree_paths(facts)
     mounts = {each["mount"]: each for each in facts["folders"].values() if not each["fault"]}

@@ -24,10 +24,14 @@ from mdsbench.runner.planning import check_option, load_plan
 from mdsbench.runner.read_only import TreeHeaders, unreadable_shots
 from mdsbench.testbeds.base import Context
 from mdsbench.testbeds.pools import start_pool
-from mdsbench.testbeds.site.first_look import Scout
+from mdsbench.testbeds.site.first_look import FirstLook, Scout
 from mdsbench.workloads.own_data import ANY_SIGNAL, MOST_SHOTS_CHECKED, about_bad_shots
 
 _MODES = [name for name, mode in MODES.items() if mode.uses_server]
+_NO_FIXTURES = (
+    "none are installed, so no read was tried. To check a tree of your own, add --tree TREE "
+    "--shots SHOTS. Only the study needs fixtures: see `mdsbench trees build`"
+)
 
 
 def load_site_plan(options: dict[str, Any]) -> Plan:
@@ -125,11 +129,20 @@ def _server(context: Context, scout: Scout, server: str, client: str) -> Iterato
             yield Check(f"  {mode}", State.BROKEN, ". ".join(faults + rest))
         elif reads:
             yield Check(f"  {mode}", State.OK, "; ".join(reads + found.notes[mode]))
-    is_the_study = any(map(context.needs_ptdata, context.plan.cases()))
+    yield from _unusable(context.plan, found, any(map(context.needs_ptdata, context.plan.cases())))
+
+
+def _unusable(plan: Plan, found: FirstLook, is_the_study: bool) -> Iterator[Check]:
+    # Fixtures that one mode reads, or that --tree-path points to, are meant to be there.
+    has_none = found.without_fixtures and not (found.targets or plan.settings.tree_path)
     for mode, reason in found.unusable.items():
+        if has_none and mode in found.without_fixtures:
+            continue
         # A run skips a mode that it cannot use, but the study is nothing without its two.
-        is_needed = not found.targets or (is_the_study and mode in DEFAULT_MODES)
+        is_needed = not (found.targets or has_none) or (is_the_study and mode in DEFAULT_MODES)
         yield Check(f"  {mode}", State.BROKEN if is_needed else State.MISSING, reason)
-    if is_the_study:
+    if has_none:
+        yield Check("  fixtures", State.MISSING, _NO_FIXTURES)
+    elif is_the_study:
         state = State.MISSING if found.no_ptdata else State.OK
         yield Check("  ptdata", state, found.no_ptdata or "the stand-in's server answers")

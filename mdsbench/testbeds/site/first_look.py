@@ -12,7 +12,7 @@ from mdsbench.clients.pool import ClientPool
 from mdsbench.clients.probes import PROBE_SECONDS
 from mdsbench.engines.base import MODERN_PROTOCOL, Engine, Target
 from mdsbench.engines.tree_paths import Term, path_of, terms_of
-from mdsbench.errors import MdsbenchError, printable
+from mdsbench.errors import MdsbenchError, NoFixturesError, printable
 from mdsbench.hosts.host import Service
 from mdsbench.model.address import is_udt, parse_address
 from mdsbench.model.copies import source_of
@@ -46,6 +46,8 @@ class FirstLook:
     """Both by mode, for the modes that work."""
     unusable: dict[str, str] = field(default_factory=dict)
     """The reason, by mode."""
+    without_fixtures: set[str] = field(default_factory=set)
+    """Those of the unusable modes that lack only our fixtures."""
     notes: dict[str, list[str]] = field(default_factory=dict)
     """By mode: what its reader must know about how the trees were reached."""
     versions: dict[str, list[str]] = field(default_factory=dict)
@@ -89,6 +91,8 @@ class Scout:
                 found.targets[mode] = target
             except MdsbenchError as error:
                 found.unusable[mode] = str(error)
+                if isinstance(error, NoFixturesError):
+                    found.without_fixtures.add(mode)
         if any(map(self._context.needs_ptdata, cases)):
             found.no_ptdata = self._why_no_ptdata()
         if writing := [c for c in cases if c.writers and not self._context.unsupported(c)]:

@@ -27,7 +27,8 @@ def test_a_host_that_sets_itself_up_is_not_given_our_installation(setup, monkeyp
 @pytest.mark.parametrize(
     ("launcher", "setup", "cause"),
     [
-        ("KEY=hunter2 ssh {host}", None, "cannot run the launcher"),
+        ("KEY=hunter2 ssh {host}", None, "cannot run the launcher's first word"),
+        ("nosuch -p hunter2 {host}", None, "cannot run the launcher nosuch: No such file"),
         ("env A={host} cat hunter2", None, "No such file"),
         ("env A={host}", "export KEY=hunter2 )", "syntax error"),
     ],
