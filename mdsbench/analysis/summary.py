@@ -58,7 +58,7 @@ class Summary:
 
     @cached_property
     def labels(self) -> Labels:
-        return Labels(self.rows)
+        return Labels(self.rows, replayed=self.result.plan.replay)
 
 
 def summarize(result: Result) -> Summary:

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from mdsbench.model.axes import AXES, Case
 from mdsbench.model.modes import MODES
+from mdsbench.model.replay import Replayed
 
 BLANK = "-"
 _MOST_NAMED = 4
@@ -126,7 +127,12 @@ class Named(Protocol):
 class Labels:
     """Names a case by what sets it apart from the others of its experiment."""
 
-    def __init__(self, records: Sequence[Named], ignoring: str | None = None) -> None:
+    def __init__(
+        self,
+        records: Sequence[Named],
+        ignoring: str | None = None,
+        replayed: Replayed | None = None,
+    ) -> None:
         """Cases that differ only on the axis `ignoring` get the same name."""
         blank = {ignoring: AXES[ignoring].default} if ignoring else {}
         self._cases = cases = list(dict.fromkeys(replace(each.case, **blank) for each in records))
@@ -143,6 +149,10 @@ class Labels:
         self._one_experiment = len({case.experiment for case in cases}) == 1
         self._modes = Counter(replace(case, mode="") for case in cases)
         self._one_mode = len(cases) > 1 and len({case.mode for case in cases}) == 1
+        if replayed and replayed.users:  # A capture is played so many times over, in all its modes.
+            self._one_mode = True
+            for case in cases:
+                self._words[case.workload, "clients", case.clients] = replayed.load_of(case.clients)
 
     def of(self, case: Case, leaving_out: str | None = None) -> str:
         """The case's name, without its value on the axis `leaving_out`."""

@@ -1,11 +1,12 @@
 """`mdsbench run`"""
 
 import argparse
-import shlex
 import sys
 from contextlib import closing, suppress
 from pathlib import Path
 
+from mdsbench.analysis.answers.commands import Commands
+from mdsbench.analysis.summary import summarize
 from mdsbench.analysis.words import counted, joined
 from mdsbench.cli.output import output_path, print_result, tell_where_saved
 from mdsbench.cli.parser import given
@@ -60,7 +61,7 @@ def main(arguments: argparse.Namespace) -> int:
     finally:
         tell_where_saved(result, output)
     if saved and not result.finished:
-        _tell_how_to_resume(output, arguments.format)
+        _tell_how_to_resume(result, output, arguments.format)
     has_kept_its_budget = result.needed_s and any(each.rounds for each in result.cases)
     return status if result.finished or has_kept_its_budget else 1
 
@@ -79,7 +80,7 @@ def _report_the_stop(result: Result, output: Path, arguments: argparse.Namespace
     print_result(result, output, arguments)
     _tell(f"{output} holds {_kept(saved)}")
     if not saved.finished:
-        _tell_how_to_resume(output, arguments.format)
+        _tell_how_to_resume(result, output, arguments.format)
 
 
 def _kept(result: Result) -> str:
@@ -92,9 +93,9 @@ def _kept(result: Result) -> str:
     return text
 
 
-def _tell_how_to_resume(output: Path, format: str) -> None:
+def _tell_how_to_resume(result: Result, output: Path, format: str) -> None:
     if format != "table" or not sys.stdout.isatty():  # Otherwise the answer has just said so.
-        _tell(f"To go on: mdsbench run --resume {shlex.quote(str(output))}")
+        _tell(f"To go on: {Commands(summarize(result), output).resume()}")
 
 
 def _preview(plan: Plan, format: str) -> None:

@@ -118,6 +118,11 @@ class Plan:
     picks: Picks = field(default_factory=Picks)
 
     @property
+    def timetable_s(self) -> float:
+        """How long a round of a capture's users lasts if they keep up. It is 0 for other work."""
+        return self.replay.timetable_s if self.replay else 0
+
+    @property
     def most_rounds(self) -> int:
         return MOST_ROUNDS if self.settles else self.settings.rounds
 

@@ -81,6 +81,9 @@ class Replayed:
     timetable_s: float = 0
     """How many clients it takes to play those users once, and how long."""
 
+    def load_of(self, clients: int) -> str:
+        return f"{clients // self.clients_of_a_load}x the load"
+
     def plays_files(self, mode: Mode) -> bool:
         return self.is_of_files and mode.reads_files and mode.uses_server
 

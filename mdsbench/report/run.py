@@ -74,6 +74,8 @@ def _tables(question: Question) -> list[Table]:
     if not (lead.rows or whole.has_writers) and _all_in_pairs(summary):
         lead = _thin_against_distributed(summary, labels)
         others = [each for each in others if each.axis != "mode"]
+    if summary.result.plan.timetable_s:  # On a timetable, the rate is only that of the load.
+        others = []
     names = {row: labels.of(row.case) for row in whole.rows}
     return [
         *question.further_tables(),
@@ -106,7 +108,9 @@ def _conditions(summary: Summary) -> str:
     result, rows = summary.result, summary.rows
     axes = [axis.name for axis in rows[0].case.changed_axes() if axis.name not in _IN_THE_TITLE]
     shared = [
-        rows[0].label(axis)
+        "each user's own mode"
+        if axis == "mode" and result.plan.timetable_s
+        else rows[0].label(axis)
         for axis in dict.fromkeys(["mode", *axes])
         if axis != "link" and len(values_of(axis, rows)) == 1
     ]

@@ -41,9 +41,7 @@ class Commands:
         if not result.finished and result.mdsbench != __version__:  # It cannot be resumed.
             return NextStep("start-again", "To start again", self.in_full())
         if not result.finished:
-            budget = ample_budget(result.needed_s) if result.needed_s else ""
-            command = self.line("run", {"resume": self.file, "budget": budget})
-            return NextStep("resume", "To go on", command)
+            return NextStep("resume", "To go on", self.resume())
         faulty = [row for row in rows if row.fault] or ([] if self._summary.measured else rows)
         if faulty:
             return self._about_a_fault(faulty[0])
@@ -53,6 +51,11 @@ class Commands:
         if self._plan.settings.quick:
             return NextStep("full-run", "For a full run", self.in_full())
         return None
+
+    def resume(self) -> str:
+        needed_s = self._summary.result.needed_s
+        budget = ample_budget(needed_s) if needed_s else ""
+        return self.line("run", {"resume": self.file, "budget": budget})
 
     def settle(self, unsettled: Sequence[Comparison]) -> NextStep | None:
         """More rounds are proposed only if a reasonable number could give a winner or a tie."""

@@ -104,11 +104,11 @@ class DoTheyKeepUp(Question):
         return user.behind_s > max(_LEAST_LATE_S, _LATE_SHARE * self._facts.timetable_s)
 
     def _label(self, row: Row) -> str:
-        load = f"{row.case.clients // self._facts.clients_of_a_load}x the load"
+        load = self._facts.load_of(row.case.clients)
         rows = self.summary.rows
         if len({each.case.key({"clients"}) for each in rows}) == 1:
             return load
-        return f"{load} ({Labels(rows, ignoring='clients').of(row.case)})"
+        return f"{load} ({Labels(rows, 'clients', self._facts).of(row.case)})"
 
     def _cell(self, row: Row, name: str) -> str:
         if not (user := self._totals.get(row, {}).get(name)) or not user.captured_s:

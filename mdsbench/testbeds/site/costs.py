@@ -183,6 +183,7 @@ class CostModel:
                 waits_s += case.clients * each.requests / case.rate
             if cap := self._settings.max_mb_s:
                 waits_s += case.clients * cost.bytes / (cap * 1e6)
+            waits_s = max(waits_s, self._plan.timetable_s - cost.seconds)
             again = self._plan.least_pass_s / (cost.seconds + waits_s)
             costs.append((cost + Cost(waits_s)) * (1 + again))
         return replace(sum(costs, Cost()), seconds=largest(costs).seconds)

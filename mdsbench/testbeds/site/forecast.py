@@ -30,6 +30,8 @@ _UDT_WAIT_S = 0.3
 USABLE_SHARE = 0.9
 """A run acts at this share of a limit, which leaves room for the reads that are under way."""
 _MODEL_MARGIN = 1.5
+MARGIN_THAT_VARIES = 3
+"""A later round may take three times as long as a measured one, or read three times as fast."""
 _SPARE_SECONDS, _SPARE_BYTES = 30, 1e6
 _FIRST_LOOK_SECONDS, _FIRST_LOOK_CONNECTIONS = 20, 4
 """A first look's cost for each server and clients' installation, apart from measuring the path and
@@ -66,6 +68,9 @@ class Forecast:
 
     def round(self, planned: PlannedRound) -> Cost:
         """The most that a round costs, unless the site is outside what is assumed."""
+        if self._plan.timetable_s:  # A capture shows its own pace, so no slow path is assumed.
+            known = self.model.cost(planned, _FAST)
+            return Cost(known.seconds * MARGIN_THAT_VARIES, known.bytes * _MODEL_MARGIN)
         slow = _SLOW
         if planned.case.uses_udt:
             slow = replace(slow, round_trip_s=slow.round_trip_s + _UDT_WAIT_S)
@@ -86,9 +91,14 @@ class Forecast:
             # Nothing is assumed of the work, so the run never has to go back on these.
             rate = settings.max_mb_s * 1e6 * _MODEL_MARGIN if settings.max_mb_s else math.inf
             most = Cost(0, min(rate, _FAST.bytes_per_s) * settings.budget) + self.first_look()
+            if self._plan.timetable_s and not self._plan.least_pass_s:  # Its bytes are known.
+                most = Cost(0, min(most.bytes, self._whole_run().bytes))
             return Cost(settings.budget, self.limit(most).bytes)
+        return self.limit(self._whole_run())
+
+    def _whole_run(self) -> Cost:
         rounds = planned_rounds(self._plan, self._cases)
-        return self.limit(sum((self.round(r) * n for r, n in rounds.items()), self.first_look()))
+        return sum((self.round(r) * n for r, n in rounds.items()), self.first_look())
 
     def statement(self) -> list[str]:
         """The lines that a run prints before it connects."""

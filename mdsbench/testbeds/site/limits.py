@@ -15,11 +15,16 @@ from mdsbench.model.result import CaseResult, Round
 from mdsbench.model.roles import Role
 from mdsbench.testbeds.base import PlannedRound
 from mdsbench.testbeds.site.costs import Cost, largest
-from mdsbench.testbeds.site.forecast import USABLE_SHARE, Forecast, in_words, volume
+from mdsbench.testbeds.site.forecast import (
+    MARGIN_THAT_VARIES,
+    USABLE_SHARE,
+    Forecast,
+    in_words,
+    volume,
+)
 from mdsbench.workloads.writes.amounts import write_bytes
 
-_MARGIN_THAT_VARIES, _MARGIN_THAT_IS_FIXED = 3, 1.5
-"""A later round may take three times as long as a measured one, or read three times as fast."""
+_MARGIN_THAT_IS_FIXED = 1.5
 
 
 class Limits:
@@ -120,5 +125,5 @@ class Limits:
 
     def _bound(self, planned: PlannedRound) -> Cost:
         seen, is_timed = self._measured[planned.case], self._forecast.model.is_timed(planned)
-        amount = seen * (_MARGIN_THAT_VARIES if is_timed else _MARGIN_THAT_IS_FIXED)
-        return replace(amount, seconds=seen.seconds * _MARGIN_THAT_VARIES)
+        amount = seen * (MARGIN_THAT_VARIES if is_timed else _MARGIN_THAT_IS_FIXED)
+        return replace(amount, seconds=seen.seconds * MARGIN_THAT_VARIES)

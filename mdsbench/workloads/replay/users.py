@@ -35,7 +35,9 @@ def multiplied(plan: Plan, program: Program) -> Plan:
         replace(e, axes=e.axes | {"clients": [n * program.workers for n in e.axes["clients"]]})
         for e in plan.experiments
     ]
-    return replace(plan, experiments=experiments)
+    # On a timetable no case is faster than another, so more rounds have nothing to settle.
+    settings = replace(plan.settings, rounds=plan.first_rounds)
+    return replace(plan, experiments=experiments, settings=settings, settles=False)
 
 
 def hands_of(program: Program, requests: int) -> UserHands:

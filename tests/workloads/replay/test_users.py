@@ -1,6 +1,7 @@
 """Capturing the built-in server's users, with tcpdump and without, and playing them again."""
 
 import json
+import re
 import shutil
 import socket
 import subprocess
@@ -145,3 +146,18 @@ def test_what_suits_only_one_program_is_refused(tap):
     ]:
         assert said in cli(*words, "--replay", FILE).stderr
     assert tap.talks == []
+
+
+def test_the_stated_limits_follow_from_the_capture(tap):
+    words = "run", "--replay", FILE, "--server", tap.address, "--clients=1,2", "--dry-run"
+    said = cli(*words, "--engine=builtin").stdout
+    assert "2 cases of 4 rounds" in said
+    size = re.search(r"at once and (\d+ MB)", said)[1]
+    assert f"at once and {size}" in cli(*words, "--engine=builtin", "--budget=45s").stdout
+
+
+def test_a_case_is_named_by_its_load_and_by_no_one_mode(tap):
+    replay(tap, "--clients=1,2", "--connect-rate=1000", "--output=r.json")
+    said = cli("show", "r.json", "--details").stdout
+    assert "each user's own mode" in said and "2x the load" in said
+    assert "thin" not in said.split() and "4 clients" not in said
