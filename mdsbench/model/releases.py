@@ -7,6 +7,9 @@ UNKNOWN = "unknown"
 
 
 def release_in(text: str) -> str | None:
-    """The release in a tag, such as 7.96.17 in stable_release-7-96-17."""
-    numbers = re.search(r"(\d+)[-.](\d+)[-.](\d+)", text)
-    return ".".join(numbers.groups()) if numbers else None
+    """The release in a tag, such as 7.96.17 in stable_release-7-96-17.
+
+    A new build with no tag calls itself 0.0.0, which must not pass for the oldest release of all.
+    """
+    releases = map(".".join, re.findall(r"(\d+)[-.](\d+)[-.](\d+)", text))
+    return next((each for each in releases if each != "0.0.0"), None)
