@@ -182,12 +182,14 @@ EXAMPLES = {
     "doctor": """
         # Check this machine
         mdsbench doctor
-        # Check that your server answers, and that your shots can be read
+        # Check that your server answers, and that its users do not share a tree
+        mdsbench doctor --server HOST
+        # Check that your shots can be read
         mdsbench doctor --server HOST --signals signals.csv --shots 1000-1049
-        # Also audit how the server is run: its cap, flags, log and tree paths
-        mdsbench doctor --server HOST --server-host HOST
         # Check the hosts that are to run the clients
         mdsbench doctor --server HOST --hosts node1,node2
+        # Also audit how the server is run: its cap, flags, log and tree paths
+        mdsbench doctor --server HOST --server-host HOST
     """,
     "completion": """
         # For bash; add this line to ~/.bashrc

@@ -116,7 +116,7 @@ class Settings:
         None,
         str,
         "HOST",
-        "add a worker on the server, to watch it, tune it, or start --server-mdsplus",
+        "the server's host, to see its load and set-up, tune it, or start a server",
     )
     launcher: str | None = option(
         None, _launcher, "'PREFIX {host}'", "how to run a command on a host (default: ssh)"

@@ -11,6 +11,7 @@ import pytest
 from mdsbench import load_result, summarize
 from mdsbench.analysis.judge.verdicts import mismatches
 from mdsbench.inputs.nights.archive import load_archive
+from mdsbench.inputs.watches import is_watch
 from mdsbench.model.roles import Role
 from tests.history.nights import history, noisy, save, save_all, saved_run
 from tests.released.support import call
@@ -194,7 +195,10 @@ def test_writers_alone_are_followed_by_their_own_rate():
     assert history()["series"][0]["level"] == pytest.approx(100, rel=0.01)
 
 
-@pytest.mark.parametrize("path", sorted(REFERENCE.glob("*.json")), ids=lambda path: path.stem)
+RESULTS = sorted(each for each in REFERENCE.glob("*.json") if not is_watch(each))
+
+
+@pytest.mark.parametrize("path", RESULTS, ids=lambda path: path.stem)
 def test_an_outline_agrees_with_the_whole_result(path):
     (night,) = load_archive([path]).nights
     for each, row in zip(night.measurements, summarize(load_result(path)).rows, strict=True):

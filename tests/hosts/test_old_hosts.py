@@ -21,14 +21,14 @@ _SHORTEN = """
 import socket
 from mdsbench.hosts import sockets
 
-get, attributes = socket.socket.getsockopt, sockets._attributes
+get, attributes = socket.socket.getsockopt, sockets.attributes
 
 def getsockopt(self, level, option, *size):
     value = get(self, level, option, *size)
     return value[:{size}] if (level, option) == (socket.IPPROTO_TCP, socket.TCP_INFO) else value
 
 socket.socket.getsockopt = getsockopt
-sockets._attributes = lambda data: {{k: v[:{size}] for k, v in attributes(data).items()}}
+sockets.attributes = lambda data: {{k: v[:{size}] for k, v in attributes(data).items()}}
 """
 
 

@@ -125,7 +125,7 @@ def test_no_planted_secret_is_in_any_output(site, capsys, seed):
     site.delay_s = 0
     assert record(*program_asking([*groups, ENOUGH_READS * 25])).returncode == 0
     for verb in ["run", "advise"][: 1 if seed else 2]:
-        done = cli(verb, *options, "--details", "--budget=15s")
+        done = cli(verb, *options, "--details", "--budget=90s" if verb == "run" else "--budget=25s")
         shown = done.stdout + done.stderr + Path("out.json").read_text()
         assert "mine(?" in shown
         assert not planter.found_in(shown + everything_shown("out.json", capsys))

@@ -239,7 +239,9 @@ def test_a_failed_login_is_sorted_by_how_long_it_took(patience_s, kind):
         {"clients": 3, "workers": "thread"},
     ],
 )
-def test_round_trips_and_connections_are_those_on_the_wire(server, case):
+def test_round_trips_and_connections_are_those_on_the_wire(server, case, monkeypatch):
+    # The look at the slow signals follows the last pass, and is no part of it.
+    monkeypatch.setattr("mdsbench.runner.runner.look_at_slow_signals", lambda *_: None)
     proxy = Proxy(server)
 
     class CountTheLastPass(Observer):

@@ -4,6 +4,7 @@ import socket
 import pytest
 
 from mdsbench.hosts import sockets
+from mdsbench.hosts.on_server import sock_diag
 from mdsbench.testbeds.servers.admission import SameUser
 from tests.support import SAMPLES, background
 
@@ -16,7 +17,7 @@ def test_on_loopback_only_our_own_user_is_admitted(monkeypatch, has_sock_diag):
     if has_sock_diag:
         monkeypatch.delattr(sockets, "Path")  # The slow table must not be read.
     else:
-        monkeypatch.setattr(sockets, "_NETLINK_SOCK_DIAG", 31)
+        monkeypatch.setattr(sock_diag, "_NETLINK_SOCK_DIAG", 31)
     ours = socket.socket()
     os.seteuid(NOBODY)
     try:

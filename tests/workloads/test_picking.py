@@ -116,7 +116,7 @@ def test_shots_that_there_is_no_time_to_check_are_not_read(site, folder):
         write(folder, shot)
     plan = pick(**site, shots="200-399", signals="BP0*", budget=10, max_mb_s=0.05)
     assert 0 < len(plan.shots) < 200 and plan.shots[-1] == 399
-    assert "needs a larger --budget" in plan.picks.left_out[0]
+    assert "A larger --budget would help" in plan.picks.left_out[0]
 
 
 def test_the_tree_decides_what_may_be_arithmetic(site):

@@ -122,7 +122,11 @@ def _flags(listener: Listener) -> Iterator[Check]:
 
 def _logs(listener: Listener) -> Iterator[Check]:
     if not listener["logs"]:
-        hint = ". Only root can see where it writes, if to a file" if listener["kind"] == "process" else ""
+        hint = (
+            ". Only root can see where it writes, if to a file"
+            if listener["kind"] == "process"
+            else ""
+        )
         yield Check("  log", State.MISSING, f"no file was found{hint}")
     for log in listener["logs"]:
         path, size = log["path"], log["bytes"]
