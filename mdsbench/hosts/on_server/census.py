@@ -106,7 +106,8 @@ class Census:
                 self._searched = 0
 
     def _find_ports(self, processes: Iterable[Process], connected: List[Socket]) -> None:
-        named = {each["port"] for each in self.listeners} | {_USUAL_PORT}
+        # Where mdsip is known to listen elsewhere, its usual port may be a web server's.
+        named = {each["port"] for each in self.listeners} or {_USUAL_PORT}
         held: Set[int] = set()
         for process in processes:
             held |= process.sockets
