@@ -174,7 +174,9 @@ def test_bad_input_names_its_cause(flags, said):
 
 
 @pytest.mark.no_server
-@pytest.mark.parametrize("file", sorted(Path(on_server.__file__).parent.glob("*.py")), ids=str)
+@pytest.mark.parametrize(
+    "file", sorted(Path(on_server.__file__).parent.glob("*.py")), ids=lambda file: file.stem
+)
 def test_what_is_sent_to_a_server_needs_only_python_3_6(file):
     tree = ast.parse(file.read_text(), feature_version=(3, 6))
     modules = [each.module for each in ast.walk(tree) if isinstance(each, ast.ImportFrom)]

@@ -85,6 +85,7 @@ def test_what_is_saved_is_charted_and_replaces_only_its_own_kind(tmp_path):
         ("access.gz", gzip.compress(log_line("ann").encode() * 99)[:-20], "cannot read"),
         ("absent", None, "No such file"),
     ],
+    ids=["another log", "cut short", "absent"],
 )
 def test_what_is_no_log_is_refused(tmp_path, name, content, said):
     if content:
