@@ -22,7 +22,7 @@ from mdsbench.files import Output
 from mdsbench.hosts.on_server.access_log import past_looks
 from mdsbench.hosts.on_server.watching import looks
 from mdsbench.hosts.remote import answers_from
-from mdsbench.inputs.watches import SIGNATURE, is_watch
+from mdsbench.inputs.watches import SIGNATURE, refuse_a_watch
 from mdsbench.model.watch import SHARED, WATCH_FORMAT, Look, Watch
 from mdsbench.report.formats import rich_table, write
 from mdsbench.report.watch import clients_table, watch_report
@@ -74,8 +74,7 @@ def _looks(arguments: argparse.Namespace) -> Generator[Any, None, None]:
             "--port, --log and --duration are for a live server. Drop them to read the past from "
             "the log, or give the log as --log FILE"
         )
-    if is_watch(Path(arguments.past[0])):
-        raise MdsbenchError(f"{arguments.past[0]} is a saved watch. Give it to `show` or `report`")
+    refuse_a_watch(Path(arguments.past[0]))
     return answers_from(*where, past_looks, arguments.past)
 
 

@@ -13,7 +13,7 @@ from mdsbench.files import read_bytes
 from mdsbench.inputs.older_results import fill_in, in_current_layout
 from mdsbench.inputs.secrets.commands import without_commands
 from mdsbench.inputs.secrets.results import StoredSecrets
-from mdsbench.inputs.watches import is_watch
+from mdsbench.inputs.watches import refuse_a_watch
 from mdsbench.model.axes import AXES
 from mdsbench.model.questions import PROOF
 from mdsbench.model.result import FORMAT, CaseResult, Result, Round
@@ -37,8 +37,7 @@ class ResultHeading:
 def load_result(path: str | os.PathLike[str]) -> Result:
     """Open a result that this or any earlier mdsbench saved."""
     content = read_bytes(Path(path), LARGEST_BYTES)
-    if is_watch(Path(path)):
-        raise MdsbenchError(f"{path} is a saved watch. Give it to `show` or `report`")
+    refuse_a_watch(Path(path))
     try:
         heading = msgspec.json.decode(content, type=ResultHeading)
         if heading.format > FORMAT:

@@ -22,6 +22,12 @@ def is_watch(path: Path) -> bool:
     return False
 
 
+def refuse_a_watch(path: Path) -> None:
+    """For the commands that take another kind of file."""
+    if is_watch(path):
+        raise MdsbenchError(f"{path} is a saved watch. Give it to `show` or `report`")
+
+
 def load_watch(path: Path) -> Watch:
     content = read_bytes(path, _LARGEST_BYTES)
     if (found := re.match(SIGNATURE, content)) and int(found[1]) > WATCH_FORMAT:

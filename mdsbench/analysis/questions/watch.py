@@ -17,7 +17,8 @@ _STORM_LOGINS, _STORM_A_SECOND, _STORM_IN_A_MINUTE = 10, 1, 120
 _IDLE_CONNECTIONS = 5
 _SPINNING_S, _SHORTEST_S = 30, 3
 _GROWING_BYTES, _GROWING_CONNECTIONS, _GROWING_PARTS = 50e6, 5, 4
-_NEAR_CAP = 0.8
+NEAR_CAP = 0.8
+"""From this share of a listener's cap on connections, both `watch` and `doctor` warn."""
 _MOST_SHARES, _LEAST_SHARE = 3, 0.01
 
 
@@ -93,7 +94,7 @@ def _long_enough(watch: Watch, seconds: float) -> float:
 
 def _near_cap(watch: Watch) -> Iterator[Blame]:
     for port in watch.server.ports if watch.server else []:
-        if port.cap and port.peak >= _NEAR_CAP * port.cap:
+        if port.cap and port.peak >= NEAR_CAP * port.cap:
             claim = (
                 f"Port {port.number} had {port.peak:,} of the {port.cap:,} connections that it "
                 "allows. Beyond those, it refuses clients."

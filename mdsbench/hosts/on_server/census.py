@@ -6,7 +6,7 @@ from typing import Dict, Iterable, List, Set, Tuple
 
 from mdsbench.hosts.on_server import server_processes
 from mdsbench.hosts.on_server.access_log import Line, Log
-from mdsbench.hosts.on_server.listeners import link_of, listeners, option
+from mdsbench.hosts.on_server.listeners import link_of, listeners, option, serves_many
 from mdsbench.hosts.on_server.owners import Link, Session, Who
 from mdsbench.hosts.on_server.server_processes import Finder, Process
 from mdsbench.hosts.on_server.sock_diag import CONNECTED, LISTENING, Closings, Socket, sockets
@@ -34,7 +34,7 @@ class Census:
         self.sessions: Dict[Key, Session] = {}
         self.ended: List[Session] = []
         self.logins: List[Who] = []
-        """Whoever counts these two empties them."""
+        """The ledger empties `ended` and `logins` as it counts them."""
         self._finder, self._boot = Finder(), boot
         self.listening = {each.inode: each.port for each in sockets(LISTENING)}
         self.now = self._began = self._searched = server_processes.now()
@@ -59,7 +59,10 @@ class Census:
         return self._finds_ports or not process.sockets or not self.ports.isdisjoint(ports)
 
     def take(self) -> None:
-        """In this order, an answered socket has its line in the log, and a line has its process."""
+        """Reads the sockets, then the logs, then the processes.
+
+        In this order, an answered socket has its line in the log, and a line has its process.
+        """
         before, self.now = self.now, server_processes.now()
         closed, connected = self.closings.take(), list(sockets(CONNECTED))
         is_searching = self.now - self._searched > _SEARCH_EVERY_S
@@ -93,7 +96,7 @@ class Census:
         for process in {*new, *ours}:
             process.read_files()
             listens = not self.listening.keys().isdisjoint(process.sockets)
-            process.is_shared = listens or (process.is_mdsip and process.is_told_to_share())
+            process.is_shared = listens or (process.is_mdsip and serves_many(process.words()))
         self._find_ports([*new, *ours], connected)
         served = {each.inode for each in connected if each.port in self.ports} if ours else set()
         for process in {*new, *ours}:

@@ -59,7 +59,7 @@ class Ledger:
             if link.socket.inode in holders:
                 link.join(holders[link.socket.inode])
         for link in unowned:
-            if not link.session and link.socket.sent > 1 and link.uncounted:
+            if not link.session and link.has_logged_in and link.uncounted:
                 link.narrow(free, census.now)
 
     def is_in_doubt(self) -> bool:
@@ -87,8 +87,8 @@ class Ledger:
 
     def _look_at_link(self, link: Link) -> None:
         """Bytes whose owner is not yet sure are held, and are counted once that is known."""
-        if link.socket.sent <= 1:
-            return  # Nobody has logged in on it yet.
+        if not link.has_logged_in:
+            return
         now, who = self._census.now, link.who()
         is_named = who and (not link.session or link.session.who)
         if not link.uncounted or is_named or (who and link.is_settled(now)):
@@ -105,7 +105,7 @@ class Ledger:
         unowned = [
             link
             for link in census.links.values()
-            if not (link.session or link.closed) and link.socket.sent > 1
+            if not (link.session or link.closed) and link.has_logged_in
         ]
         by_peer: Dict[str, List[Link]] = defaultdict(list)
         # A session has been idle for at least as long as any socket that may be its own.
@@ -197,7 +197,7 @@ class Ledger:
         return cpu_s
 
     def _count_bytes(self, link: Link, who: Who) -> None:
-        if link.socket.sent > 1 and link.uncounted:  # A port scan is sent only the end.
+        if link.has_logged_in and link.uncounted:
             if link.born_after and not link.counted and not self._census.logs:
                 self._count_login(who)
             self._rows[who]["bytes"] += link.uncounted

@@ -79,6 +79,11 @@ def option(command: List[str], short: str, long: str) -> Optional[str]:
     return None
 
 
+def serves_many(command: List[str]) -> bool:
+    """Whether this command makes one mdsip take every connection."""
+    return not {"-m", "--multi", "-s", "--server"}.isdisjoint(command)
+
+
 def _port(name: str) -> Optional[int]:
     try:
         return int(name) if name.isdecimal() else socket.getservbyname(name, "tcp")
@@ -134,10 +139,9 @@ def _cap(name: str, key: str, lines: Dict[str, Line], default: Optional[int], ad
 
 def _standing(running: List[Tuple[str, List[str]]]) -> Iterator[Listener]:
     for pid, words in running:
-        is_one = {"-m", "--multi", "-s", "--server"}.intersection(words)
         is_tcp = (option(words, "-P", "--protocol") or "tcp").lower().startswith("tcp")
         port = _port(option(words, "-p", "--port") or "mdsip")
-        if os.path.basename(words[0]) == "mdsip" and is_one and is_tcp and port:
+        if os.path.basename(words[0]) == "mdsip" and serves_many(words) and is_tcp and port:
             log = link_of(f"/proc/{pid}/fd/1")
             unit = re.search(r"system\.slice/.*?([^/]+\.service)$", text_of(f"/proc/{pid}/cgroup"))
             starter = f"ExecStart of {unit.group(1)}" if unit else f"what starts process {pid}"

@@ -83,6 +83,11 @@ class Link:
     def uncounted(self) -> int:
         return self.socket.sent + self.socket.received - self.counted
 
+    @property
+    def has_logged_in(self) -> bool:
+        """A port scan is sent only the connection's end, which the kernel counts as one byte."""
+        return self.socket.sent > 1
+
     def is_settled(self, now: float) -> bool:
         """Whether its login has had time to show in the log."""
         return not self.born_after or now - self.accepted > PARTING_S

@@ -60,9 +60,6 @@ class Process:
     def is_mdsip(self) -> bool:
         return self.name == b"mdsip"
 
-    def is_told_to_share(self) -> bool:
-        return not {"-m", "--multi", "-s", "--server"}.isdisjoint(self.words())
-
     def read(self) -> bool:
         moment = now()
         head, _, tail = _read(self.pid, "stat").rpartition(b") ")

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from mdsbench.analysis.questions.watch import NEAR_CAP
 from mdsbench.engines.tree_paths import terms_of
 from mdsbench.hosts.on_server.listeners import Listener, option
 from mdsbench.hosts.on_server.set_up import Facts, set_up
 from mdsbench.hosts.remote import answers_from
 from mdsbench.runner.doctor.check import Check, State
 
-_NEAR_THE_CAP, _LARGE_LOG_BYTES, _LITTLE_ROOM = 0.8, 100e6, 0.02
+_LARGE_LOG_BYTES, _LITTLE_ROOM = 100e6, 0.02
 _LOCAL_LOCKS = {"nolock", "local_lock=all", "local_lock=posix"}
 _FOLDER_FAULTS = {
     "absent": (State.WARNING, "does not exist. Mount it, or take it out of {}"),
@@ -54,7 +55,7 @@ def _connections(listener: Listener) -> Check:
         (used, "cap", "all hosts"),
         (listener["most_of_a_host"], "host_cap", "one host"),
     ):
-        if (most := listener.get(name)) and count >= _NEAR_THE_CAP * most:
+        if (most := listener.get(name)) and count >= NEAR_CAP * most:
             state, when = (
                 (State.BROKEN, "are") if count >= most else (State.WARNING, "will soon be")
             )
