@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from mdsbench.tdi.requests import CLOSE_ALL, LIST_FILES, NAMES_AT_ONCE
+from mdsbench.tdi.loops import CLOSE_ALL, LIST_FILES, NAMES_AT_ONCE
 
 from . import limits, serial
 from .descriptors import Descriptor, Value

@@ -1,6 +1,5 @@
 """The command line: parse, hand over to a command, and report errors in one place."""
 
-import gc
 import logging
 import os
 import signal
@@ -13,6 +12,7 @@ from mdsbench.cli.guide import GUIDE
 from mdsbench.cli.parser import build_parser
 from mdsbench.cli.streams import lasting_streams
 from mdsbench.errors import MdsbenchError
+from mdsbench.hosts.processes import importing
 from mdsbench.tuning.journal import StillTunedError, abandoned
 
 FAILED = 1
@@ -75,9 +75,5 @@ def _interrupt_on_signals() -> None:
 
 def _load(command: str) -> ModuleType:
     """Imports a command only when it runs, which keeps --help quick."""
-    # Imports leave no garbage that is worth searching for.
-    gc.disable()
-    module = import_module(f"mdsbench.cli.{command}")
-    gc.freeze()
-    gc.enable()
-    return module
+    with importing():
+        return import_module(f"mdsbench.cli.{command}")

@@ -12,7 +12,6 @@ from mdsbench.errors import MdsbenchError, unknown
 from mdsbench.model.axes import AXES
 from mdsbench.model.options import Parser, one_of
 from mdsbench.model.settings import SETTINGS
-from mdsbench.tdi.reads import function_names
 
 FORMATS = ("table", "csv", "json", "markdown")
 LIST_MARK = ",..."
@@ -104,11 +103,17 @@ def add_allowed_functions(parser: Any) -> None:
     parser.add_argument(
         "--allow-functions",
         dest="allowed",
-        type=function_names,
+        type=_function_names,
         default=frozenset(),
         metavar="NAMES",
         help="your own TDI functions that only read, whose arguments may then be shown",
     )
+
+
+def _function_names(text: str) -> frozenset[str]:
+    from mdsbench.tdi.reads import function_names  # It loads numpy, which --help can do without.
+
+    return function_names(text)
 
 
 def checked(flag: str, parser: Parser) -> Parser:

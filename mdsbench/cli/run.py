@@ -21,9 +21,9 @@ from mdsbench.report.formats import write
 from mdsbench.report.preview import plan_report
 from mdsbench.runner.checking import check_plan, rehearse
 from mdsbench.runner.planning import idle_flags, load_plan
-from mdsbench.runner.resuming import plan_to_resume, remember_flags, rounds_kept
+from mdsbench.runner.resuming import plan_to_resume, remember_flags
 from mdsbench.runner.run import TESTBEDS, run
-from mdsbench.runner.saving import check_output, is_saved
+from mdsbench.runner.saving import check_output, is_saved, rounds_kept
 from mdsbench.testbeds.site.forecast import preview
 
 

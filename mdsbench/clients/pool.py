@@ -21,8 +21,7 @@ from mdsbench.engines.base import Engine
 from mdsbench.errors import LostError, MdsbenchError
 from mdsbench.hosts import processes
 from mdsbench.hosts.usage import usage_of
-from mdsbench.model.counters import Usage
-from mdsbench.model.result import Software
+from mdsbench.model.counters import Software, Usage
 from mdsbench.model.tally import CRASH, TIMEOUT
 
 R = TypeVar("R")

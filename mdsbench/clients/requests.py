@@ -4,11 +4,13 @@ import itertools
 import random
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from mdsbench.model.plan import Signal
 from mdsbench.tdi.ranges import Way, parts_of
 from mdsbench.tdi.requests import sets_time_context
+
+if TYPE_CHECKING:  # A pool that reads only fixtures starts sooner without the axes and settings.
+    from mdsbench.model.plan import Signal
 
 
 class ReadRequest(NamedTuple):
@@ -74,7 +76,7 @@ class AtRandom:
 class EveryShot:
     """A client reads every signal of its shots, tree by tree. Spare clients share shots."""
 
-    signals: Sequence[Signal]
+    signals: Sequence["Signal"]
     shots: Sequence[int]
     batch: int
     valueless: Container[tuple[int, int]] = ()

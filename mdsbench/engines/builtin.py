@@ -35,11 +35,7 @@ class BuiltinEngine(Engine):
     def load(self) -> str:
         from importlib.metadata import version
 
-        import mdsthin  # noqa: F401
-
-        import mdsbench.builtin  # noqa: F401 (so that no client imports it in mid-read)
-
-        os.environ["LOGNAME"] = user_name()  # mdsthin fails for a user who has no name
+        _load_libraries()
         return f"{__version__} (mdsthin {version('mdsthin')})"
 
     def thin(self, target: Target) -> EngineSession:
@@ -65,7 +61,7 @@ class BuiltinEngine(Engine):
     def load_server(self) -> None:
         from mdsbench import builtin
 
-        self.load()
+        _load_libraries()
         if not builtin.codec_available():
             raise MdsbenchError(NO_CODEC)
 
@@ -85,6 +81,14 @@ class BuiltinEngine(Engine):
         builtin.serve_connection(
             connection, trees, wire_level=wire_level, functions=functions, request_lock=lock
         )
+
+
+def _load_libraries() -> None:
+    import mdsthin  # noqa: F401
+
+    import mdsbench.builtin  # noqa: F401 (so that no client imports it in mid-read)
+
+    os.environ["LOGNAME"] = user_name()  # mdsthin fails for a user who has no name
 
 
 class _MdsthinSession(ThinSession):

@@ -1,14 +1,19 @@
 """Picks the engine for a run, and the installation for each end of a case."""
 
+from __future__ import annotations
+
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mdsbench.engines.base import Engine
 from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.engines.installation import HOW_TO_GET_IT, installation_at
 from mdsbench.engines.mdsplus import MdsplusEngine, find_mdsplus
 from mdsbench.errors import MdsbenchError
-from mdsbench.model.plan import Plan
+
+if TYPE_CHECKING:  # Every agent imports this module, and none has a plan.
+    from mdsbench.model.plan import Plan
 
 
 def choose_engine(name: str, mdsplus_dir: str | None = None) -> Engine:

@@ -1,6 +1,7 @@
 """Child processes that cannot outlive their parent."""
 
 import ctypes
+import gc
 import os
 import resource
 import signal
@@ -8,7 +9,8 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from mdsbench.errors import explaining_process_limit
@@ -52,6 +54,17 @@ def end(pid: int) -> int:
     """Kill a child unless it has ended already, and return its exit code."""
     os.kill(pid, signal.SIGKILL)
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Imports leave no garbage that is worth searching for, then or later."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def allow_most_descriptors() -> None:

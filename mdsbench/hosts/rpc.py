@@ -14,12 +14,12 @@ import tempfile
 import threading
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
 from mdsbench.errors import LostError, MdsbenchError, explaining_process_limit
-from mdsbench.hosts.processes import describe_exit
+from mdsbench.hosts.processes import describe_exit, importing
 
 _STALL_SECONDS = 30
 
@@ -49,7 +49,8 @@ def serve(descriptor: int) -> None:
 
 def _answer(request: bytes, service: list[Any]) -> bytes:
     try:
-        function, arguments, keywords = pickle.loads(request)
+        with nullcontext() if service else importing():  # The first call loads the service's code.
+            function, arguments, keywords = pickle.loads(request)
         value = function(*service, *arguments, **keywords)
         if not service:
             service.append(value)

@@ -1,4 +1,4 @@
-"""What the kernel counts of sockets, processes and hosts. None is unknown, and stays unknown."""
+"""What is known and counted of sockets, processes and hosts. None is unknown, and stays unknown."""
 
 import operator
 from dataclasses import astuple, dataclass
@@ -143,3 +143,13 @@ class Load:
     """How long the host's disks took over what was read from them."""
     pinned_to: tuple[int, ...] = ()
     """The CPUs that the host was kept to, as read from the kernel. `cpu_busy` is then of these."""
+
+
+@dataclass(frozen=True)
+class Software:
+    """What a host's clients ran on."""
+
+    engine_version: str
+    numpy: str
+    variables: dict[str, str]
+    """The variables that change speed: malloc's, and MDSplus's TCP_WINDOW_SIZE."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from mdsbench.model.axes import Case
-from mdsbench.model.counters import Facts, Load, Packets, Traffic, Usage
+from mdsbench.model.counters import Facts, Load, Packets, Software, Traffic, Usage
 from mdsbench.model.path import SitePath
 from mdsbench.model.plan import Plan
 from mdsbench.model.roles import Nouns, Role
@@ -12,16 +12,6 @@ from mdsbench.model.tally import Tally, merged
 
 FORMAT = 3
 """Goes up when an older result would be misread. A new field with a default is no such change."""
-
-
-@dataclass(frozen=True)
-class Software:
-    """What a host's clients ran on."""
-
-    engine_version: str
-    numpy: str
-    variables: dict[str, str]
-    """The variables that change speed: malloc's, and MDSplus's TCP_WINDOW_SIZE."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from mdsbench.engines.base import EngineSession
 from mdsbench.engines.tree_paths import terms_of
 from mdsbench.model.archive import has_marks
 from mdsbench.probes.reading import Ration, TimeIsUpError
-from mdsbench.tdi.requests import BEGIN_LISTING, LIST_FILES, NAMES_AT_ONCE
+from mdsbench.tdi.loops import BEGIN_LISTING, LIST_FILES, NAMES_AT_ONCE
 
 Lister = Callable[[str, int], Iterator[str]]
 """Gives the last so many characters of each file that matches a pattern, with * and %."""

@@ -77,12 +77,6 @@ def check_same_conditions(earlier: Result, now: Result) -> None:
         )
 
 
-def rounds_kept(result: Result) -> int:
-    """The finished rounds of all cases, with their first passes."""
-    first_passes = [each for each in result.cases if each.first_pass_shots]
-    return len(first_passes) + sum(len(each.rounds) for each in result.cases)
-
-
 def remember_flags(plan: Plan) -> Plan:
     """Notes that this user gave these flags, so that `--resume` may take them from a result.
 

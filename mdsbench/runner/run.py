@@ -16,9 +16,9 @@ from mdsbench.model.plan import Plan
 from mdsbench.model.result import Result
 from mdsbench.runner.picking import picked
 from mdsbench.runner.rationing import Rationing
-from mdsbench.runner.resuming import check_same_conditions, rounds_kept
+from mdsbench.runner.resuming import check_same_conditions
 from mdsbench.runner.runner import Runner
-from mdsbench.runner.saving import saving_to
+from mdsbench.runner.saving import rounds_kept, saving_to
 from mdsbench.testbeds.base import Context, Testbed
 from mdsbench.testbeds.cluster import ClusterServers
 from mdsbench.testbeds.lab.lab import Lab, NoLabError

@@ -13,7 +13,6 @@ from mdsbench.files import Output, read_bytes
 from mdsbench.inputs.results import LARGEST_BYTES, load_result
 from mdsbench.inputs.secrets.commands import without_commands
 from mdsbench.model.result import Result
-from mdsbench.runner.resuming import rounds_kept
 
 _SIGNATURE = rb'\s*\{\s*"format"\s*:\s*\d+\s*,\s*"mdsbench"\s*:'
 
@@ -60,6 +59,12 @@ def check_output(path: Path, earlier: Result | None = None) -> None:
 
 def save_result(result: Result, path: Path) -> None:
     _output(path).write(msgspec.json.encode(replace(result, plan=without_commands(result.plan))))
+
+
+def rounds_kept(result: Result) -> int:
+    """The finished rounds of all cases, with their first passes."""
+    first_passes = [each for each in result.cases if each.first_pass_shots]
+    return len(first_passes) + sum(len(each.rounds) for each in result.cases)
 
 
 def is_saved(result: Result, path: Path) -> bool:

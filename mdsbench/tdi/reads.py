@@ -14,8 +14,9 @@ from itertools import pairwise
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.recording import ExpressionEffect
 from mdsbench.tdi import syntax
+from mdsbench.tdi.loops import CLOSE_ALL
 from mdsbench.tdi.names import CONSTANTS, CONTEXT, NEVER, OUTPUTS, READS, STORES, VARYING, WRITERS
-from mdsbench.tdi.requests import CLOSE_ALL, TREE_OPEN, read_only
+from mdsbench.tdi.requests import TREE_OPEN, read_only
 from mdsbench.tdi.syntax import Call, Token
 
 MOST_CHARACTERS = 32_000

@@ -12,7 +12,7 @@ import pytest
 from mdsbench.cli import main
 from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.inputs.signals import read_signals
-from mdsbench.tdi.requests import NAMES_AT_ONCE
+from mdsbench.tdi.loops import NAMES_AT_ONCE
 from tests.engines.test_interoperability import listen
 from tests.support import cli, words
 from tests.survey.support import TRAPS, blamed, counts, digests, last_name, walked, write

@@ -8,7 +8,8 @@ import pytest
 from mdsbench.analysis.judge.changes import compare
 from mdsbench.analysis.summary import summarize
 from mdsbench.inputs.older_results import fill_in
-from mdsbench.model.result import Round, Software
+from mdsbench.model.counters import Software
+from mdsbench.model.result import Round
 from mdsbench.model.tally import WRONG, SignalTotal
 from mdsbench.runner.settling import further_rounds
 from tests.answers import answer_to, findings_of, page_of, rendered
