@@ -4,25 +4,19 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
-from statistics import median
 
 from mdsbench.analysis.answers.problems import caveat
 from mdsbench.analysis.answers.table import Table, with_interval
 from mdsbench.analysis.history.gaps import Gap
 from mdsbench.analysis.history.history import History, LevelChange, OddNight
-from mdsbench.analysis.history.levels import Trend
 from mdsbench.analysis.history.series import Series
 from mdsbench.analysis.judge.differences import Difference
 from mdsbench.analysis.questions.history import answer_of, names_of, size_of
 from mdsbench.analysis.words import BLANK, counted, number, percent
 from mdsbench.model.night import Night
+from mdsbench.report.bars import bars
 from mdsbench.report.report import Document, PageParts, Report
 
-_BARS = "▁▂▃▄▅▆▇█"
-_MOST_BARS = 24
-_LEAST_SPAN = 12
-"""The bars span at least this many times the noise, so that noise does not look like a trend."""
 _MOST_CASES, _MOST_ROWS, _MOST_NOTES = 20, 8, 4
 """Without `--details`, only so many of the latest are shown."""
 
@@ -84,26 +78,15 @@ def _trends(history: History) -> Table:
             [
                 series.name,
                 f"{len(series.rates):,}",
-                _bars(series, trend) if trend else BLANK,
+                bars([each.value for each in series.rates], trend) if trend else BLANK,
                 f"{now} {series.unit}" if len(units) > 1 else now,
                 percent(math.sqrt(trend.noise.value) if trend and trend.noise else None),
             ]
         )
     unit = {"MB/s": "Total MB/s", "ops/s": "Operations a second"}[min(units)]
-    title = f"{unit if len(units) == 1 else 'Rates'}; noise is from night to night"
+    legend = "▇ to ▁ is a third or more, and noise is from night to night"
+    title = f"{unit if len(units) == 1 else 'Rates'}; {legend}"
     return Table(title, ["Case", "Nights", "Trend", "Level now", "Noise"], "lrrrr", rows)
-
-
-def _bars(series: Series, trend: Trend) -> str:
-    """A bar for each night, or for the median of several. The case's levels set the scale."""
-    logs = [math.log(each.value) for each in series.rates]
-    count = min(len(logs), _MOST_BARS)
-    edges = [len(logs) * each // count for each in range(count + 1)]
-    levels = [math.log(each.rate) for each in trend.levels]
-    middle, noise = (max(levels) + min(levels)) / 2, trend.noise.value if trend.noise else 1
-    span = max(1.5 * (max(levels) - min(levels)), _LEAST_SPAN * math.sqrt(noise))
-    heights = [0.5 + (median(logs[start:end]) - middle) / span for start, end in pairwise(edges)]
-    return "".join(_BARS[round((len(_BARS) - 1) * min(1, max(0, each)))] for each in heights)
 
 
 def _changes(history: History) -> Table:
