@@ -21,7 +21,7 @@ def plan_report(
     rows = [
         [
             case.experiment if len(plan.experiments) > 1 else "",
-            *(str(getattr(case, axis)) for axis in shown),
+            *(_cell(plan, case, axis) for axis in shown),
             ", ".join(
                 case.label(axis)
                 for axis, option in AXES.items()
@@ -44,3 +44,8 @@ def plan_report(
         document=lambda: {"cases": listed, "shots": plan.shots, "signals": signals, "hosts": hosts},
         rows=lambda: listed,
     )
+
+
+def _cell(plan: Plan, case: Case, axis: str) -> str:
+    """A capture's users are played as they were, whatever their case's mode."""
+    return "each user's own" if axis == "mode" and plan.timetable_s else str(getattr(case, axis))

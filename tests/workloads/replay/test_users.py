@@ -152,6 +152,7 @@ def test_the_stated_limits_follow_from_the_capture(tap):
     words = "run", "--replay", FILE, "--server", tap.address, "--clients=1,2", "--dry-run"
     said = cli(*words, "--engine=builtin").stdout
     assert "2 cases of 4 rounds" in said
+    assert "each user's own" in said and "thin" not in said.split()
     size = re.search(r"at once and (\d+ MB)", said)[1]
     assert f"at once and {size}" in cli(*words, "--engine=builtin", "--budget=45s").stdout
 
