@@ -1,47 +1,57 @@
 #!/usr/bin/env bash
-# Fails when the study reads more slowly than on earlier nights, as after an MDSplus upgrade.
+# Fails when your signals read more slowly than on earlier nights, as after an MDSplus upgrade.
+#
+#   nightly-gate.sh pin --mdsbench-server=mds1 --mdsbench-signals=/etc/mdsplus/signals.csv
 #
 #   nightly-gate.sh pin    [PYTEST OPTION...]    first, on the version that you trust
-#   nightly-gate.sh check  [PYTEST OPTION...]    every night, with the same options
+#   nightly-gate.sh check  [PYTEST OPTION...]    every night
 #   nightly-gate.sh accept [PYTEST OPTION...]    to pin again, when a slowdown is there to stay
 #
+# With no options, check and accept take those that were pinned, and pin runs the study.
 # GATE_DIR holds every night. GATE_LIMIT is how much slower a case may be. GATE_RUNS is how many
 # runs are pinned. PYTHON is the interpreter that has mdsbench.
 set -euo pipefail
 
 folder=${GATE_DIR:-mdsbench-gate}
+[[ $folder == /* ]] || folder=$PWD/$folder
 nights=$folder/nights
 pinned=$folder/pinned-at
 python=${PYTHON:-python3}
+[[ $python != */* || $python == /* ]] || python=$PWD/$python
+self=$(cd "$(dirname "$0")" && pwd)/$(basename "$0")
+export COLUMNS=${COLUMNS:-120} # cron has no terminal, and 80 columns would break the cases' names.
 
-study() {
+action=${1:-}
+options=("${@:2}")
+if (($# == 1)) && [[ $action != pin && -f $folder/options ]]; then
+    # cron starts in another folder, so the one in which the options' paths hold is kept too.
+    {
+        IFS= read -rd '' start
+        while IFS= read -rd '' each; do options+=("$each"); done
+    } <"$folder/options"
+    cd "$start"
+fi
+
+suite() {
     # The engine is named, so that a missing MDSplus is an error and not a run of the builtin one.
-    "$python" -m pytest --pyargs mdsbench.suite -ra --mdsbench-engine=mdsplus \
-        --mdsbench-output="$nights" "$@"
+    "$python" -m pytest --pyargs mdsbench.suite -p no:cacheprovider --benchmark-quiet \
+        --mdsbench-engine=mdsplus --mdsbench-output="$nights" "$@" ${options[@]+"${options[@]}"}
 }
 
-# Several runs show how much runs differ when nothing has changed.
+# Several runs show how much runs differ when nothing has changed. All read what the first picked.
 pin() {
     local began run
     began=$(date -u +%Y-%m-%dT%H:%M:%S)
     for ((run = 0; run < ${GATE_RUNS:-5}; run++)); do
-        study "$@"
+        suite -ra
     done
+    # An option may hold a command, and that a password.
+    (umask 077 && printf '%s\0' "$PWD" ${options[@]+"${options[@]}"} >"$folder/options")
     echo "$began" >"$pinned"
 }
 
-case ${1:-} in
-pin)
-    if [[ -e $pinned ]]; then
-        echo "$folder is already pinned. Run '$0 accept' to pin it again" >&2
-        exit 2
-    fi
-    pin "${@:2}"
-    ;;
-accept)
-    pin "${@:2}"
-    ;;
-check)
+check() {
+    local gate status=0
     if [[ -f $pinned ]]; then
         gate=(--mdsbench-gate="$nights" --mdsbench-since="$(<"$pinned")")
     elif [[ -f $folder/baseline.json ]]; then # mdsbench 0.1.0's recipe pinned this.
@@ -50,15 +60,38 @@ check)
         echo "Nothing is pinned in $folder. Run '$0 pin' first" >&2
         exit 2
     fi
-    status=0
-    study "${gate[@]}" --mdsbench-threshold="${GATE_LIMIT:-5%}" --junitxml="$folder/junit.xml" \
-        "${@:2}" || status=$?
-    "$python" -m mdsbench history "$nights" --format html >"$folder/history.html"
+    rm -f "$folder/junit.xml" # Last night's must not pass for tonight's.
+    suite "${gate[@]}" --mdsbench-threshold="${GATE_LIMIT:-5%}" --junitxml="$folder/junit.xml" \
+        2>&1 | tee "$folder/check.log" || status=$?
+    # Whatever becomes of the history, the exit status and the last line are the gate's.
+    if "$python" -m mdsbench history "$nights" --format html >"$folder/history.new"; then
+        mv "$folder/history.new" "$folder/history.html"
+        if ((status)); then
+            "$python" -m mdsbench history "$nights" || true
+        fi
+    fi
+    if grep -q '^  remedy: .*To live with it' "$folder/check.log"; then
+        printf '\nTo live with a slowdown: GATE_DIR=%q %q accept\n' "$folder" "$self"
+    fi
     if ((status)); then
-        "$python" -m mdsbench history "$nights"
+        grep -m1 '^The gate fails: ' "$folder/check.log" ||
+            echo "The gate fails: pytest ended with status $status. See $folder/check.log"
+    else
+        grep -m1 '^The gate passes: ' "$folder/check.log" || true
     fi
     exit $status
+}
+
+case $action in
+pin)
+    if [[ -e $pinned ]]; then
+        echo "$folder is already pinned. Run '$0 accept' to pin it again" >&2
+        exit 2
+    fi
+    pin
     ;;
+accept) pin ;;
+check) check ;;
 *)
     echo "Usage: $0 pin|check|accept [PYTEST OPTION...]" >&2
     exit 2

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NoReturn
 
 import pytest
@@ -13,11 +14,14 @@ from mdsbench.analysis.judge.changes import Changes
 from mdsbench.analysis.summary import Summary, is_measured, summarize
 from mdsbench.errors import MdsbenchError, printable, unknown
 from mdsbench.model.axes import AXES, Case
+from mdsbench.model.objection import Objection
 from mdsbench.model.plan import Plan
 from mdsbench.model.profile import DEFAULT
+from mdsbench.model.result import Result
 from mdsbench.plugin import gate, options
-from mdsbench.plugin.keeping import nightly_file
+from mdsbench.plugin.keeping import latest_file, nightly_file
 from mdsbench.plugin.measured import Measured
+from mdsbench.plugin.pinning import pinned
 from mdsbench.plugin.reporter import Reporter
 from mdsbench.plugin.site_gate import SiteGate, change_of, is_too_slow
 from mdsbench.report.session import Entry
@@ -36,6 +40,8 @@ class Bench:
         self._fullname = full_name(request)
         self._reporter = Reporter.of(request.config)
         self._calls = 0
+        self.needs_every_case = True
+        """If not, a gate lets a case be skipped that its baseline never measured either."""
         try:
             self._gate = SiteGate.of(request.session, self._reporter.notice)
         except (MdsbenchError, OSError) as error:
@@ -66,19 +72,14 @@ class Bench:
         except (MdsbenchError, OSError) as error:
             _fail([str(error)])
         suffixes = suffixes_of([row.case for row in summary.rows], written)
-        entries = []
-        for row, suffix in zip(summary.rows, suffixes, strict=True):
-            name, fullname = (
-                each + self._ordinal + suffix for each in (self._item.name, self._fullname)
-            )
-            change = change_of(judged, row) if judged else None
-            entries.append(Entry(name, row, gate.baselines(self._config, fullname), change))
-            if row.is_ok and not row.fault and not self._benchmark.disabled:
-                _add_record(self._benchmark, name, fullname, row)
+        entries = [
+            self._enter(row, self._ordinal + suffix, summary.result, judged)
+            for row, suffix in zip(summary.rows, suffixes, strict=True)
+        ]
         if not self._benchmark.disabled:
             self._reporter.add(entries, summary.comparisons)
         self._reporter.has_measured |= is_measured(summary.result)
-        self._decide(entries, summary.result.bad_shots, judged)
+        _decide(entries)
         self._refuse_nothing(summary, is_part_of_a_plan=experiment is not None)
         return Measured(summary.result, summary.rows, summary.comparisons)
 
@@ -91,6 +92,7 @@ class Bench:
         test = self._fullname + self._ordinal
         # Under a name of its own, a quick check cannot pass for a night of the real test.
         plan = replace(plan, test=f"{test} (check only)" if self._benchmark.disabled else test)
+        plan = pinned(plan, self._earlier_nights(test), self._reporter.notice)
         with nightly_file(options.path(self._config, "output"), test) as file:
             result = run(plan, file, self._reporter)
             if self._gate is None:
@@ -106,23 +108,37 @@ class Bench:
                 save_result(judged.new.result, file)
             return judged.new, judged
 
-    def _decide(
-        self, entries: list[Entry], bad_shots: dict[int, str], judged: Changes | None
-    ) -> None:
-        __tracebackhide__ = True
-        problems = [f"shot {shot} is bad: {what}" for shot, what in sorted(bad_shots.items())]
-        for entry in entries:
-            if entry.row.fault:
-                problems.append(f"{entry.name}: {entry.row.fault}")
-                continue
-            objections: list[str] = []
+    def _earlier_nights(self, test: str) -> Iterator[Path]:
+        """The results whose picks this test should keep to, with the best first."""
+        if self._gate:
+            yield from self._gate.results_of(test)
+        if folder := options.path(self._config, "output"):
+            yield latest_file(folder, test)
+
+    def _enter(self, row: Row, suffix: str, result: Result, judged: Changes | None) -> Entry:
+        """Records a case, and finds all that stands against it."""
+        name, fullname, record = self._item.name + suffix, self._fullname + suffix, None
+        if row.is_ok and not row.fault and not self._benchmark.disabled:
+            record = _add_record(self._benchmark, name, fullname, row)
+        saved = gate.baselines(self._config, fullname)
+        is_excused = row.figures.status == "skipped" and not (
+            self.needs_every_case or saved or (judged and row in judged.now_skipped)
+        )
+        objections = []
+        if row.fault:
+            objections.append(Objection("could not be measured", row.fault))
+        elif not is_excused:
             if gate.has_limit(self._config):
-                objections += gate.objections(self._item, entry.row.columns, entry.baselines)
+                objections += gate.objections(self._item, row.columns, saved, record)
             if self._gate and judged:
-                objections += self._gate.objections(self._item, judged, entry.row)
-            problems += [f"{entry.name}: {each}" for each in objections]
-        if problems:
-            _fail(problems)
+                objections += self._gate.objections(self._item, judged, row)
+        bad_shots = [
+            Objection(f"shot {shot} is bad", f"shot {shot} is bad: {what}")
+            for shot, what in sorted(result.bad_shots.items())
+        ]
+        named = [each._replace(text=f"{name}: {each.text}") for each in objections]
+        change = change_of(judged, row) if judged else None
+        return Entry(self._item.nodeid, name, row, saved, change, bad_shots + named)
 
     def _refuse_nothing(self, summary: Summary, is_part_of_a_plan: bool) -> None:
         """One experiment may be skipped, as in a run of its plan, if another test measures."""
@@ -136,7 +152,13 @@ class Bench:
         _fail([f"nothing was measured: {reasons}"])
 
 
-def _add_record(benchmark: Any, name: str, fullname: str, row: Row) -> None:
+def _decide(entries: list[Entry]) -> None:
+    __tracebackhide__ = True
+    if problems := [each.text for entry in entries for each in entry.objections]:
+        _fail(problems)
+
+
+def _add_record(benchmark: Any, name: str, fullname: str, row: Row) -> Any:
     """Hand the rounds to pytest-benchmark, which has no public call that takes a duration."""
     record = benchmark._make_stats(1)
     record.name, record.fullname = name, fullname
@@ -145,6 +167,7 @@ def _add_record(benchmark: Any, name: str, fullname: str, row: Row) -> None:
         record.extra_info["failed_gate"] = True
     for each in row.record.rounds:
         record.update(1 / each.reads_per_s)  # A gate takes larger for worse, so this is no rate.
+    return record
 
 
 def _fail(problems: list[str]) -> NoReturn:

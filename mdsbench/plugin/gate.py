@@ -5,6 +5,8 @@ from typing import Any
 
 import pytest
 
+from mdsbench.model.objection import Objection
+
 Columns = Mapping[str, Any]
 
 
@@ -48,20 +50,35 @@ def baselines(config: pytest.Config, fullname: str) -> list[Columns]:
     return [run[fullname].get("extra_info", {}) for run in runs if fullname in run]
 
 
-def objections(item: pytest.Item, now: Columns, saved: list[Columns]) -> Iterator[str]:
-    """Why pytest-benchmark's gate cannot judge a case."""
+def objections(
+    item: pytest.Item, now: Columns, saved: list[Columns], record: Any
+) -> Iterator[Objection]:
+    """Why a case cannot pass pytest-benchmark's gate. `record` is the one that it was given."""
     if now["status"] == "skipped":
         yield about_skipped_case(item, now["reason"])
     elif not saved:
         remedy = _way_out(item, "Save a new baseline")
-        yield f"the baseline has no such case, so the gate cannot check it. {remedy}"
+        text = f"the baseline has no such case, so the gate cannot check it. {remedy}"
+        yield Objection("no baseline", text)
+    elif differences := _differences(now, saved):
+        for each in differences:
+            text = f"the gate cannot compare them: {each}. Match it, or save a new baseline"
+            yield Objection("not comparable", text)
     else:
-        for difference in _differences(now, saved):
-            yield f"the gate cannot compare them: {difference}. Match it, or save a new baseline"
+        yield from _over_the_limit(benchmark_session(item.config), record)
 
 
-def about_skipped_case(item: pytest.Item, reason: str | None) -> str:
-    return f"the gate cannot check a skipped case: {reason}. {_way_out(item)}"
+def _over_the_limit(session: Any, record: Any) -> Iterator[Objection]:
+    """pytest-benchmark checks this only at the end, when the test has been counted as passed."""
+    for run in session.compared_mapping.values():
+        for check in session.compare_fail if record.fullname in run else ():
+            if failure := check.fails(record, run[record.fullname]["stats"]):
+                text = f"regression: {failure}. Mend it, or save a new baseline"
+                yield Objection(f"regression of the {check.field} time", text)
+
+
+def about_skipped_case(item: pytest.Item, reason: str | None) -> Objection:
+    return Objection("skipped", f"the gate cannot check a skipped case: {reason}. {_way_out(item)}")
 
 
 def _differences(now: Columns, saved: list[Columns]) -> list[str]:

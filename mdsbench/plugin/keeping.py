@@ -18,14 +18,19 @@ from mdsbench.inputs.results import load_result
 from mdsbench.runner.saving import check_output
 
 
+def latest_file(folder: Path, test: str) -> Path:
+    stem = re.sub(r"[^\w.=-]+", "_", test).strip("_")
+    return folder / f"{stem}.json"
+
+
 @contextmanager
 def nightly_file(folder: Path | None, test: str) -> Iterator[Path | None]:
     """Gives tonight's file. If something measured is saved there, it becomes the latest."""
     if folder is None:
         yield None
         return
-    stem = re.sub(r"[^\w.=-]+", "_", test).strip("_")
-    latest, nights = folder / f"{stem}.json", folder / stem
+    latest = latest_file(folder, test)
+    nights = latest.with_suffix("")
     if not latest.is_symlink():
         check_output(latest)
     with sole_writer(latest):

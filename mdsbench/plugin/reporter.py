@@ -1,7 +1,7 @@
 """What a pytest run prints: notices as they come, and MB/s at the end."""
 
 import io
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from contextlib import nullcontext, suppress
 from typing import Any
 
@@ -9,9 +9,9 @@ import pytest
 from pytest_benchmark.session import PerformanceRegression
 
 from mdsbench.analysis.judge.verdicts import Comparison
-from mdsbench.plugin.gate import benchmark_session
+from mdsbench.plugin.gate import benchmark_session, is_set, measures
 from mdsbench.report.formats import write
-from mdsbench.report.session import Entry, session_report
+from mdsbench.report.session import Entry, gate_line, session_report
 from mdsbench.runner.run import Observer
 from mdsbench.tuning.journal import abandoned
 
@@ -27,6 +27,7 @@ class Reporter(Observer):
         self._said: set[str] = set()
         self._entries: list[Entry] = []
         self._comparisons: list[Comparison] = []
+        self._tests: list[pytest.Item] = []
 
     @classmethod
     def of(cls, config: pytest.Config) -> "Reporter":
@@ -54,6 +55,7 @@ class Reporter(Observer):
         self._comparisons += comparisons
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self._tests = list(filter(measures, session.items))
         # pytest-benchmark fails only from the summary, which --no-summary can leave out.
         if benchmark_session(self._config).performance_regressions:
             _fail(session, "Performance has regressed")
@@ -65,12 +67,29 @@ class Reporter(Observer):
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, Any, list[Any]]:
         with suppress(PerformanceRegression):  # already listed and counted; spare the traceback
             yield
-        if self._entries:
+        gated = self._not_passed(terminalreporter.stats) if is_set(self._config) else None
+        if self._entries or gated:
             text = io.StringIO()
-            write(session_report(self._entries, self._comparisons), "table", text)
+            write(session_report(self._entries, self._comparisons, gated), "table", text)
             terminalreporter.section("mdsbench", sep="-")
             terminalreporter.write(text.getvalue())
+            if gated is not None:
+                terminalreporter.write_line(f"\n{gate_line(self._entries, gated)}")
         return []
+
+    def _not_passed(self, stats: Mapping[str, list[Any]]) -> dict[str, str]:
+        """The measuring tests that did not pass, though no case of theirs was objected to."""
+        passed, failed, broken = (
+            {report.nodeid for report in stats.get(outcome, [])}
+            for outcome in ("passed", "failed", "error")
+        )
+        failed |= broken
+        told = (passed - failed) | {each.test for each in self._entries if each.objections}
+        return {
+            test.name: "see the test's message" if test.nodeid in failed else "it was not run"
+            for test in self._tests
+            if test.nodeid not in told
+        }
 
 
 def _fail(session: pytest.Session, reason: str) -> None:

@@ -1,7 +1,8 @@
 """`--mdsbench-gate`: each test is judged as `compare` would, and fails with the evidence."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import pytest
 
@@ -9,12 +10,16 @@ from mdsbench.analysis.answers.table import with_interval
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.judge.baseline import Baselines, rate_of
 from mdsbench.analysis.judge.changes import Changes, compare_with_nights
-from mdsbench.analysis.judge.verdicts import Change, Outcome
+from mdsbench.analysis.judge.comparable import OWN_DATA
+from mdsbench.analysis.judge.signals import changes_in_gaps, in_words
+from mdsbench.analysis.judge.verdicts import TESTED, Change, Outcome
 from mdsbench.analysis.questions.change import worsening
 from mdsbench.analysis.summary import summarize
-from mdsbench.analysis.words import counted, number, percent
+from mdsbench.analysis.words import a_few, counted, number, percent
 from mdsbench.inputs.nights.archive import load_archive, load_some
 from mdsbench.inputs.results import load_result
+from mdsbench.model.night import Night
+from mdsbench.model.objection import Objection
 from mdsbench.model.plan import Plan
 from mdsbench.model.result import Result
 from mdsbench.plugin import gate, options
@@ -24,6 +29,9 @@ _LOOKS = 3
 _LEAST_FURTHER_ROUNDS, _MOST_ROUNDS = 4, 1000
 _LEAST_SHARE_OF_THE_ERROR = 0.2
 """More rounds are of no use once they are less than this share of a ratio's variance."""
+_ROOM = 1.5
+"""Further rounds are begun only if the budget would let them take this much longer."""
+_MOST_SIGNALS_TOLD, _MOST_SIGNALS_NAMED = 10, 3
 _KEY = pytest.StashKey["SiteGate"]()
 
 
@@ -36,6 +44,7 @@ class SiteGate:
     is_growing: bool
     """This session's results are saved into the history that it is judged by."""
     notice: Callable[[str], None]
+    nights: Sequence[Night] = ()
 
     @classmethod
     def of(cls, session: pytest.Session, notice: Callable[[str], None]) -> "SiteGate | None":
@@ -56,32 +65,52 @@ class SiteGate:
                 1 / (_LOOKS * max(1, sum(map(gate.measures, session.items)))),
                 is_growing,
                 notice,
+                archive.nights,
             )
         return config.stash.get(_KEY, None)
+
+    def results_of(self, test: str) -> list[Path]:
+        """The test's first result on each set of a site's own data, with the oldest first."""
+        firsts: dict[str, Path] = {}
+        for night in (each for each in self.nights if each.is_result):
+            for each in night.measurements:
+                if each.rate and each.test in (test, "") and (data := each.columns.get(OWN_DATA)):
+                    firsts.setdefault(data, night.file)
+        return list(firsts.values())
 
     def settle(self, result: Result, go_on: Callable[[Plan, Result], Result]) -> Changes:
         """Judge a result. While a slowdown is in doubt, have `go_on` measure more rounds first."""
         found = compare_with_nights(self.baselines, summarize(result), self.threshold, self.share)
+        budget = result.plan.settings.budget
         for _ in range(_LOOKS - 1):
             so_far = max(len(each.rounds) for each in result.cases)
             rounds = min(_MOST_ROUNDS, max(2 * so_far, _LEAST_FURTHER_ROUNDS))
             if rounds <= so_far or not self._needs_more(found):
                 break
+            # A budget holds for all looks together, since it protects the site's other users.
+            left_s = budget and budget - result.elapsed_s
+            if left_s is not None and left_s < _ROOM * result.elapsed_s * (rounds / so_far - 1):
+                self.notice(f"{result.plan.test}: the budget has no room for more rounds")
+                break
             self.notice(f"{result.plan.test}: a slowdown is in doubt. Going on to {rounds} rounds")
-            settings = replace(result.plan.settings, rounds=rounds)
+            settings = replace(result.plan.settings, rounds=rounds, budget=left_s)
             result = go_on(replace(result.plan, settings=settings, settles=False), result)
             found = compare_with_nights(
                 self.baselines, summarize(result), self.threshold, self.share
             )
         return found
 
-    def objections(self, item: pytest.Item, found: Changes, row: Row) -> Iterator[str]:
+    def objections(self, item: pytest.Item, found: Changes, row: Row) -> Iterator[Objection]:
         """Why a case that did not fail cannot pass."""
         change = change_of(found, row)
         if row.figures.status == "skipped":
             yield gate.about_skipped_case(item, row.figures.reason)
         elif not found.new.result.finished:
-            yield "the run was cut short, so the gate cannot check it. Run it again"
+            remedy = "Run it again"
+            if found.new.result.needed_s:
+                remedy = "Give it a larger --mdsbench-budget, or fewer signals or shots"
+            text = f"the run was cut short, so the gate cannot check it. {remedy}"
+            yield Objection("cut short", text)
         elif change is None or change.outcome is Outcome.NOT_COMPARABLE:
             why = change.reason if change else "the baseline has no such case"
             remedy = "Measure a baseline for it with --mdsbench-output"
@@ -89,9 +118,33 @@ class SiteGate:
                 remedy = "This run is kept, and is its baseline from now on"
             if change and (repeat := found.how_to_repeat(change, "--mdsbench-signals")):
                 remedy = f"{remedy}. {repeat}" if self.is_growing else repeat
-            yield f"the gate cannot check it: {why}. {remedy}"
+            lines = [f"the gate cannot check it: {why}. {remedy}"]
+            lines += _gaps_that_changed(found, change) if change else []
+            yield Objection(change.verdict if change else "no baseline", "\n  ".join(lines))
         elif is_too_slow(found, change):
-            yield "\n  ".join([_verdict(found, change), *_evidence(found, change)])
+            lines = [
+                _verdict(found, change),
+                *_evidence(found, change),
+                self._remedy(found, change),
+            ]
+            yield Objection(_in_brief(found, change), "\n  ".join(lines))
+
+    def _remedy(self, found: Changes, change: Change) -> str:
+        if change.outcome is not Outcome.REGRESSION:
+            return "remedy: give the gate five nights or more, or a longer --mdsbench-duration"
+        ways = ["undo what differs" if found.differences else "find what changed on the server"]
+        ways += [
+            f"read in mode {other.new.case.mode}, which passes at {number(mb_s)} MB/s"
+            for other in found.changes
+            if set(other.new.case.differing_axes(change.new.case)) - {"batch"} == {"mode"}
+            and other.outcome in TESTED
+            and not is_too_slow(found, other)
+            and (mb_s := other.new.figures.mb_s_total or 0) > (change.new.figures.mb_s_total or 0)
+        ][:1]
+        accept = "make this run the baseline"
+        if self.is_growing:
+            accept = f"give --mdsbench-since={found.new.result.started.removesuffix('+00:00')}"
+        return f"remedy: {', or '.join(ways)}. To live with it, {accept}"
 
     def _needs_more(self, found: Changes) -> bool:
         is_decided = found.regressed and not any(
@@ -99,15 +152,15 @@ class SiteGate:
         )
         if is_decided or found.new.failed or not found.new.result.finished:
             return False
-        return any(self._is_in_doubt(found, each) for each in found.changes)
+        return any(x.has_doubtful_signals or self._is_in_doubt(found, x) for x in found.changes)
 
     def _is_in_doubt(self, found: Changes, change: Change) -> bool:
         """Whether the case may lie on either side of the threshold, and more rounds could tell."""
         ratio, variances = change.ratio, change.old.rate.variances
         if not (ratio and variances) or change.outcome is Outcome.NOT_COMPARABLE:
             return False
-        if change.outcome is Outcome.REGRESSION and change.reason:  # The writers have decided it.
-            return False
+        if change.outcome is Outcome.REGRESSION and (change.reason or change.signals):
+            return False  # The writers or a signal have decided it.
         own = rate_of(change.new.record.rounds).variance
         if own is None or ratio.low is None or ratio.high is None or found.doubt_about(change):
             return True
@@ -130,10 +183,14 @@ def _verdict(found: Changes, change: Change) -> str:
     if change.outcome is Outcome.REGRESSION:
         allowed = "" if change.reason else f" A loss of {percent(found.threshold)} is allowed."
         return f"regression: {worsening(found, change)}{allowed}"
-    return (
-        f"undecided, and not shown to be a regression: {found.doubt_about(change)}. "
-        "Give the gate a history of five nights or more, or a longer --mdsbench-duration"
-    )
+    return f"undecided, and not shown to be a regression: {found.doubt_about(change)}."
+
+
+def _in_brief(found: Changes, change: Change) -> str:
+    if change.outcome is not Outcome.REGRESSION:
+        return "undecided"
+    names = [found.new.result.plan.signals[each.position].name for each in change.signals]
+    return f"regression in {a_few(names, _MOST_SIGNALS_NAMED)}" if names else change.verdict
 
 
 def _evidence(found: Changes, change: Change) -> Iterator[str]:
@@ -146,5 +203,17 @@ def _evidence(found: Changes, change: Change) -> Iterator[str]:
     yield f"baseline: {number(old.rate.mb_s)} MB/s {origin}"
     if change.ratio:
         yield f"ratio: {with_interval(change.ratio.value, change.ratio.high)}"
+    signals = [in_words(found.new.result, each) for each in change.signals]
+    yield from _first_of("signal", signals)
     for heading, differences in (("grew", found.grew(change)), ("differs", found.differences)):
         yield from (f"{heading}: {name}, from {then} to {now}" for name, then, now in differences)
+
+
+def _gaps_that_changed(found: Changes, change: Change) -> Iterator[str]:
+    return _first_of("signal", changes_in_gaps(change.old.latest, change.new, found.new.result))
+
+
+def _first_of(heading: str, lines: Sequence[str]) -> Iterator[str]:
+    yield from (f"{heading}: {each}" for each in lines[:_MOST_SIGNALS_TOLD])
+    if rest := lines[_MOST_SIGNALS_TOLD:]:
+        yield f"{heading}: and {len(rest):,} more"

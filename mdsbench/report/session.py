@@ -1,33 +1,45 @@
 """The report of a pytest session, which follows pytest-benchmark's table of seconds."""
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mdsbench.analysis.answers.table import Table, with_bound, with_interval
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.judge.comparable import Columns, mismatches
-from mdsbench.analysis.judge.verdicts import Change, Comparison
-from mdsbench.analysis.words import BLANK, number, percent
+from mdsbench.analysis.judge.verdicts import Change, Comparison, Outcome
+from mdsbench.analysis.words import BLANK, a_few, counted, number, percent
+from mdsbench.errors import printable
+from mdsbench.model.objection import Objection
 from mdsbench.report.report import Report
 from mdsbench.report.run import comparison_table
+
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
 class Entry:
+    test: str
+    """The node id of the test that measured it."""
     name: str
     row: Row
     baselines: list[Columns]
     """The case's columns in each saved run, with the oldest first."""
     change: Change | None
     """How `--mdsbench-gate` judged it."""
+    objections: Sequence[Objection]
+    """Its test fails if there is any. The gate's table and its last line say only what these do."""
 
 
-def session_report(entries: list[Entry], comparisons: list[Comparison]) -> Report:
+def session_report(
+    entries: list[Entry], comparisons: list[Comparison], gated: Mapping[str, str] | None
+) -> Report:
+    """Under a gate, `gated` says what became of each test that did not pass for another reason."""
     heading = [_origin(each.row.columns) for each in entries]
     heading += [f"baseline: {_origin(then)}" for each in entries for then in each.baselines[-1:]]
     names = {each.row: each.name for each in entries}
     verdicts = comparison_table("Cases that took turns, by total MB/s", comparisons, names)
-    tables = [_rates(entries), verdicts, _gate(entries)]
+    tables = [_rates(entries), verdicts, *([] if gated is None else [_gate(entries, gated)])]
     return Report(
         list(dict.fromkeys(heading)), [t for t in tables if t.rows], notes=_notes(entries)
     )
@@ -58,21 +70,44 @@ def _rate(entry: Entry) -> list[str]:
     ]
 
 
-def _gate(entries: list[Entry]) -> Table:
-    rows = [
-        [
-            each.name,
-            number(change.old.rate.mb_s),
-            str(len(change.old.nights)),
-            percent(change.old.noise),
-            with_interval(change.ratio.value, change.ratio.high) if change.ratio else BLANK,
-            with_bound(change),
-        ]
-        for each in entries
-        if (change := each.change)
-    ]
+def _gate(entries: list[Entry], tests: Mapping[str, str]) -> Table:
+    rows = [[each.name, *_against_baseline(each.change), _verdict(each)] for each in entries]
+    rows += [[name, *_against_baseline(None), f"fails: {why}"] for name, why in tests.items()]
     title = "The gate; the ratio is this run over its baseline, and noise is from night to night"
-    return Table(title, ["Case", "Baseline", "Nights", "Noise", "Ratio", "Verdict"], "lrrrrl", rows)
+    headers = ["Case", "Baseline", "Nights", "Noise", "Ratio", "Verdict"]
+    return Table(title, headers, "lrrrrl", rows).trimmed()
+
+
+def _against_baseline(change: Change | None) -> list[str]:
+    if change is None:
+        return [BLANK] * 4
+    ratio = None if change.outcome is Outcome.NOT_COMPARABLE else change.ratio
+    return [
+        number(change.old.rate.mb_s),
+        str(len(change.old.nights)),
+        percent(change.old.noise),
+        with_interval(ratio.value, ratio.high) if ratio else BLANK,
+    ]
+
+
+def _verdict(entry: Entry) -> str:
+    if entry.objections:
+        return f"fails: {entry.objections[0].verdict}"
+    if not entry.row.is_ok:
+        return entry.row.figures.status
+    return f"passes: {with_bound(entry.change)}" if entry.change else "passes"
+
+
+def gate_line(entries: list[Entry], tests: Mapping[str, str]) -> str:
+    """The gate's table in one line, which the nightly recipe repeats as its last."""
+    failed = {each.name: each.objections[0].verdict for each in entries if each.objections}
+    if named := [f"{name}: {why}" for name, why in (failed | dict(tests)).items()]:
+        return printable(f"The gate fails: {a_few(named, _MOST_NAMED, '; ')}.")
+    passed = [each for each in entries if each.row.is_ok]
+    changes = (each.change for each in passed if each.change and each.change.bound)
+    worst = min(changes, key=lambda each: (each.ratio and each.ratio.low) or 0, default=None)
+    room = f", which the noise leaves {worst.bound}" if worst else ""
+    return f"The gate passes: {counted(len(passed), 'case')}{room}."
 
 
 def _notes(entries: list[Entry]) -> list[str]:

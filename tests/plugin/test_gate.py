@@ -8,7 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from mdsbench.builtin import write_tree
+from mdsbench.engines.builtin import BuiltinEngine
+from tests.engines.test_interoperability import listen
 from tests.support import flags
+from tests.workloads.test_picking import SITE, WAVE, write
 
 GATE = "--benchmark-compare-fail=median:100%"
 PINNED = "--benchmark-compare=out.json"
@@ -29,6 +33,9 @@ def test_it_passes_on_an_unchanged_link_and_fails_on_a_slower_one(lab, project):
     )
     slower = project.run("--benchmark-compare=0001", GATE, link="25mbit")
     assert slower.ret == pytest.ExitCode.TESTS_FAILED
+    slower.assert_outcomes(failed=1)
+    assert "The gate passes: 1 case." in same.text
+    assert "The gate fails: test_raw: regression of the median time." in slower.text
     assert "Field 'median' has failed" in slower.text
     slower.stdout.fnmatch_lines(
         ["MB/s, with*", "test_raw * -*%*", "*! Performance has regressed !*"]
@@ -81,24 +88,47 @@ def test_it_fails_what_it_cannot_compare(project):
             "test_raw?clients?: *this run has clients 1 and the baseline has 6*",
             "test_shaped*: *skipped case: loopback has no link*-k 'not test_shaped'",
             "*skipped test: expected to fail*",
+            "test_raw?same? * passes*",
+            "test_raw?engine? * fails: not comparable*",
+            "test_raw?new? * fails: no baseline*",
+            "test_shaped* fails: skipped*",
+            "test_excused * fails: see the test's message*",
+            "The gate fails: test_raw?engine?: not comparable; * and * more.",
         ]
     )
 
 
-def test_the_nightly_recipe(project):
-    ours = [each.replace("--", "--mdsbench-", 1) for each in flags(testbed="loopback", mode="thin")]
+def test_the_nightly_recipe_keeps_to_its_data_and_ends_with_its_verdict(project, host):
+    trees, gate = project.path / "trees", project.path / "mdsbench-gate"
+    write(trees, 100)
+    Path("my signals.txt").write_text("own BP01\nown BP02\n")
+    site = SITE | {"server": listen(host, BuiltinEngine(), trees, {}), "mode": None}
+    ours = [x.replace("--", "--mdsbench-", 1) for x in flags(signals="my signals.txt", **site)]
+    variables = {"PYTHON": sys.executable, "GATE_LIMIT": "99%", "GATE_RUNS": "1", "GATE_DIR": gate}
 
-    def recipe(action, chosen):
-        return subprocess.run(
-            [RECIPE, action, *ours, "-k", chosen],
-            env={**os.environ, "PYTHON": sys.executable, "GATE_LIMIT": "99%", "GATE_RUNS": "1"},
+    def recipe(*arguments, folder="/"):
+        """As from cron: in another folder, and with no terminal."""
+        done = subprocess.run(
+            [RECIPE, *arguments],
+            env=os.environ | variables,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
             timeout=100,
             check=False,
-        ).returncode
+        )
+        return done.returncode, "".join(done.stdout.splitlines()[-1:])
 
-    assert recipe("check", "baseline") == 2
-    assert recipe("pin", "baseline") == 0
-    assert recipe("pin", "baseline") == 2
-    assert recipe("check", "test_study[baseline]") == 0
-    assert len(list(Path("mdsbench-gate/nights").glob("*/*.json"))) == 2
-    assert "2 saved runs" in Path("mdsbench-gate/history.html").read_text()
+    assert recipe("check")[0] == 2
+    assert recipe("pin", *ours, folder=project.path)[0] == 0
+    assert recipe("pin", *ours)[0] == 2
+    write(trees, 101)
+    # The builtin engine cannot be a site's distributed client, and nobody asked for that mode.
+    assert recipe("check") == (0, "The gate passes: 2 cases.")
+    assert "2 saved runs" in (gate / "history.html").read_text()
+    write_tree(trees, "own", 100, {"BP01": WAVE}, compress=False)
+    status, line = recipe("check")
+    assert status == 1
+    assert line.startswith("The gate fails: test_own_data[mode=thin]: other data was missing;")
+    assert "signal: BP02 gave a value 0 times in place of 1" in (gate / "junit.xml").read_text()

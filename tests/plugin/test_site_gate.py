@@ -12,9 +12,10 @@ from mdsbench import MdsbenchError, load_result
 from mdsbench.analysis.judge.baseline import Baselines
 from mdsbench.inputs.nights.archive import load_archive
 from mdsbench.plugin.keeping import nightly_file
-from mdsbench.plugin.site_gate import SiteGate
+from mdsbench.plugin.site_gate import SiteGate, change_of
+from mdsbench.report.session import Entry, gate_line, session_report
 from mdsbench.runner.saving import save_result
-from tests.history.nights import noisy, save, save_all
+from tests.history.nights import history, noisy, save, save_all
 from tests.synthetic import STEADY, run_at
 
 ONE_TEST = """
@@ -26,19 +27,26 @@ LATEST = Path("nights/test_site.py_test_raw.json")
 WILD = [100, 135, 72, 120, 85]
 
 
-def decided(rates, test=""):
+def decided(rates, test="", budget=None):
     """How many rounds the gate has a run with these rates measure, and its objections."""
     baselines = Baselines(load_archive([Path("nights")]).nights, load_result)
     gate = SiteGate(baselines, 0.05, share=1 / 3, is_growing=False, notice=print)
 
     def run(rounds):
         result = run_at(1, rates=rates[:rounds], mode="thin")
-        result.plan = replace(result.plan, test=test)
+        settings = replace(result.plan.settings, budget=budget)
+        result.plan, result.elapsed_s = replace(result.plan, test=test, settings=settings), rounds
         return result
 
     found = gate.settle(run(5), lambda plan, so_far: run(plan.settings.rounds))
     (row,) = found.new.rows
-    return row.figures.rounds, "".join(gate.objections(SimpleNamespace(name="x"), found, row))
+    objections = list(gate.objections(SimpleNamespace(name="x"), found, row))
+    entries = [Entry("x", "x", row, [], change_of(found, row), objections)]
+    verdict = session_report(entries, [], {}).tables[-1].rows[0][-1]
+    assert verdict.startswith("fails" if objections else "passes")
+    assert gate_line(entries, {}).startswith(f"The gate {verdict.partition(':')[0]}: ")
+    assert ("undecided" in verdict) == any("undecided" in each.text for each in objections)
+    return row.figures.rounds, "".join(each.text for each in objections)
 
 
 @pytest.mark.no_server
@@ -57,6 +65,13 @@ def test_it_measures_more_only_while_a_slowdown_is_in_doubt(rates, rounds, objec
     save_all(noisy([1] * 10, 0.002))
     measured, said = decided(rates)
     assert (measured, said[: len(objection) or None]) == (rounds, objection)
+
+
+@pytest.mark.no_server
+@pytest.mark.parametrize(("budget", "rounds"), [(6, 5), (15, 10), (30, 20)])
+def test_a_budget_holds_for_all_looks_together(budget, rounds):
+    save_all(noisy([1] * 10, 0.002))
+    assert decided([0.9 * each for each in WILD * 4], budget=budget)[0] == rounds
 
 
 @pytest.mark.no_server
@@ -96,6 +111,7 @@ def test_it_fails_the_test_itself_and_keeps_the_night_out_of_the_baseline(projec
     assert not any("interrupted" in each for each in tonight.notices)
     archive = load_archive([Path("nights")])
     assert [night.measurements[0].failed_gate for night in archive.nights] == [False, True]
+    assert history()["answer"][-1] == "The gate found the latest night too slow in test_raw."
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,21 @@ class SignalFigures:
     round_trips_per_read: float | None
 
 
+@dataclass(frozen=True)
+class SlowerSignal:
+    """One that takes far longer than it did on the nights of a baseline."""
+
+    position: int
+    """Its place among the plan's signals."""
+    usual_ms: float
+    ms: float
+    then: SignalFigures
+    now: SignalFigures
+    """Its figures on the baseline's first night, and in this run."""
+    is_clear: bool
+    """Whether that is beyond noise, with allowance for the number of signals."""
+
+
 def step_figures(record: CaseResult, figures: Figures) -> StepFigures:
     found = StepFigures()
     if figures.status != "ok":

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import dropwhile
 from statistics import fmean, geometric_mean, median
@@ -57,6 +57,8 @@ class Baseline:
     writers: UsualRate | None
     late_share: float | None
     """The writers' rate, and the share of their writes that were late on a typical night."""
+    saved_nights: Callable[[], Iterator[SavedCase]]
+    """Opens the case on each of `nights` in turn."""
 
     def remarks_of(self, kinds: Kind) -> list[Remark]:
         """What held one night back says nothing of the mean of several."""
@@ -131,6 +133,7 @@ class Baselines:
             least_usual,
             self._usual(write_rates, fit(write_rates).noise) if writes else None,
             median(late_shares) if late_shares else None,
+            lambda: map(self._saved.of, points),
         )
 
     def _usual(self, rates: list[Rate], noise: Variance | None) -> UsualRate:

@@ -10,6 +10,7 @@ from mdsbench.analysis.history.causes import SavedCase, what_differs
 from mdsbench.analysis.judge.baseline import Baselines, rate_of
 from mdsbench.analysis.judge.comparable import OWN_DATA
 from mdsbench.analysis.judge.differences import Difference, what_grew
+from mdsbench.analysis.judge.signals import with_signals_judged
 from mdsbench.analysis.judge.verdicts import Change, Outcome, judge_runs
 from mdsbench.analysis.summary import Summary
 from mdsbench.errors import MdsbenchError
@@ -121,9 +122,10 @@ def compare_with_nights(
     matched = baselines.of(new.rows, new.result.plan.test)
     measured = {row: old for row, old in matched.items() if row.figures.status != "skipped"}
     cases = [(old.latest, SavedCase(row.columns, new.result, row)) for row, old in measured.items()]
+    judged = judge_runs([(old, row) for row, old in measured.items()], threshold, share)
     return Changes(
         new,
-        judge_runs([(old, row) for row, old in measured.items()], threshold, share),
+        [with_signals_judged(each, new.result, threshold, share / len(judged)) for each in judged],
         only_new=[row for row in new.rows if row not in measured],
         now_skipped=[row for row in matched if row not in measured],
         differences=what_differs(cases),

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from mdsbench.analysis.figures.remarks.remark import HELD_BACK, Kind, Remark
 from mdsbench.analysis.figures.row import Row
-from mdsbench.analysis.figures.steps import job_s_in
+from mdsbench.analysis.figures.steps import SlowerSignal, job_s_in
 from mdsbench.analysis.judge.baseline import Baseline, rate_of
 from mdsbench.analysis.judge.comparable import PARTS_READ, mismatches
 from mdsbench.analysis.stats import Estimate, estimate, holm, t_limit
@@ -157,6 +157,9 @@ class Change(Judgement):
 
     old: Baseline
     new: Row
+    signals: Sequence[SlowerSignal] = ()
+    has_doubtful_signals: bool = False
+    """The site's own signals that are clearly slower, and whether more rounds might show others."""
 
     @property
     def is_worse(self) -> bool:

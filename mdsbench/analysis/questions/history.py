@@ -28,6 +28,7 @@ def answer_of(history: History) -> Answer:
         "latest-night": _latest(history),
         "steady" if is_long else "too-early": () if history.changes else _steady(history),
         "also-noted": _the_rest(history),
+        "failed-gate": _failed_gate(history),
     }
     claims = {code: " ".join(sentences) for code, sentences in parts.items()}
     findings = [Finding(Topic.CHANGE, code, claim) for code, claim in claims.items() if claim]
@@ -118,6 +119,19 @@ def _latest(history: History) -> Iterator[str]:
             f"The latest {nights} {size} in {names_of(history, list(latest))}. "
             f"That counts as a change once {LEAST_NIGHTS} nights agree."
         )
+
+
+def _failed_gate(history: History) -> Iterator[str]:
+    """The gate can fail on one night, long before a history can show a change."""
+    newest = {each.test: night for night in history.nights for each in night.measurements}
+    failed = [
+        series
+        for series in history.series
+        if series.points[-1].measurement.failed_gate
+        and series.points[-1].night is newest[series.latest.test]
+    ]
+    if failed:
+        yield f"The gate found the latest night too slow in {names_of(history, failed)}."
 
 
 def _the_rest(history: History) -> Iterator[str]:
