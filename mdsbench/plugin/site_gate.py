@@ -11,7 +11,8 @@ from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.judge.baseline import Baselines, rate_of
 from mdsbench.analysis.judge.changes import Changes, compare_with_nights
 from mdsbench.analysis.judge.comparable import OWN_DATA
-from mdsbench.analysis.judge.signals import changes_in_gaps, in_words
+from mdsbench.analysis.judge.signals import changes_in_gaps, costliest_signals, in_words
+from mdsbench.analysis.figures.steps import SlowerSignal
 from mdsbench.analysis.judge.verdicts import TESTED, Change, Outcome
 from mdsbench.analysis.questions.change import worsening
 from mdsbench.analysis.summary import summarize
@@ -189,8 +190,16 @@ def _verdict(found: Changes, change: Change) -> str:
 def _in_brief(found: Changes, change: Change) -> str:
     if change.outcome is not Outcome.REGRESSION:
         return "undecided"
-    names = [found.new.result.plan.signals[each.position].name for each in change.signals]
-    return f"regression in {a_few(names, _MOST_SIGNALS_NAMED)}" if names else change.verdict
+    names = [found.new.result.plan.signals[x.position].name for x in _to_blame(found, change)]
+    if change.signals:
+        return f"regression in {a_few(names, _MOST_SIGNALS_NAMED)}"
+    return f"{change.verdict}, most of all in {names[0]}" if names else change.verdict
+
+
+def _to_blame(found: Changes, change: Change) -> Sequence[SlowerSignal]:
+    if change.signals or not found.looks_slower(change):
+        return change.signals
+    return costliest_signals(change, found.new.result)
 
 
 def _evidence(found: Changes, change: Change) -> Iterator[str]:
@@ -203,7 +212,7 @@ def _evidence(found: Changes, change: Change) -> Iterator[str]:
     yield f"baseline: {number(old.rate.mb_s)} MB/s {origin}"
     if change.ratio:
         yield f"ratio: {with_interval(change.ratio.value, change.ratio.high)}"
-    signals = [in_words(found.new.result, each) for each in change.signals]
+    signals = [in_words(found.new.result, each) for each in _to_blame(found, change)]
     yield from _first_of("signal", signals)
     for heading, differences in (("grew", found.grew(change)), ("differs", found.differences)):
         yield from (f"{heading}: {name}, from {then} to {now}" for name, then, now in differences)

@@ -19,7 +19,7 @@ from tests.synthetic import SIZE, passes, tallies
 pytestmark = pytest.mark.no_server
 
 
-def night(seed, slower=None, signals=20, noise=0.05, **options):
+def night(seed, slower=None, signals=20, noise=0.05, ms=20, **options):
     """Its total is always the same. Each signal has noise between nights, and between rounds."""
     chance = np.random.default_rng(seed)
     result = passes(signals=",".join(f"S{n}" for n in range(signals)), **options)
@@ -27,7 +27,7 @@ def night(seed, slower=None, signals=20, noise=0.05, **options):
     for place, factor in (slower or {}).items():
         factors[place] *= factor
     for tally in (each for record in result.cases for each in tallies(record)):
-        seconds = 0.01 * factors * np.exp(chance.normal(0, noise, signals))
+        seconds = ms / 100 * factors * np.exp(chance.normal(0, noise, signals))
         tally.ledger.signals = {
             n: SignalTotal(10, float(s), SIZE, 10) for n, s in enumerate(seconds)
         }
@@ -61,6 +61,14 @@ def test_the_gate_names_it(signals, place):
     assert "To live with it, give --mdsbench-since=2026-01-01T00:00:00" in text
 
 
+def test_where_all_are_slower_it_names_the_one_that_lost_most():
+    gate = gate_of([night(seed, {5: 2}, signals=6, noise=0.01) for seed in range(5)])
+    slower = dict.fromkeys(range(6), 2) | {5: 4}
+    [(verdict, text)] = objections(gate, night(9, slower, signals=6, noise=0.01, read_s=1.9))
+    assert verdict == "regression, most of all in S5"
+    assert text.index("signal: S5 takes") < text.index("signal: S0 takes")
+
+
 def test_compare_says_the_same():
     gate_of([night(seed) for seed in range(5)])
     status, text = call(f"compare nights {save(night(9, {7: 4}), 9, 'new')}")
@@ -86,6 +94,12 @@ def test_the_error_rate_holds_over_all_signals():
 def test_no_signal_is_blamed(slower):
     gate = gate_of([night(seed, noise=0.01) for seed in range(5)])
     assert not judged(gate, night(9, slower, noise=0.01)).changes[0].signals
+
+
+def test_a_wait_for_a_cpu_is_not_blamed_on_a_tiny_signal():
+    gate = gate_of([night(seed, ms=0.7) for seed in range(5)])
+    assert not objections(gate, night(9, {3: 4}, ms=0.7))
+    assert objections(gate, night(9, {3: 12}, ms=0.7))
 
 
 def test_a_slowdown_cannot_creep_into_a_signals_baseline():

@@ -44,7 +44,7 @@ class SignalFigures:
 
 @dataclass(frozen=True)
 class SlowerSignal:
-    """One that takes far longer than it did on the nights of a baseline."""
+    """One that takes longer than it did in a baseline."""
 
     position: int
     """Its place among the plan's signals."""
@@ -52,7 +52,7 @@ class SlowerSignal:
     ms: float
     then: SignalFigures
     now: SignalFigures
-    """Its figures on the baseline's first night, and in this run."""
+    """Its figures on one of the baseline's nights, and in this run."""
     is_clear: bool
     """Whether that is beyond noise, with allowance for the number of signals."""
 

@@ -13,7 +13,7 @@ from itertools import islice
 import numpy as np
 
 from mdsbench.analysis.figures.row import Row
-from mdsbench.analysis.figures.steps import SlowerSignal, figures_by_signal
+from mdsbench.analysis.figures.steps import SlowerSignal, figures_by_signal, job_s
 from mdsbench.analysis.history.causes import SavedCase
 from mdsbench.analysis.history.levels import Floats
 from mdsbench.analysis.judge.baseline import Baseline
@@ -27,9 +27,12 @@ from mdsbench.model.tally import SignalTotal
 
 LEAST_SLOWDOWN = 1.5
 """A signal's few reads vary far more than a total does, so only this much stands out."""
+LEAST_ADDED_MS = 5
+"""A read can wait a few ms for a CPU, and the same read may do so in most rounds of one night."""
 _MOST_NIGHTS = 10
 """Each is opened whole. The baseline's first are taken, so that no slowdown can creep in."""
 _LEAST_GROWTH = 1.05
+_LEAST_SHARE_OF_THE_LOSS = 0.1
 
 
 def with_signals_judged(change: Change, result: Result, threshold: float, share: float) -> Change:
@@ -64,6 +67,7 @@ def _suspects(
     usual, now = np.median(np.concatenate(nights), axis=0), np.median(tonight, axis=0)
     *own, own_tonight = (_over_the_typical(each - usual) for each in (*nights, tonight))
     looks_slower = np.minimum(now - usual, np.median(own_tonight, axis=0)) >= np.log(least)
+    looks_slower &= np.exp(now) - np.exp(usual) >= LEAST_ADDED_MS
     if not looks_slower.any():
         return []
     p_values = [
@@ -127,6 +131,23 @@ def _p_slower(nights: list[Floats], tonight: Floats, share: float) -> float:
 
 def _entries(record: CaseResult) -> dict[int, SignalTotal]:
     return record.rounds[0].tally.ledger.signals
+
+
+def costliest_signals(change: Change, result: Result) -> list[SlowerSignal]:
+    """Where a slow case lost its time, with the most first. All may have grown alike."""
+    old, new = change.old.latest, change.new
+    if not (old.result and old.row) or _asked(old.result.plan) != _asked(result.plan):
+        return []
+    then, now = figures_by_signal(old.row.record), figures_by_signal(new.record)
+    entries = _entries(new.record)
+    lost_ms = 1000 * new.case.clients * (job_s(new.record) - job_s(old.row.record))
+    added_ms = {
+        SlowerSignal(n, before, after, then[n], now[n], False): (after - before) * entries[n].reads
+        for n in then.keys() & now.keys() & entries.keys()
+        if (before := then[n].ms_per_read) and (after := now[n].ms_per_read)
+    }
+    costly = [each for each, ms in added_ms.items() if ms > _LEAST_SHARE_OF_THE_LOSS * lost_ms > 0]
+    return sorted(costly, key=lambda each: -added_ms[each])
 
 
 def in_words(result: Result, signal: SlowerSignal) -> str:
