@@ -1,6 +1,6 @@
 import os
 import signal
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -9,7 +9,7 @@ from mdsbench.engines.choice import choose_engine
 from mdsbench.engines.mdsplus import find_mdsplus
 from mdsbench.errors import MdsbenchError
 from mdsbench.hosts.host import local_host
-from tests.support import lab_problem
+from tests.support import lab_problem, preloaded, start
 
 NO_MDSPLUS = "real MDSplus is not installed (set MDSPLUS_DIR)"
 needs_mdsplus = pytest.mark.skipif(find_mdsplus(None) is None, reason=NO_MDSPLUS)
@@ -50,6 +50,13 @@ def signals_reach_children():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def preloaded_python(private_cache, signals_reach_children):
+    """It starts before any test has changed the environment."""
+    with closing(preloaded()):
+        yield
+
+
 @pytest.fixture(autouse=True)
 def private_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -84,6 +91,20 @@ def lab():
 def host():
     with closing(local_host()) as local:
         yield local
+
+
+@pytest.fixture
+def serve():
+    """Serves a folder of trees with the builtin engine, and gives the address."""
+    with ExitStack() as servers:
+
+        def serve(folder, **variables):
+            server = start("tests.tree_server", folder, **variables)
+            servers.callback(server.communicate, timeout=30)
+            servers.callback(server.kill)
+            return server.stdout.readline().strip()
+
+        yield serve
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ import mdsbench
 from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.testbeds.base import Context
 from mdsbench.testbeds.lab.lab import Lab, NoLabError
+from tests.preloaded import Preloaded
 
 COMMAND = [sys.executable, "-m", "mdsbench"]
 SAMPLES = 50_000
@@ -44,16 +45,37 @@ def flags(**options):
     ]
 
 
-def cli(*arguments, prefix=(), **environment):
-    done = subprocess.run(
-        [*prefix, *COMMAND, *map(str, arguments)],
-        env={**os.environ, "COLUMNS": "80", **environment},
+@functools.cache
+def preloaded():
+    return Preloaded()
+
+
+def start(module, *arguments, prefix=(), **variables):
+    """Starts `python -m MODULE`. It is a fork, unless a prefix or variable needs a new Python."""
+    arguments, environment = list(map(str, arguments)), os.environ | variables
+    if not prefix and preloaded().suits(environment):
+        return preloaded().start(module, arguments, environment)
+    return subprocess.Popen(
+        [*prefix, sys.executable, "-m", module, *arguments],
+        env=environment,
         stdin=subprocess.DEVNULL,
-        capture_output=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
         text=True,
-        timeout=200,
-        check=False,
     )
+
+
+def python_m(*command, **keywords):
+    process = start(*command, **keywords)
+    try:
+        out, errors = process.communicate(timeout=200)
+    finally:
+        process.kill()
+    return subprocess.CompletedProcess(command, process.returncode, out, errors)
+
+
+def cli(*arguments, **keywords):
+    done = python_m("mdsbench", *arguments, **{"COLUMNS": "80"} | keywords)
     assert "Traceback" not in done.stderr, done.stderr
     return done
 
@@ -80,13 +102,8 @@ class Background:
 
     def __init__(self, arguments, prefix=(), **environment):
         self.mark = uuid.uuid4().hex
-        self.process = subprocess.Popen(
-            [*prefix, *COMMAND, *map(str, arguments)],
-            env={**os.environ, "TEST_MARK": self.mark, **environment},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
+        self.process = start(
+            "mdsbench", *arguments, prefix=prefix, TEST_MARK=self.mark, **environment
         )
 
     def processes(self):
@@ -112,4 +129,5 @@ def background(*arguments, **keywords):
         for process in running.processes():
             with suppress(psutil.Error):
                 process.kill()
+        running.process.kill()  # It may be too young to show its mark.
         running.process.wait()

@@ -16,7 +16,6 @@ from mdsbench.model.writes import SCRATCH_VARIABLE
 from mdsbench.workloads.fixtures import store
 from mdsbench.workloads.writes import folders
 from tests.answers import question_of, rendered
-from tests.engines.test_interoperability import listen
 from tests.installations import install
 from tests.support import SAMPLES, cli, flags
 from tests.writes.conftest import stand_in  # noqa: F401
@@ -76,11 +75,11 @@ def trees():
     return folder
 
 
-def work_from(source, is_in_the_lab, host, trees):
+def work_from(source, is_in_the_lab, serve, trees):
     if source == "fixtures":
         return {"workload": "nodes"}
     scratch = {SCRATCH_VARIABLE: str(folders.prepare(Path("scratch")))}
-    server = listen(host, BuiltinEngine(), trees, scratch)
+    server = serve(trees, **scratch)
     work = {"tree": "own", "signals": "SMALL,OTHER,LARGE", "shots": "1-6"}
     if source == "replay":
         cli("record", "--output=p.mdsrec", "--", sys.executable, "-c", PROGRAM, server)
@@ -90,7 +89,7 @@ def work_from(source, is_in_the_lab, host, trees):
 
 
 @pytest.mark.parametrize(("question", "source"), CASES)
-def test_steady_data_gets_an_answer_and_no_alarm(question, source, trees, request):
+def test_steady_data_gets_an_answer_and_no_alarm(question, source, trees, serve, request):
     options = {"mode": "thin", "rounds": 2} | QUESTIONS[question]
     is_in_the_lab = source in ("fixtures", "archive") or question == "distance"
     if is_in_the_lab:
@@ -105,7 +104,7 @@ def test_steady_data_gets_an_answer_and_no_alarm(question, source, trees, reques
         if source == "fixtures":  # Those stand-ins cannot write them.
             recipe = Recipe("digitizer", SAMPLES)
             options["trees"] = store.build(Path("fixtures"), recipe, BuiltinEngine()).folder
-    options |= work_from(source, is_in_the_lab, request.getfixturevalue("host"), trees)
+    options |= work_from(source, is_in_the_lab, serve, trees)
     verb = "advise" if question in ("advice", "proof") else "run"
     plan = ["distance.toml"] if question == "distance" else []
     words = [each.removesuffix("=True") for each in flags(**options)]

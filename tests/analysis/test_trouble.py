@@ -10,9 +10,7 @@ from mdsbench import summarize
 from mdsbench.analysis.figures.remarks.remark import Kind
 from mdsbench.analysis.judge.changes import compare
 from mdsbench.clients.pass_client import ShotTimes
-from mdsbench.engines.builtin import BuiltinEngine
 from tests.answers import findings_of
-from tests.engines.test_interoperability import listen
 from tests.runner.test_bad_data import Proxy, opens, options, run
 from tests.support import cli
 from tests.synthetic import passes, run_at, tallies
@@ -20,8 +18,8 @@ from tests.workloads.test_own_data import write_shots
 
 
 @pytest.fixture
-def server(host, tmp_path):
-    return listen(host, BuiltinEngine(), write_shots(tmp_path / "own"), {})
+def server(serve, tmp_path):
+    return serve(write_shots(tmp_path / "own"))
 
 
 def codes(server, fate, **others):

@@ -3,7 +3,7 @@ import json
 import pytest
 import scipy.special  # noqa: F401  pytester unloads what a test imports, and numpy loads only once.
 
-from tests.support import flags
+from tests.support import flags, python_m
 
 # pytest-benchmark takes a second to describe the CPU, each time that it saves or compares.
 CONFTEST = """
@@ -25,9 +25,12 @@ class Project:
     def write(self, source):
         self.pytester.makepyfile(test_site=source)
 
-    def run(self, *arguments, **options):
+    def run(self, *arguments, prefix=(), **options):
         ours = [each.replace("--", "--mdsbench-", 1) for each in flags(**options)]
-        done = self.pytester.runpytest_subprocess("-ra", *ours, *arguments, timeout=100)
+        ended = python_m("pytest", "-ra", "--basetemp=.temporary", *ours, *arguments, prefix=prefix)
+        lines = ended.stdout.splitlines(), ended.stderr.splitlines()
+        done = pytest.RunResult(ended.returncode, *lines, duration=0)
+        print(ended.stdout, ended.stderr)
         done.text = f"{done.stdout}\n{done.stderr}"
         assert "Traceback" not in done.text
         return done

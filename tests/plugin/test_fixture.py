@@ -18,7 +18,7 @@ def test_an_unrelated_run_imports_nothing_heavy(project):
             heavy = {"numpy", "scipy", "rich", "msgspec", "psutil", "mdsbench.runner"}
             assert not heavy & set(sys.modules)
     """)
-    done = project.run()
+    done = project.run(prefix=["env"])  # A fork would have them all.
     done.assert_outcomes(passed=1)
     assert "MB/s" not in done.text
 

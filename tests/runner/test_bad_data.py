@@ -12,7 +12,6 @@ import pytest
 
 import mdsbench
 from mdsbench.clients import failures
-from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.runner.run import Observer
 from tests.engines.test_interoperability import listen
 from tests.support import background, cli, flags, wait_until, words
@@ -76,8 +75,8 @@ class Proxy:
 
 
 @pytest.fixture
-def server(host, tmp_path):
-    return listen(host, BuiltinEngine(), write_shots(tmp_path / "own"), {})
+def server(serve, tmp_path):
+    return serve(write_shots(tmp_path / "own"))
 
 
 def options(server, **others):

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from mdsbench.cli import main
-from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.inputs.signals import read_signals
 from mdsbench.tdi.loops import NAMES_AT_ONCE
 from tests.engines.test_interoperability import listen
@@ -33,11 +32,11 @@ def trees():
     return folder
 
 
-def test_a_server_and_a_tree_are_enough(host, trees):
+def test_a_server_and_a_tree_are_enough(serve, trees):
     for shot in range(1000, 1100 + NAMES_AT_ONCE):  # Their listing takes several requests.
         for file in trees.glob("own_001.*"):
             os.link(file, trees / file.name.replace("001", str(shot)))
-    done = survey("--server", listen(host, BuiltinEngine(), trees, {}), "--tree=own")
+    done = survey("--server", serve(trees), "--tree=own")
     assert done.returncode == 0, done.stderr + done.stdout
     assert len(done.stdout.splitlines()) <= 24
     said = words(done.stdout)
@@ -76,8 +75,8 @@ def test_an_archive_needs_no_tree_and_its_subtrees_are_not_taken_for_trees(lab, 
     assert digests(trees) == before
 
 
-def test_a_tree_with_nothing_safe_to_read_is_still_surveyed(host):
-    server = listen(host, BuiltinEngine(), write("a", {"RUNS": NODES["RUNS"]}), {})
+def test_a_tree_with_nothing_safe_to_read_is_still_surveyed(serve):
+    server = serve(write("a", {"RUNS": NODES["RUNS"]}))
     done = survey("--server", server, "--tree=own")
     assert done.returncode == 0, done.stderr
     assert "No client can be named, since no node is safe to read" in words(done.stdout)
@@ -85,17 +84,17 @@ def test_a_tree_with_nothing_safe_to_read_is_still_surveyed(host):
     assert cli("report", "s.json").returncode == 0
 
 
-def test_an_old_server_is_surveyed_through_its_own_folders(host):
+def test_an_old_server_is_surveyed_through_its_own_folders(serve):
     folder = write("a", {"PLAIN": NODES["PLAIN"]}, tree="mdsbench", compress=False)
-    old = OldServer(listen(host, BuiltinEngine(), folder, {}), protocol=0)
+    old = OldServer(serve(folder), protocol=0)
     with old.running() as address:
         done = survey("--server", address, "--tree=mdsbench")
     assert (done.returncode, old.crashes) == (0, 0), done.stderr
     assert "[uncompressed] PLAIN" in done.stdout and "older than MDSplus 7.79" in words(done.stdout)
 
 
-def test_a_tree_that_is_not_there_keeps_an_earlier_survey(host, trees):
-    server = listen(host, BuiltinEngine(), trees, {})
+def test_a_tree_that_is_not_there_keeps_an_earlier_survey(serve, trees):
+    server = serve(trees)
     Path("s.json").write_text('{"format": 3, "mdsbench": "0.3.0"}')
     for flags, told in [("--tree=nope", "Check the tree's name"), ("--tree=own --shots=77", "77")]:
         done = survey("--server", server, *flags.split())

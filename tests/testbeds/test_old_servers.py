@@ -28,8 +28,8 @@ def fixture():
 
 
 @pytest.fixture
-def modern(host, fixture):
-    return listen(host, BuiltinEngine(), fixture.folder, {})
+def modern(serve, fixture):
+    return serve(fixture.folder)
 
 
 def test_a_6_1_server_is_measured_and_never_crashed(modern, engine):

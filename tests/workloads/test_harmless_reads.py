@@ -14,7 +14,6 @@ import mdsbench
 from mdsbench import builtin
 from mdsbench.analysis.figures.group import total_tally
 from mdsbench.builtin import layout
-from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.model.tally import NO_SUCH_NODE, PTDATA_FAILED, SignalTotal
 from tests.answers import answer_to, findings_of
 from tests.engines.test_interoperability import listen
@@ -35,8 +34,8 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def server(host, folder):
-    return listen(host, BuiltinEngine(), folder, {})
+def server(serve, folder):
+    return serve(folder)
 
 
 def mark_read_only(file):

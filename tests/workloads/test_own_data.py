@@ -15,7 +15,6 @@ from mdsbench import builtin
 from mdsbench.analysis.figures.group import total_tally
 from mdsbench.clients.checks import SignalChecker
 from mdsbench.clients.requests import ClientIndex, EveryShot, ReadRequest
-from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.model.plan import Signal
 from mdsbench.model.result import CaseResult
 from mdsbench.model.tally import Tally
@@ -43,8 +42,8 @@ def write_shots(folder, changed=None):
 
 
 @pytest.fixture
-def own(host, tmp_path):
-    server = listen(host, BuiltinEngine(), write_shots(tmp_path / "own"), {})
+def own(serve, tmp_path):
+    server = serve(write_shots(tmp_path / "own"))
     return {
         "server": server,
         "tree": "own",
@@ -89,8 +88,8 @@ def test_the_report_splits_the_time_and_lists_the_slow_and_the_missing(own):
     assert Path("log").read_text().split() == ["dropped"] * 4
 
 
-def test_a_disagreement_is_reported_by_signal(own, host, tmp_path):
-    other = listen(host, BuiltinEngine(), write_shots(tmp_path / "copy", changed=17), {})
+def test_a_disagreement_is_reported_by_signal(own, serve, tmp_path):
+    other = serve(write_shots(tmp_path / "copy", changed=17))
     summary = measure(**own | {"server": [own["server"], other]}, mode="thin")
     assert summary.comparisons[0].verdict == "values disagree"
     assert "disagree on WAVE. " in summary.rows[0].columns["remarks"]

@@ -13,12 +13,10 @@ import pytest
 import mdsbench
 from mdsbench import MdsbenchError, builtin
 from mdsbench.analysis.storage.reasons import why_slow
-from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.inputs.signals import read_signals
 from mdsbench.model.budget import Budget
 from mdsbench.runner.picking import picked
-from tests.engines.test_interoperability import listen
-from tests.support import cli, flags, measure, words
+from tests.support import cli, flags, measure, python_m, words
 
 WAVE = ("$", [np.arange(1000, dtype=np.float32)])
 NODES = {"BP01": WAVE, "BP02": WAVE, "BP10": WAVE, "BP": WAVE, "IP_2": WAVE, "FICKLE": WAVE}
@@ -41,8 +39,8 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def site(host, folder):
-    return {"server": listen(host, BuiltinEngine(), folder, {}), "tree": "own", **SITE}
+def site(serve, folder):
+    return {"server": serve(folder), "tree": "own", **SITE}
 
 
 def pick(**options):
@@ -169,8 +167,7 @@ def test_advice_and_the_suite_take_a_sample(site):
     done = cli("advise", *flags(**site | {"mode": "thin,getmany"}), "--budget=8", "--format=json")
     assert json.loads(done.stdout)["picked"]["shots"]
     options = [each.replace("--", "--mdsbench-", 1) for each in flags(**site)]
-    suite = [sys.executable, "-m", "pytest", "--pyargs", "mdsbench.suite", "-v", *options]
-    done = subprocess.run(suite, capture_output=True, text=True, check=False, timeout=100)
+    done = python_m("pytest", "--pyargs", "mdsbench.suite", "-v", *options)
     assert "test_own_data" in done.stdout and " 1 passed" in done.stdout, done.stdout
 
 

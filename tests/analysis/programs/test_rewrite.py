@@ -10,14 +10,12 @@ import pytest
 from mdsbench.analysis.judge import reads
 from mdsbench.analysis.judge.reads import Fate, Reads
 from mdsbench.analysis.questions.rewrite import RecordedRun, Rewrite, answer_of
-from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.inputs.secrets.requests import Secrecy
 from mdsbench.model.recording import Connection, Item, Recording, Request, RequestKind, Sent, Shot
 from mdsbench.model.spans import Span
 from mdsbench.recording.names import TreeFiles
 from mdsbench.tdi.reads import effect_of
 from mdsbench.tdi.spelling import spelling_of
-from tests.engines.test_interoperability import listen
 from tests.recording.support import diagnosed, python
 from tests.support import cli, words
 from tests.workloads.test_own_data import write_shots
@@ -263,8 +261,8 @@ PROGRAM = """
 """
 
 
-def test_compare_and_report_take_two_recordings(host, tmp_path):
-    server = listen(host, BuiltinEngine(), write_shots(tmp_path / "own"), {})
+def test_compare_and_report_take_two_recordings(serve, tmp_path):
+    server = serve(write_shots(tmp_path / "own"))
     for name, *rest in (["old", "WAVE", "IMAGE"], ["mended", "WAVE", "IMAGE"], ["less", "WAVE"]):
         done = cli("record", "--output", name, "--", *python(PROGRAM), server, name, *rest)
         assert done.returncode == 0, done.stderr

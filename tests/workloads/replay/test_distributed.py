@@ -12,7 +12,6 @@ import pytest
 from mdsbench import builtin
 from mdsbench.analysis.figures.group import total_tally
 from mdsbench.builtin.framing import Io
-from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.model.recording import FileOperation, Request, RequestKind, Shot, TreeFile
 from mdsbench.recording.loading import load_recording
 from mdsbench.tdi.reads import NotAReadError
@@ -45,8 +44,8 @@ def write_shots(folder):
 
 
 @pytest.fixture
-def server(host, tmp_path):
-    return listen(host, BuiltinEngine(), write_shots(tmp_path / "odd"), {})
+def server(serve, tmp_path):
+    return serve(write_shots(tmp_path / "odd"))
 
 
 def record(source, *arguments, **environment):
@@ -75,10 +74,10 @@ def test_the_replay_makes_the_programs_own_round_trips_and_evaluates_nothing(ser
     assert not fragile.opened and not any("RUNME" in each for each in fragile.expressions)
 
 
-def test_on_another_server_the_trees_are_found_by_its_own_path(server, host, tmp_path):
+def test_on_another_server_the_trees_are_found_by_its_own_path(server, serve, tmp_path):
     recorded = record(READS.replace('+ "::"', ""), f"{server}::{tmp_path}/odd", "1 2", "A B")
     (tmp_path / "odd").rename(tmp_path / "new")
-    [row] = measure(**REPLAY, server=listen(host, BuiltinEngine(), tmp_path / "new", {})).rows
+    [row] = measure(**REPLAY, server=serve(tmp_path / "new")).rows
     assert counts(row) == recorded
     [row] = measure(**REPLAY).rows
     assert "Check that the server holds the program's trees" in row.figures.reason

@@ -15,7 +15,6 @@ import mdsbench
 from mdsbench import MdsbenchError, builtin
 from mdsbench.analysis.figures.group import total_tally
 from mdsbench.analysis.questions.adoption import adoption_lines
-from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.engines.choice import choose_engine
 from tests.engines.test_interoperability import listen
 from tests.support import cli, flags, measure, rows_of, words
@@ -56,8 +55,8 @@ def record(server, spawned="spawned"):
 
 
 @pytest.fixture
-def server(host, tmp_path):
-    return listen(host, BuiltinEngine(), write_shots(tmp_path / "own"), {})
+def server(serve, tmp_path):
+    return serve(write_shots(tmp_path / "own"))
 
 
 def test_a_replay_makes_the_programs_reads_and_sends_nothing_else(server, engine):
@@ -96,7 +95,7 @@ def test_several_clients_share_the_connections_and_keep_the_pauses(server):
         assert (tally.paused_s >= 0.2) == (row.case.pauses == "on")
 
 
-def test_a_few_new_errors_and_changed_sizes_are_reported(server, host, tmp_path):
+def test_a_few_new_errors_and_changed_sizes_are_reported(server, serve, tmp_path):
     options = record(server)
     folder = write_shots(tmp_path / "other")
     nodes = {
@@ -104,7 +103,7 @@ def test_a_few_new_errors_and_changed_sizes_are_reported(server, host, tmp_path)
         "IMAGE": ("$", [np.ones((20, 30), np.int16)]),
     }
     builtin.write_tree(folder, "own", 14, nodes, compress=True)
-    other = listen(host, BuiltinEngine(), folder, {})
+    other = serve(folder)
     done = cli("run", *flags(**options, server=other, pauses="on"), "--output=r.json")
     said = words(done.stdout)
     assert "new error" in said and "LABEL of own 14" in said
@@ -117,7 +116,7 @@ def test_a_few_new_errors_and_changed_sizes_are_reported(server, host, tmp_path)
 
 
 @pytest.mark.parametrize("change", ["smaller", "absent"])
-def test_a_replay_with_other_answers_has_no_rate(server, host, tmp_path, change):
+def test_a_replay_with_other_answers_has_no_rate(server, serve, tmp_path, change):
     options = record(server)
     folder = write_shots(tmp_path / "other")
     for file in folder.glob("own_014.*"):
@@ -125,7 +124,7 @@ def test_a_replay_with_other_answers_has_no_rate(server, host, tmp_path, change)
     if change == "smaller":
         nodes = {name: ("$", [np.zeros(3, np.float32)]) for name in ("WAVE", "IMAGE", "LABEL")}
         builtin.write_tree(folder, "own", 14, nodes, compress=True)
-    other = listen(host, BuiltinEngine(), folder, {})
+    other = serve(folder)
     done = cli("run", *flags(**options, server=other), "--format=csv")
     [row] = rows_of(done.stdout)
     assert (done.returncode, row["status"], row["mb_s_total"]) == (1, "failed", "")
