@@ -9,11 +9,18 @@ from mdsbench.engines.choice import choose_engine
 from mdsbench.engines.mdsplus import find_mdsplus
 from mdsbench.errors import MdsbenchError
 from mdsbench.hosts.host import local_host
+from mdsbench.hosts.processes import importing
 from tests.support import lab_problem, preloaded, start
 
 NO_MDSPLUS = "real MDSplus is not installed (set MDSPLUS_DIR)"
 needs_mdsplus = pytest.mark.skipif(find_mdsplus(None) is None, reason=NO_MDSPLUS)
 ENGINES = ["builtin", pytest.param("mdsplus", marks=needs_mdsplus)]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    with importing():
+        return (yield)
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -123,12 +123,13 @@ def test_late_writers_fail_against_many_nights_too():
 def test_every_format_gives_the_same_answer(name, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     result = mdsbench.load_result(REFERENCE / f"{name}.json")
-    answer = json.loads(rendered(result, "json"))["answer"]
+    summary = mdsbench.summarize(result)
+    said = json.loads(rendered(summary, "json"))
+    answer = said["answer"]
     page = words(html.unescape(page_of({"result.json": result})))
-    for text in (words(rendered(result)), rendered(result, "markdown").replace("\\", ""), page):
+    for text in (words(rendered(summary)), rendered(summary, "markdown").replace("\\", ""), page):
         assert all(each in text for each in answer["sentences"] + answer["caveats"])
-    findings = json.loads(rendered(result, "json"))["findings"]
-    assert set(answer["codes"]) <= {each["code"] for each in findings}
+    assert set(answer["codes"]) <= {each["code"] for each in said["findings"]}
 
 
 @pytest.mark.parametrize("name", shipped_plans())

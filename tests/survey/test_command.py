@@ -33,12 +33,12 @@ def trees():
 
 
 def test_a_server_and_a_tree_are_enough(serve, trees):
-    for shot in range(1000, 1100 + NAMES_AT_ONCE):  # Their listing takes several requests.
-        for file in trees.glob("own_001.*"):
+    for file in list(trees.glob("own_001.*")):
+        for shot in range(1000, 1100 + NAMES_AT_ONCE):  # Their listing takes several requests.
             os.link(file, trees / file.name.replace("001", str(shot)))
     done = survey("--server", serve(trees), "--tree=own")
     assert done.returncode == 0, done.stderr + done.stdout
-    assert len(done.stdout.splitlines()) <= 24
+    assert len(done.stdout.splitlines()) <= 24, done.stdout
     said = words(done.stdout)
     assert "6 nodes, shots 3097-3099" in said and "a sample of 4 nodes takes" in said
     assert "[uncompressed] PLAIN has 200 KB that is not compressed" in said

@@ -141,7 +141,7 @@ def test_a_claimed_name_stays_text(users):
 
 def test_it_finds_our_own_server_and_connects_to_nothing(engine):
     serve = ("serve", "--listen", "127.0.0.1:0", "--samples", 1000, "--engine", engine)
-    with background(*serve) as server:
+    with background(*serve, prefix=["env"]) as server:  # A fork has another command line.
         port = int(re.search(r"127.0.0.1:(\d+)", server.process.stdout.readline())[1])
         found = json.loads(cli("watch", "--duration", 1, "--format", "json").stdout)
         ports = {each["number"]: each["peak"] for each in found["server"]["ports"]}
