@@ -8,11 +8,11 @@ import pytest
 
 from mdsbench.analysis.answers.table import with_interval
 from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.figures.steps import SlowerSignal
 from mdsbench.analysis.judge.baseline import Baselines, rate_of
 from mdsbench.analysis.judge.changes import Changes, compare_with_nights
 from mdsbench.analysis.judge.comparable import OWN_DATA
 from mdsbench.analysis.judge.signals import changes_in_gaps, costliest_signals, in_words
-from mdsbench.analysis.figures.steps import SlowerSignal
 from mdsbench.analysis.judge.verdicts import TESTED, Change, Outcome
 from mdsbench.analysis.questions.change import worsening
 from mdsbench.analysis.summary import summarize

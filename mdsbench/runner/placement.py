@@ -37,7 +37,10 @@ class Pools:
     def __init__(self, context: Context, testbed: Testbed) -> None:
         self._engine, self._settings = context.engine, context.plan.settings
         self._hosts, self._writers_hosts = testbed.clients, testbed.writers
-        self._started: dict[object, Service[ClientPool]] = {}
+        self._started: dict[object, Service[ClientPool]] = {
+            (self._hosts[0], frozenset(), installation, False): pool
+            for installation, pool in testbed.idle_pools.items()
+        }
 
     def on(
         self, host: Host, variables: dict[str, str], installation: str = "", writes: bool = False

@@ -7,12 +7,13 @@ from functools import cached_property
 from importlib.util import find_spec
 from typing import Any, ClassVar
 
+from mdsbench.clients.pool import ClientPool
 from mdsbench.engines.base import Engine, Target
 from mdsbench.engines.installation import installation_at
 from mdsbench.engines.mdsplus import MdsplusEngine
 from mdsbench.errors import LostError
 from mdsbench.hosts.agent import Agent
-from mdsbench.hosts.host import Host
+from mdsbench.hosts.host import Host, Service
 from mdsbench.hosts.sockets import Snapshot
 from mdsbench.model.address import UDT
 from mdsbench.model.axes import Case
@@ -146,6 +147,8 @@ class Testbed(ABC):
         self.paths: dict[str, SitePath] = {}
         """The measured path to each of a site's servers, by address."""
         self.server_versions: dict[str, str] = {}
+        self.idle_pools: dict[str, Service[ClientPool]] = {}
+        """By installation, those that the set-up started on the first client host."""
 
     @property
     def hosts(self) -> list[Host]:

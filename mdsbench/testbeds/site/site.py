@@ -210,7 +210,7 @@ class Site(Testbed):
                     self.paths[server] = replace(
                         found.path, idle_sent_bytes_per_s=self._idle_rate()
                     )
-            pool.stop()
+            self.idle_pools[client] = pool
         datasets = [each for found in self._looks.values() for each in found.datasets.values()]
         useless = [found for found in self._looks.values() if not found.targets]
         # Where versions are compared, a pair that cannot read is the answer, and no bad input.
