@@ -1,4 +1,19 @@
-"""A recording's file: its heading, and then the events that the preloaded library appends."""
+"""A recording's file: its heading, and then the events that the preloaded library appends.
+
+Three lines come first:
+
+1. `mdsbench recording 1`, whose number is the format.
+2. Eight dots. The first becomes `!` if a write failed, the second if a connection could not be
+   followed, and the third if a worker with another clock was left out.
+3. The `Heading`, as a JSON object.
+
+Events follow, little-endian, with fields of these sizes in bytes:
+
+    4, 4        The mark 0xE7B5D49E, and the size of the body
+    4, 4, 4, 4  The kind (see `Happened`), the process, the thread and the socket's inode
+    8, 8, 8     Start and end in nanoseconds on the clock of `clock_ns`; an answer's fingerprint
+    any, 4      The body, and its size again. A reader skips to the next mark if the sizes differ
+"""
 
 import os
 import re
@@ -35,25 +50,34 @@ _LEAPS = "Its times leap by over an hour. If a worker ran on another host, they 
 
 class Happened(IntEnum):
     PROCESS = 1
-    """A process loaded the library."""
+    """A process loaded the library. The body is its name."""
     CONNECTED = 2
+    """A login began. The body has the handshake's microseconds and the port, in 4 bytes each, and
+    the address, host name and program in 48, 256 and 32. In a capture, `name@address` follows."""
     UNREACHED = 3
+    """A connect failed. The body is like that of CONNECTED."""
     SENT = 4
+    """The body is a message's 48-byte header, and what is kept of its payload. A compressed one
+    that named `dblogin` is kept inflated, after its first 4 bytes."""
     RECEIVED = 5
+    """The body is like that of SENT."""
     CLOSED = 6
     ENDED = 7
-    """The program ended. The command writes this one."""
+    """The program ended. The body is its exit status, in 4 bytes. The command writes this one."""
     LOST = 8
-    """A call on a connection met the end of its stream, or an error that ends it."""
+    """A call on a connection met the end of its stream, or an error that ends it. The body is
+    errno in 4 bytes, or 0 for the end. Messages that could not be sent are still SENT."""
     SHUT = 9
     """The program shut a connection down, so a LOST that follows is its own doing."""
     UNSENT = 10
     """MDSplus's client failed a request by itself, since it had lost the connection."""
     SIGN = 11
-    """Its body is a Sign and a name, and its fingerprint the nanoseconds that it lasted."""
+    """Its body is a Sign's byte and a name, and its fingerprint the nanoseconds that it lasted."""
     LISTENING = 12
+    """The body is like that of CONNECTED, with a Unix socket's path as its host name."""
     WAITED = 13
-    """A service other than mdsip took this fingerprint's nanoseconds to answer."""
+    """A service other than mdsip took this fingerprint's nanoseconds to answer. The body is like
+    that of LISTENING."""
     CUT = 14
     """A capture shows no more of a connection. Its body is "!" if that is for a loss."""
     GAP = 15

@@ -1,4 +1,4 @@
-/* The library that `mdsbench record` preloads into a program. docs/recordings.md has its format.
+/* The library that `mdsbench record` preloads into a program. events.py has its format.
  *
  * It runs inside other people's programs. So it never calls malloc, never waits for long, leaves
  * errno as it was, and stops recording a connection rather than disturb it. Workers on other hosts

@@ -1,4 +1,8 @@
-"""The findings about data that a program fetches and may not need."""
+"""The findings about data that a program fetches and may not need.
+
+Reading a part saves the transfer of the rest, and for a segmented node most of the server's time.
+Asking for a length in place of a size saves the server's time, or a distributed client's fetching.
+"""
 
 import math
 from collections.abc import Iterator, Sequence

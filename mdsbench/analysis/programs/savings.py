@@ -1,4 +1,16 @@
-"""What a fix of each habit would save on one request. docs/recordings.md gives these rules."""
+"""What a fix of each habit would save on one request.
+
+Each second counts for the first of these that fits:
+
+- Reconnects: the login, the new server process's first open, TCP's slow start, and opening the shot
+  again. Short processes also save the quickest one's start.
+- Failures, reopens and repeats: the needless requests, and pauses before retries that fail too.
+- The wrong mode: all but one connection, and all but one round trip for each shot and node. Values
+  then travel expanded.
+- Unbatched reads: a round trip for each but the first, if the server is far enough away.
+
+excess.py judges the seconds that are left.
+"""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
