@@ -1,4 +1,4 @@
-"""The lab's links, and our figures on them, against iperf3."""
+"""The lab's links, and our figures on them, against iperf3; and loopback's against the lab's."""
 
 import json
 import subprocess
@@ -65,5 +65,18 @@ def delay() -> None:
     print(f"  iperf3 at 1gbit@20ms: {8 * iperf3_mb_s('1gbit@20ms'):.0f} Mbit/s")
 
 
+def shaper() -> None:
+    """rates on loopback's links, which are shaped in user space, over the lab's"""
+    for link in ("100mbit", "1gbit", "1gbit@20ms"):
+        lab, loopback = (
+            measure("study", link=link, testbed=testbed, rounds=3)
+            for testbed in ("lab", "loopback")
+        )
+        for theirs, ours in zip(lab.rows, loopback.rows, strict=True):
+            if theirs.figures.mb_s_total and ours.figures.mb_s_total:
+                ratio = ours.figures.mb_s_total / theirs.figures.mb_s_total
+                print(f"  {link}, {ours.case.experiment}, {ours.case.mode}: {ratio:.3f}")
+
+
 if __name__ == "__main__":
-    main(totals, delay)
+    main(totals, delay, shaper)

@@ -47,6 +47,7 @@ def test_a_wheel_made_from_the_sdist_has_all_that_a_run_and_a_report_need(reques
     assert python("-m", "mdsbench", "report", "o.json").returncode == 0
     assert "No mdsip traffic" in python("-m", "mdsbench", "record", "true").stderr
     assert list(Path("site/mdsbench/builtin").glob("_delta*.so"))
+    assert list(Path("site/mdsbench/testbeds/loopback").glob("_shaper*.so"))
 
 
 def test_without_a_compiler_it_installs_and_real_mdsplus_works(request, mdsplus):

@@ -3,6 +3,7 @@
 import ctypes
 import os
 from importlib.util import find_spec
+from pathlib import Path
 
 _libraries = ctypes.CDLL(None)
 _IS_LOADED = hasattr(_libraries, "mdsbench_round_trips")
@@ -27,7 +28,8 @@ def preloading(_agent: object) -> dict[str, str]:
 
 def restore_environment() -> None:
     """Leave only the user's own preloads, for the result to record and for ssh to inherit."""
-    if others := os.environ.pop("LD_PRELOAD", "").removeprefix(_library()).strip():
+    preloads, package = os.environ.pop("LD_PRELOAD", "").split(), Path(__file__).parents[1]
+    if others := " ".join(each for each in preloads if not Path(each).is_relative_to(package)):
         os.environ["LD_PRELOAD"] = others
 
 

@@ -116,9 +116,9 @@ class _LocalAgent(Child):
         super().close(grace)
 
 
-def local_host(name: str = "") -> Host:
+def local_host(name: str = "", environment: Mapping[str, str] | None = None) -> Host:
     name = name or socket.gethostname()
-    return Host(name, _LocalAgent(f"the agent on {name}", {}))
+    return Host(name, _LocalAgent(f"the agent on {name}", environment or {}))
 
 
 def in_parallel(function: Callable[[S], R], items: Iterable[S]) -> list[R]:

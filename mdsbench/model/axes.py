@@ -140,7 +140,7 @@ class Case:
         "1gbit",
         lambda text: str(Link.parse(text)),
         "RATE[@RTT]",
-        "the lab's simulated link, such as 100mbit@20ms, or none",
+        "the simulated link, such as 100mbit@20ms, or none",
         sets_scene=True,
         restarts_server=False,
         may_differ_between_runs=True,

@@ -8,6 +8,8 @@ from mdsbench.errors import MdsbenchError
 UNSHAPED = "none"
 PAYLOAD_SHARE = 1448 / 1514
 """Of a full Ethernet frame, what TCP can fill with data."""
+USUAL_SHARE_OF_A_BUFFER = 0.65
+"""Of TCP's buffer, what can be in flight, as the `buffers` plan measures it."""
 _RATE_UNITS = {"gbit": 1e9, "mbit": 1e6}
 _SYNTAX = re.compile(
     r"(?:none|(?P<rate>\d+(?:\.\d+)?) ?(?P<unit>[gm]bit)(?:/s)?)(?: ?@ ?(?P<ms>\d+(?:\.\d+)?) ?ms)?"

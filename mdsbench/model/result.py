@@ -20,6 +20,8 @@ class Ceiling:
 
     round_trip_s: float
     bytes_per_s: float
+    window_bytes: int | None = None
+    """On a link that was shaped in user space, the most that a case's connection had in flight."""
 
 
 @dataclass(frozen=True)
@@ -263,7 +265,7 @@ class Result:
     server_versions: dict[str, str] = field(default_factory=dict)
     """The version of each of a site's servers, by its address."""
     ceilings: dict[str, Ceiling] = field(default_factory=dict)
-    """What plain TCP carried on each of the lab's links."""
+    """What plain TCP carried on each shaped link."""
     paths: dict[str, SitePath] = field(default_factory=dict)
     """The path to each of a site's servers, by its address."""
     bad_shots: dict[int, str] = field(default_factory=dict)
@@ -280,3 +282,11 @@ class Result:
     elapsed_s: float = 0
     needed_s: float | None = None
     """If the budget ended too soon: about the least that a command needs to finish the work."""
+
+    @property
+    def is_shaped_in_user_space(self) -> bool:
+        return any(each.window_bytes for each in self.ceilings.values())
+
+    @property
+    def has_links(self) -> bool:
+        return self.testbed == "lab" or self.is_shaped_in_user_space

@@ -16,7 +16,7 @@ def plan_report(
     plan: Plan, cases: list[Case], forecast: Sequence[str] = (), hosts: Sequence[str] = ()
 ) -> Report:
     """`forecast` says what the plan would cost, and `hosts` are those that would run clients."""
-    has_links = plan.settings.testbed in ("auto", "lab")
+    has_links = plan.settings.testbed in ("auto", "lab") or bool(plan.values("link"))
     shown = [axis for axis in _ALWAYS_SHOWN if has_links or axis != "link"]
     rows = [
         [

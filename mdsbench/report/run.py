@@ -100,7 +100,8 @@ def _all_in_pairs(summary: Summary) -> bool:
 
 
 def engine_line(result: Result) -> str:
-    return f"engine {result.engine} {engine_versions(result)}, testbed {result.testbed}"
+    shaped = " shaped in user space" if result.is_shaped_in_user_space else ""
+    return f"engine {result.engine} {engine_versions(result)}, testbed {result.testbed}{shaped}"
 
 
 def _conditions(summary: Summary) -> str:
@@ -114,7 +115,7 @@ def _conditions(summary: Summary) -> str:
         for axis in dict.fromkeys(["mode", *axes])
         if axis != "link" and len(values_of(axis, rows)) == 1
     ]
-    if len(values_of("link", rows)) == 1 and result.testbed == "lab":
+    if len(values_of("link", rows)) == 1 and result.has_links:
         shared.append(f"link {rows[0].case.link}")
     rounds = rounds_in([row.figures.rounds for row in rows if row.is_ok] or [0])
     if not (result.plan.signals or all(row.case.requests for row in rows)):

@@ -13,7 +13,6 @@ from mdsbench.model.plan import Plan
 from mdsbench.runner.installations import check_installations
 from mdsbench.runner.run import TESTBEDS
 from mdsbench.testbeds.base import Context
-from mdsbench.testbeds.lab.archive import archive_for
 from mdsbench.testbeds.own_servers import why_only_in_the_lab
 from mdsbench.testbeds.real_hosts import RealHosts
 from mdsbench.testbeds.site import safeguards
@@ -50,7 +49,7 @@ def check_plan(plan: Plan, notice: Notice, can_ask: bool = True) -> Counter[str]
 def rehearse(plan: Plan, notice: Notice, can_ask: bool) -> Counter[str]:
     """`check_plan`, and the look at the trees with which a run begins. A run takes that once."""
     skipped = check_plan(plan, notice, can_ask)
-    archive_for(Context(plan, _engine(plan), notice))
+    _ = Context(plan, _engine(plan), notice).archive
     if plan.settings.trees and plan.settings.testbed != "site":
         Fixture.open(Path(plan.settings.trees))
     return skipped

@@ -196,6 +196,8 @@ def _time(trials: list[_Trial], survey: Survey, plan: Plan, budget: Budget, arch
             for file in folder.iterdir():
                 if named := layout.shot_of_file(file.name):
                     file.rename(archive / f"{layout.stem(named[0], len(shots))}{file.suffix}")
+    for path in (*archive.iterdir(), archive):  # Some kernels have no other way to protect them.
+        path.chmod(0o500)
     settings, link = plan.settings, Link.parse(survey.link)
     in_the_lab = load_plan(
         archive=str(archive),

@@ -25,10 +25,9 @@ from mdsbench.probes.listing import MOST_SHOTS
 from mdsbench.probes.reading import Ration
 from mdsbench.probes.walk import Source, walk
 from mdsbench.tdi.reads import function_names
-from mdsbench.testbeds.lab.archive import functions_of
 from mdsbench.testbeds.pools import run_probe, start_pool
 from mdsbench.testbeds.site.safeguards import wait_to_connect
-from mdsbench.workloads.archive.search import Archive, find_archive
+from mdsbench.workloads.archive.search import Archive, find_archive, functions_of
 
 R = TypeVar("R")
 

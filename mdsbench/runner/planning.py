@@ -247,9 +247,9 @@ def check_archive(settings: Settings, experiments: Sequence[Experiment]) -> None
         raise MdsbenchError(
             f"--archive has the lab serve your trees, so it cannot go with {stray[0]}. Drop one"
         )
-    if settings.testbed not in ("auto", "lab"):
+    if settings.testbed not in ("auto", "lab", "loopback"):
         raise MdsbenchError(
-            f"only the lab can keep an archive read-only. Drop --testbed {settings.testbed}"
+            f"only the lab and loopback serve an archive. Drop --testbed {settings.testbed}"
         )
     check_archive_folders(settings)
 

@@ -183,6 +183,7 @@ def _conditions(result: Result) -> dict[str, str]:
     return {
         "the engine": f"{result.engine} {result.engine_version}",
         "the testbed": result.testbed,
+        "the links": ", ".join(dict.fromkeys(each.case.link for each in result.cases)),
         "the hosts": ", ".join(hosts),
         **{f"the MDSplus of {server}": found for server, found in result.server_versions.items()},
     }

@@ -78,6 +78,7 @@ class RoundRunner:
             reports = {group: group.dismiss(grace_s) for group in self._groups}
         report = combined(reports[self._lead])
         measured.groups = {each.job.role: each.host_rounds(own) for each, own in reports.items()}
+        self._testbed.amend(measured)
         if measured.lead is Role.READERS:
             self._set_times(report.tally)
         if report.finished and not measured.load:  # The shots of a broken pass still count.

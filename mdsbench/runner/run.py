@@ -12,6 +12,7 @@ from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.engines.choice import engine_for, may_fall_back
 from mdsbench.errors import LibraryError, MdsbenchError
 from mdsbench.model.budget import Budget, OutOfTimeError
+from mdsbench.model.link import Link
 from mdsbench.model.plan import Plan
 from mdsbench.model.result import Result
 from mdsbench.runner.picking import picked
@@ -22,7 +23,8 @@ from mdsbench.runner.saving import rounds_kept, saving_to
 from mdsbench.testbeds.base import Context, Testbed
 from mdsbench.testbeds.cluster import ClusterServers
 from mdsbench.testbeds.lab.lab import Lab, NoLabError
-from mdsbench.testbeds.real_hosts import Loopback
+from mdsbench.testbeds.loopback.loopback import Loopback
+from mdsbench.testbeds.loopback.shaper import why_no_shaper
 from mdsbench.testbeds.site.site import Site
 
 TESTBEDS: dict[str, type[Testbed]] = {
@@ -149,13 +151,26 @@ def open_runner(
 
 
 def open_testbed(context: Context) -> Testbed:
-    wanted = context.plan.settings.testbed
-    try:
+    if (wanted := context.plan.settings.testbed) != "auto":
         return TESTBEDS[wanted](context)
+    try:
+        lab = Lab(context)
     except NoLabError as error:
-        if context.plan.settings.archive:
-            raise NoLabError(f"only the lab can keep an archive read-only, and {error}") from None
-        if wanted != "auto":
-            raise
-        context.notice(f"Using loopback, with no links or profiles: {error}")
-        return Loopback(context)
+        cause = str(error)
+    else:
+        if not _runs_more_on_loopback(context.plan, lab):
+            return lab
+        cause = f"in the lab, {lab.why_no_delay}"
+        lab.close()
+    links = "no links" if why_no_shaper() else "links shaped in user space"
+    context.notice(f"Using loopback, with {links} and no profiles: {cause}")
+    return Loopback(context)
+
+
+def _runs_more_on_loopback(plan: Plan, lab: Lab) -> bool:
+    """A container may allow the lab, and yet lack the device that its delays need."""
+    cases = plan.cases()
+    distant = sum(bool(Link.parse(case.link).round_trip_s) for case in cases)
+    if not (distant and lab.why_no_delay):
+        return False
+    return sum(bool(Loopback.ruled_out(case, plan.settings)) for case in cases) < distant

@@ -11,7 +11,7 @@ from mdsbench.clients.pool import ClientPool
 from mdsbench.engines.base import Engine, Target
 from mdsbench.engines.installation import installation_at
 from mdsbench.engines.mdsplus import MdsplusEngine
-from mdsbench.errors import LostError
+from mdsbench.errors import LostError, printable
 from mdsbench.hosts.agent import Agent
 from mdsbench.hosts.host import Host, Service
 from mdsbench.hosts.sockets import Snapshot
@@ -26,6 +26,7 @@ from mdsbench.model.result import CaseResult, Ceiling, Round, Tuning
 from mdsbench.model.settings import Settings
 from mdsbench.model.sysctls import KEYS
 from mdsbench.tuning.warnings import warnings_for
+from mdsbench.workloads.archive.search import Archive, find_archive
 from mdsbench.workloads.base import Dataset, Workload
 from mdsbench.workloads.registry import workloads_of
 from mdsbench.workloads.writes.workload import Writes
@@ -50,6 +51,19 @@ class Context:
         """The writers' workload. Readers that follow the writers have the same object."""
         shared = (each for each in self.workloads.values() if isinstance(each, Writes))
         return next(shared, None) or Writes(self.plan)
+
+    @cached_property
+    def archive(self) -> Archive | None:
+        """Searches the plan's archive, if it has one, and tells the user what was found."""
+        if not (given := self.plan.settings.archive):
+            return None
+        [workload] = set(self.workloads.values())
+        archive = find_archive(given, workload.trees, workload.shots)
+        functions = "".join(f", and the TDI functions in {each}" for each in archive.functions)
+        self.notice(printable(f"Serving the tree path {archive.tree_path} read-only{functions}"))
+        for note in archive.notes:
+            self.notice(note)
+        return archive
 
     def needs_ptdata(self, case: Case) -> bool:
         return self.workloads[case.workload].needs_ptdata(case)
@@ -188,6 +202,9 @@ class Testbed(ABC):
 
     def round_progressed(self, received_bytes: int) -> None:  # noqa: B027
         """Learn what the running round has used so far. Setting `stop_reason` ends the round."""
+
+    def amend(self, measured: Round) -> None:  # noqa: B027
+        """Correct what the clients counted in a round, where the testbed knows better."""
 
     def outage(self, record: CaseResult, measured: Round) -> str | None:
         """What has gone away, if a round failed for that reason and not through its case."""

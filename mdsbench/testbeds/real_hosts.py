@@ -1,32 +1,45 @@
-"""Servers of ours on real hosts, which have no links to shape and are tuned only when asked."""
+"""Servers of ours on real hosts, which are tuned only when asked."""
 
 from dataclasses import replace
 
-from mdsbench.hosts.host import Host, local_host
+from mdsbench.hosts.host import Host
 from mdsbench.model.axes import Case
 from mdsbench.model.link import UNSHAPED
 from mdsbench.model.settings import Settings
 from mdsbench.testbeds.base import Arrangement, Context
 from mdsbench.testbeds.own_servers import OwnServers, why_only_in_the_lab
-from mdsbench.testbeds.servers.admission import Admission, SameUser
+from mdsbench.testbeds.servers.admission import Admission
 from mdsbench.testbeds.tuner import Tuner, why_not_tuned
+from mdsbench.workloads.archive.search import Archive
 
 
 class RealHosts(OwnServers):
     defaults = {"link": UNSHAPED}
 
     def __init__(
-        self, context: Context, admission: Admission, server: tuple[Host, str], clients: list[Host]
+        self,
+        context: Context,
+        admission: Admission,
+        server: tuple[Host, str],
+        clients: list[Host],
+        ptdata: tuple[Host, str] | None = None,
+        archive: Archive | None = None,
     ) -> None:
-        """`server` is a host, and the address to listen on there."""
-        super().__init__(context, admission, server=server, ptdata=server)
+        """By default, the PTDATA stand-in listens where the server does."""
+        super().__init__(context, admission, server, ptdata or server, archive)
         self.clients = clients
         self._tuner = Tuner(context, self.server, self.clients)
 
     @classmethod
-    def ruled_out(cls, case: Case, settings: Settings) -> str | None:
+    def why_no_link(cls, case: Case) -> str | None:
         if case.link != UNSHAPED or case.drops_packets:
             return f"{cls.name} has no link to shape; that needs the lab"
+        return None
+
+    @classmethod
+    def ruled_out(cls, case: Case, settings: Settings) -> str | None:
+        if reason := cls.why_no_link(case):
+            return reason
         if case.server_cpus:
             return "--server-cpus needs the lab; `mdsbench doctor` says how to get it"
         return why_not_tuned(case, settings)
@@ -49,13 +62,3 @@ class RealHosts(OwnServers):
             self._tuner.close()
         finally:
             super().close()
-
-
-class Loopback(RealHosts):
-    """The fallback testbed, with everything on 127.0.0.1."""
-
-    name = "loopback"
-
-    def __init__(self, context: Context) -> None:
-        server = local_host("server"), "127.0.0.1"
-        super().__init__(context, SameUser(), server, [local_host("client")])

@@ -89,10 +89,10 @@ def test_outcomes_give_their_reasons(project):
             mdsbench(mode="thin", timeout="0.001ms")
 
         def test_skipped(mdsbench):
-            mdsbench(link="1gbit")
+            mdsbench(loss="1%")
 
         def test_partly_skipped_then_again(mdsbench):
-            mdsbench(mode="thin", link=["none", "1gbit"])
+            mdsbench(mode="thin", loss=["0", "1%"])
             mdsbench(mode="thin")
     """)
     done = project.run("--benchmark-json=out.json", **LOOPBACK)
@@ -100,9 +100,9 @@ def test_outcomes_give_their_reasons(project):
     assert "Did you mean 'clients'?" in done.text
     assert "Did you mean 'load'?" in done.text
     assert "MdsbenchError" not in done.text
-    done.stdout.fnmatch_lines(["test_failed: *", "nothing was measured: loopback has no link*"])
+    done.stdout.fnmatch_lines(["test_failed: *", "nothing was measured: loss needs the lab*"])
     assert [each["name"] for each in project.records().values()] == [
-        "test_partly_skipped_then_again[link=none]",
+        "test_partly_skipped_then_again[loss=0]",
         "test_partly_skipped_then_again[call2]",
     ]
 
@@ -115,7 +115,7 @@ def test_a_night_that_measured_nothing_fails_and_is_not_the_latest(project):
     assert project.run(output="nights", **LOOPBACK).ret == 0
     [latest] = project.path.glob("nights/*.json")
     good = latest.resolve()
-    done = project.run(output="nights", link="1gbit", **LOOPBACK)
+    done = project.run(output="nights", loss="1%", **LOOPBACK)
     assert (done.ret, latest.resolve()) == (1, good)
     assert "mdsbench measured nothing" in done.text
 

@@ -68,7 +68,7 @@ def test_it_fails_what_it_cannot_compare(project):
             mdsbench(mode="thin")
 
         def test_shaped(mdsbench):
-            mdsbench(link="1gbit")
+            mdsbench(loss="1%")
 
         @pytest.mark.xfail
         def test_excused(mdsbench):
@@ -86,7 +86,7 @@ def test_it_fails_what_it_cannot_compare(project):
             "test_raw?engine?: *this run has engine builtin and the baseline has mdsplus*",
             "test_raw?new?: the baseline has no such case*",
             "test_raw?clients?: *this run has clients 1 and the baseline has 6*",
-            "test_shaped*: *skipped case: loopback has no link*-k 'not test_shaped'",
+            "test_shaped*: *skipped case: loss needs the lab*-k 'not test_shaped'",
             "*skipped test: expected to fail*",
             "test_raw?same? * passes*",
             "test_raw?engine? * fails: not comparable*",

@@ -118,16 +118,11 @@ def test_without_user_namespaces_the_run_falls_back_to_loopback(lab):
     assert "Using loopback" in done.stderr
     assert "user namespaces" in done.stderr
     rows = [(row["testbed"], row["link"], row["status"]) for row in rows_of(done.stdout)]
-    assert rows == [("loopback", "none", "ok"), ("loopback", "none", "skipped")]
+    assert rows == [("loopback", "1gbit", "ok"), ("loopback", "1gbit", "skipped")]
 
     assert cli("run", "--testbed", "lab", prefix=NO_USER_NAMESPACES).returncode == 2
     advice = words(cli("doctor", prefix=NO_USER_NAMESPACES).stdout)
     assert "sysctl user.max_user_namespaces=" in advice
-
-
-def test_loopback_skips_a_link_that_was_asked_for():
-    rows = measure(workload="raw", testbed="loopback", link="100mbit").rows
-    assert [row.figures.status for row in rows] == ["skipped", "skipped"]
 
 
 def test_cases_take_turns_in_an_order_that_the_seed_decides():

@@ -15,10 +15,13 @@ import mdsbench
 from mdsbench import builtin
 from mdsbench.analysis.figures.group import total_tally
 from mdsbench.engines.builtin import BuiltinEngine
+from mdsbench.errors import MdsbenchError
 from mdsbench.testbeds.base import Context
 from mdsbench.testbeds.lab.lab import Lab
+from mdsbench.testbeds.loopback import read_only
+from mdsbench.testbeds.loopback.loopback import Loopback
 from tests.engines.test_interoperability import listen
-from tests.support import cli, measure, words
+from tests.support import cli, flags, measure, rows_of
 
 OWN = {"tree": "own", "shots": "98-101", "samples": None, "duration": None}
 UNSHARE = ["unshare", "--user", "--map-root-user", "--mount"]
@@ -102,14 +105,35 @@ def test_the_kernel_refuses_every_write_of_servers_and_clients(archive, tmp_path
     assert contents(archive) == before and not any((tmp_path / "linked").iterdir())
 
 
-def test_without_the_lab_an_archive_is_refused_and_never_served_on_loopback(archive):
+def test_on_loopback_landlock_refuses_every_write(archive):
+    if not read_only.has_landlock():
+        pytest.skip("needs Landlock of Linux 6.2")
+    file, before = "own/00/own_098.datafile", contents(archive)
+    attempts = [f"open('{file}', 'a')", f"os.truncate('{file}', 0)", f"os.remove('{file}')"]
+    attempts += ["os.rename('own', 'other')", "open('new', 'w')"]
+    plan = mdsbench.load_plan(**OWN, archive=archive, signals="WAVE", testbed="loopback")
+    with closing(Loopback(Context(plan, BuiltinEngine(), print))) as loopback:
+        for host in loopback.hosts:
+            script = "; ".join(f'"{sys.executable}" -Sc "import os; {each}"' for each in attempts)
+            told = host.start({}, subprocess.getoutput, f'cd "{archive}"; {script}').call(str)
+            assert told.count("PermissionError") == len(attempts)
+    assert contents(archive) == before
+
+
+def test_without_the_lab_or_landlock_a_writable_archive_is_refused(archive, monkeypatch):
+    monkeypatch.setattr(read_only, "has_landlock", lambda: False)
+    with pytest.raises(MdsbenchError, match=r"not served.*you can write to"):
+        measure(**OWN, archive=archive, signals="WAVE", testbed="loopback")
+
+
+def test_without_user_namespaces_an_archive_is_read_over_a_link(archive):
+    if not read_only.has_landlock():
+        pytest.skip("needs Landlock of Linux 6.2")
     no_more = 'echo 0 > /proc/sys/user/max_user_namespaces && exec "$@"'
-    done = cli(
-        *("run", "--archive", archive, "--tree", "own", "--signals", "WAVE", "--shots", "98"),
-        prefix=[*UNSHARE, "sh", "-c", no_more, "-"],
-    )
-    assert done.returncode == 2
-    assert "only the lab can keep an archive read-only" in words(done.stderr)
+    options = flags(**OWN, archive=archive, signals="WAVE", format="csv")
+    done = cli("run", *options, prefix=[*UNSHARE, "sh", "-c", no_more, "-"])
+    rows = [(row["testbed"], row["link"], row["reads"]) for row in rows_of(done.stdout)]
+    assert rows == [("loopback", "1gbit", "3")] * 2
 
 
 def test_subtrees_segments_and_functions_are_read_by_real_mdsplus(mdsplus, lab, tmp_path):

@@ -15,7 +15,7 @@ from mdsbench.model.settings import Settings
 from mdsbench.testbeds import base
 from mdsbench.testbeds.lab import pinning
 from mdsbench.testbeds.lab.lab import Lab
-from mdsbench.testbeds.real_hosts import Loopback
+from mdsbench.testbeds.loopback.loopback import Loopback
 from mdsbench.testbeds.site.site import Site
 from tests.support import SAMPLES, measure
 

@@ -94,7 +94,7 @@ def test_what_is_doubtful_or_absent_is_named(tmp_path):
     [
         ({"server": "mds1"}, "cannot go with --server"),
         ({"tree_path": "mds1::"}, "cannot go with --tree-path"),
-        ({"testbed": "loopback"}, "only the lab"),
+        ({"testbed": "cluster"}, "only the lab"),
         ({"archive": "nowhere/~t"}, "nowhere is no folder"),
         ({"archive": os.devnull}, "is no folder"),
         ({"archive": "/"}, "all of /"),

@@ -16,6 +16,7 @@ from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import ranges
 from mdsbench.model import __version__
 from mdsbench.model.axes import AXES
+from mdsbench.model.link import UNSHAPED
 from mdsbench.model.modes import DEFAULT_MODES
 from mdsbench.model.questions import STUDY
 from mdsbench.model.settings import COMMANDS, HIDDEN_COMMAND, SETTINGS
@@ -100,8 +101,10 @@ class Commands:
         usual = {axis: [each.default] for axis, each in AXES.items()}
         usual["mode"] = list(DEFAULT_MODES)
         usual["workload"] = axes["workload"] if plan.signals else []
-        if self._summary.result.testbed != "lab":  # Only the lab has links to choose from.
+        if not self._summary.result.has_links:
             usual["link"] = axes["link"]
+        elif plan.settings.testbed == "loopback":
+            usual["link"] = [UNSHAPED]
         if plan.replay:  # Its defaults are the recording's.
             usual["mode"] = usual["clients"] = []
             loads = (row.case.clients // plan.replay.clients_of_a_load for row in rows)

@@ -60,8 +60,8 @@ def scope_of(summary: Summary) -> str:
     stand_in = ", with the built-in engine" if result.engine == "builtin" else ""
     if not result.plan.signals:
         links = values_of("link", summary.rows)
-        where = " with no network" if result.testbed == "loopback" else ""
-        if result.testbed == "lab" and len(links) == 1:
+        where = " with no network" if result.testbed == "loopback" and not result.has_links else ""
+        if result.has_links and len(links) == 1:
             where = " on an unlimited link" if links == ["none"] else f" at {links[0]}"
             if len(values_of("loss", summary.rows)) == 1 and best.case.loss_share:
                 where += f" and {best.case.label('loss')}"

@@ -263,7 +263,7 @@ def _add_unfinished(figures: Figures, result: Result, one: Round) -> None:
 def _add_tcp(figures: Figures, tally: Tally, server: Traffic | None) -> None:
     if tally.traffic:
         figures.rtt_ms = _ms(tally.traffic.min_rtt_s)
-        figures.client_receive_buffer = tally.traffic.receive_buffer
+        figures.client_receive_buffer = tally.traffic.receive_buffer or None
         figures.client_retransmissions = tally.traffic.retransmissions
         if received := tally.traffic.segments_received:
             figures.out_of_order_share = over(tally.traffic.out_of_order, received)

@@ -20,7 +20,12 @@ def path_of(result: Result, record: CaseResult) -> SitePath | None:
 
 
 def window_of(result: Result, record: CaseResult) -> float | None:
-    """The TCP window that held the first look back. A profile comes later, and may change it."""
+    """The TCP window of a link in user space, or the one that held a site's first look back.
+
+    A profile comes after that look, and may change it.
+    """
+    if ceiling := result.ceilings.get(record.case.link):
+        return ceiling.window_bytes
     if record.lead is Role.WRITERS:  # The first look measured the other direction.
         return None
     path = path_of(result, record)

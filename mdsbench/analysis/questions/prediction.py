@@ -11,16 +11,12 @@ from dataclasses import dataclass, replace
 from mdsbench.analysis.figures.group import MB
 from mdsbench.analysis.figures.limits.bottleneck import Limit
 from mdsbench.analysis.figures.limits.cpus import cpus_for_case, shares_cpus_with_server
-from mdsbench.analysis.figures.limits.time_spent import (
-    USUAL_SHARE_OF_A_BUFFER,
-    connections_per_read,
-    round_trips_of,
-)
+from mdsbench.analysis.figures.limits.time_spent import connections_per_read, round_trips_of
 from mdsbench.analysis.figures.paths import path_of, window_of
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.summary import Summary
 from mdsbench.errors import MdsbenchError
-from mdsbench.model.link import PAYLOAD_SHARE, Link
+from mdsbench.model.link import PAYLOAD_SHARE, USUAL_SHARE_OF_A_BUFFER, Link
 from mdsbench.model.loss import LEAST_TIMEOUT_S, RENO, SEGMENT_BYTES, reno_window
 from mdsbench.model.result import Result
 from mdsbench.model.sysctls import RECEIVE_BUFFERS, SEND_BUFFERS

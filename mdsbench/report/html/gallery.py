@@ -25,6 +25,7 @@ _TESTBEDS = {
     "site": "The clients read from a server that was already running.",
     "cluster": "The clients read from servers that the run started on another host.",
 }
+_IN_USER_SPACE = "Server and clients ran on one machine, joined by links shaped in user space."
 _HOW_TO_READ = (
     "A case is one set-up, and a round is one timed window of it. Intervals come from the rounds. "
     "A winner is named only if the difference holds after allowing for the number of comparisons, "
@@ -78,4 +79,5 @@ def _origin(result: Result) -> str:
     engine = f"MDSplus {engine_versions(result)}"
     if result.engine == "builtin":
         engine = "mdsbench's own engine, not MDSplus itself"
-    return f"Measured on {result.started[:10]} with {engine}. {_TESTBEDS.get(result.testbed, '')}"
+    where = _IN_USER_SPACE if result.is_shaped_in_user_space else _TESTBEDS.get(result.testbed, "")
+    return f"Measured on {result.started[:10]} with {engine}. {where}"

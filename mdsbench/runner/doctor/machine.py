@@ -19,8 +19,11 @@ from mdsbench.runner.planning import load_plan
 from mdsbench.runner.run import run
 from mdsbench.testbeds.base import Context
 from mdsbench.testbeds.lab.lab import Lab, NoLabError
+from mdsbench.testbeds.loopback.read_only import has_landlock
+from mdsbench.testbeds.loopback.shaper import why_no_shaper
 from mdsbench.testbeds.servers.admission import SameUser
 from mdsbench.testbeds.servers.server import Server, ServerSpec
+from mdsbench.tuning.sysctl import PROC_SYS
 from mdsbench.workloads.fixtures.store import cache_folder
 
 # Switches that forbid user namespaces: the value that does so, and one that does not.
@@ -28,8 +31,8 @@ _NAMESPACE_SWITCHES = {
     "user.max_user_namespaces": ("0", "10000"),
     "user.max_net_namespaces": ("0", "10000"),
     "kernel.unprivileged_userns_clone": ("0", "1"),
-    "kernel.apparmor_restrict_unprivileged_userns": ("1", "0"),
 }
+_UBUNTU_SWITCH = "kernel.apparmor_restrict_unprivileged_userns"
 
 
 def examine_machine(engine_name: str, mdsplus_dir: str | None) -> Iterator[Check]:
@@ -100,22 +103,57 @@ def _lab() -> Iterator[Check]:
             no_delay = lab.why_no_delay
     except NoLabError as error:
         cause = str(error).partition(". ")[0]
-        yield Check("lab", State.MISSING, f"{cause}, so runs use loopback. {_lab_remedy()}")
+        detail = f"{cause}, so runs use loopback, with no profiles or loss. {_lab_remedy()}"
+        yield Check("lab", State.MISSING, detail)
+        yield from _loopback()
         return
     yield Check("lab", State.OK, "namespaces, shaped links and profiles, with no need for root")
+    if no_delay and not why_no_shaper():
+        no_delay += ". Until then, runs with a delay use loopback, with no profiles or loss"
     state = State.MISSING if no_delay else State.OK
     yield Check("latency", state, no_delay or "links such as 1gbit@20ms")
 
 
+def _loopback() -> Iterator[Check]:
+    """What works without the lab."""
+    reason = why_no_shaper()
+    state = State.MISSING if reason else State.OK
+    yield Check("links", state, reason or "such as 1gbit@20ms, shaped in user space")
+    if has_landlock():
+        yield Check("--archive", State.OK, "kept read-only by Landlock")
+    else:
+        detail = "without Landlock of Linux 6.2, only an archive that you cannot write is served"
+        yield Check("--archive", State.MISSING, detail)
+
+
 def _lab_remedy() -> str:
     for key, (forbids, allows) in _NAMESPACE_SWITCHES.items():
-        with suppress(OSError):
-            if Path("/proc/sys", *key.split(".")).read_text().strip() == forbids:
-                return f"Allow it with `sudo sysctl {key}={allows}`"
+        if _switch(key) == forbids:
+            return f"Allow it with `sudo sysctl {key}={allows}`"
+    if _switch(_UBUNTU_SWITCH) == "1":
+        return _ubuntu_remedy()
     return (
         "In a container, allow user namespaces and mounting /proc; "
         "on a host, `sudo modprobe -a veth bridge sch_tbf`"
     )
+
+
+def _ubuntu_remedy() -> str:
+    """AppArmor knows a program by its real file, which a venv usually shares with all others."""
+    return (
+        f"Ubuntu's AppArmor restricts user namespaces ({_UBUNTU_SWITCH}). To lift that for one "
+        "copy of Python only, install mdsbench as root into a venv made by `python3 -m venv "
+        "--copies /opt/mdsbench`, put `abi <abi/4.0>, profile mdsbench /opt/mdsbench/bin/python* "
+        "flags=(unconfined) { userns, }` in /etc/apparmor.d/mdsbench, and load that with `sudo "
+        "apparmor_parser -r /etc/apparmor.d/mdsbench`. Whoever can enter /opt/mdsbench is then "
+        "exempt, so open it only to your group"
+    )
+
+
+def _switch(key: str) -> str | None:
+    with suppress(OSError):
+        return PROC_SYS.joinpath(*key.split(".")).read_text().strip()
+    return None
 
 
 def _cache() -> Check:

@@ -26,7 +26,6 @@ from mdsbench.model.sysctls import (
     SEND_BUFFERS,
 )
 from mdsbench.testbeds.base import Arrangement, Context, ServerState
-from mdsbench.testbeds.lab.archive import archive_for, functions_of
 from mdsbench.testbeds.lab.network import Faults, Network, address_of, burst_bytes
 from mdsbench.testbeds.lab.pinning import divide, why_not_divided
 from mdsbench.testbeds.lab.plain_tcp import LIMIT_SECONDS, Receiver, Sender
@@ -35,7 +34,7 @@ from mdsbench.testbeds.own_servers import OwnServers
 from mdsbench.testbeds.servers.admission import Anyone
 from mdsbench.testbeds.tuner import congestion_controls, why_no_change, why_not_in_kernel
 from mdsbench.tuning.sysctl import PROC_SYS, ROOT_VARIABLE, not_allowed
-from mdsbench.workloads.archive.search import Archive
+from mdsbench.workloads.archive.search import Archive, functions_of
 
 MOST_CLIENT_HOSTS, MOST_WRITER_HOSTS = 8, 4
 _SETUP_SECONDS = 60
@@ -61,7 +60,7 @@ class Lab(OwnServers):
         writers = min(MOST_WRITER_HOSTS, max(case.writers for case in cases))
         names = ["server", "ptdata", *(f"client{n}" for n in range(1, readers + 1))]
         names += [f"writer{n}" for n in range(1, writers + 1)]
-        archive = archive_for(context)
+        archive = context.archive
         self._network, (server, ptdata, *others) = _build(names, archive)
         self.clients, self._writers = others[:readers], others[readers:]
         places = (server, address_of(0)), (ptdata, address_of(1))

@@ -50,6 +50,14 @@ def find_archive(given: str, trees: Collection[str], shots: Collection[int]) -> 
     )
 
 
+def functions_of(archive: Archive | None) -> dict[str, str]:
+    """The variable that offers the archive's TDI functions, after the user's own."""
+    if not (archive and archive.functions):
+        return {}
+    folders = [os.environ.get("MDS_PATH"), *map(str, archive.functions)]
+    return {"MDS_PATH": ";".join(filter(None, folders))}
+
+
 class _Search:
     def __init__(self, shots: Collection[int]) -> None:
         self._shots = set(shots)

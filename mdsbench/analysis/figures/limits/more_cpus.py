@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from mdsbench.analysis.figures.group import MB, Figures
 from mdsbench.analysis.figures.limits.bottleneck import Diagnosis, Limit
 from mdsbench.analysis.figures.limits.cpus import testbed_ms_per_read
-from mdsbench.analysis.figures.limits.time_spent import USUAL_SHARE_OF_A_BUFFER, round_trips_of
+from mdsbench.analysis.figures.limits.time_spent import round_trips_of
+from mdsbench.model.link import USUAL_SHARE_OF_A_BUFFER
 from mdsbench.model.result import CaseResult
 
 if TYPE_CHECKING:

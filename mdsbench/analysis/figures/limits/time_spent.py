@@ -21,8 +21,6 @@ LEAST_SHARE_OF_A_BUFFER = 0.35
 """The low end. A connection that moves this much may be held back, so diagnosis uses it."""
 NOMINAL_SHARE_OF_A_BUFFER = 0.5
 """What tcp(7) promises. A remark uses it to say how much a buffer holds."""
-USUAL_SHARE_OF_A_BUFFER = 0.65
-"""What the `buffers` plan measures. Predictions use it."""
 
 
 @dataclass(frozen=True)
