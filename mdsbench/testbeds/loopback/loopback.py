@@ -25,6 +25,9 @@ from mdsbench.testbeds.servers.admission import SameUser
 from mdsbench.workloads.archive.search import functions_of
 
 _NEEDS_THE_LAB = "needs the lab, whose links carry the kernel's TCP; see `mdsbench doctor`"
+_FAST_BITS_PER_S = 1e9
+_LEAST_ROUND_TRIP_S = 0.00005
+"""With the time that a sleeper takes to wake, this makes the 0.13 ms of the lab's slow links."""
 _STOCK_BUFFER_BYTES = 4 << 20
 _RESTART_AFTER_IDLE = "net.ipv4.tcp_slow_start_after_idle"
 _TEMPORARY_PLACES = ("/tmp", "/var/tmp", "/dev/shm", os.devnull)
@@ -78,7 +81,7 @@ class Loopback(RealHosts):
         super().prepare(cases)
         for link in dict.fromkeys(case.link for case in cases if case.link != UNSHAPED):
             assert self._shaper
-            self._shaper.shape(Link.parse(link), window_bytes=sys.maxsize // 2)
+            self._shaper.shape(_as_shaped(link), window_bytes=sys.maxsize // 2)
             ceiling = measure_ceiling(self.server, SERVER_ADDRESS, self.clients[0])
             self.ceilings[link] = replace(ceiling, window_bytes=self._window_bytes)
 
@@ -88,14 +91,14 @@ class Loopback(RealHosts):
             sysctls = self.server.facts.sysctls
             restarts = sysctls.get(_RESTART_AFTER_IDLE) != "0"
             restarts &= sysctls.get(CONGESTION_CONTROL) != BBR
-            self._shaper.shape(Link.parse(case.link), self._window_bytes, restarts)
+            self._shaper.shape(_as_shaped(case.link), self._window_bytes, restarts)
         return super().arrange(case)
 
     def amend(self, measured: Round) -> None:
         """Of what the kernel counted on loopback, only the amounts hold for the link too."""
         if not self._shaper or self._link == UNSHAPED:
             return
-        is_distant, received_bytes = Link.parse(self._link).round_trip_s, 0
+        is_distant, received_bytes = _as_shaped(self._link).round_trip_s, 0
         for tally in (host.tally for host in measured.hosts_of_all_groups):
             if seen := tally.traffic:
                 received_bytes += seen.bytes_received or 0
@@ -142,3 +145,11 @@ class Loopback(RealHosts):
     def _environment(self, context: Context, host: str) -> dict[str, str]:
         shaping = self._shaper.environment(of_servers=host == "server") if self._shaper else {}
         return shaping | functions_of(context.archive)
+
+
+def _as_shaped(text: str) -> Link:
+    """A slow link is never as near as loopback, through a switch or the lab's timed wire."""
+    link = Link.parse(text)
+    if link.bits_per_s and link.bits_per_s < _FAST_BITS_PER_S:
+        return replace(link, round_trip_s=max(link.round_trip_s, _LEAST_ROUND_TRIP_S))
+    return link

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 SERVER_SIZES = (1, 2, 4, 8, 16)
 """The numbers of server CPUs that have a CSV column."""
+_NEARBY_MS = 1
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ def costs_of(record: CaseResult, figures: Figures, diagnosis: Diagnosis) -> Read
     link_ms = 1000 * figures.wire_mb_per_read / (figures.link_ceiling_mb_s or math.inf)
     buffers = filter(None, (figures.client_receive_buffer, figures.server_send_buffer))
     window_mb = USUAL_SHARE_OF_A_BUFFER * min(buffers, default=math.inf) / MB
+    if math.isinf(window_mb) and rtt_ms > _NEARBY_MS:
+        return None  # At a distance, a window that was not seen may be the next limit.
     alone_ms = (
         server_ms
         + client_ms
