@@ -14,6 +14,7 @@ from mdsbench.model.result import (
     Round,
     ServerRound,
     Software,
+    Yardsticks,
 )
 from mdsbench.model.roles import Role
 from mdsbench.model.tally import SignalTotal, Tally
@@ -23,6 +24,10 @@ SYSCTLS = {"net.ipv4.tcp_rmem": "4096 131072 6291456", "net.ipv4.tcp_wmem": "409
 FACTS = Facts("box", "boot", "boot/1", "6.1", "some CPU", 2, 10**10, "3.11", "0.1.0", SYSCTLS)
 SIZE = 8_000_000
 STEADY = [100, 100.5, 99.5, 100, 100.2]
+
+
+def yardstick_s(speed):
+    return [1 / speed / each for each in STEADY]
 
 
 def round_at(mb_s, clients=1, cpu_busy=0.3, wire_bytes=SIZE):
@@ -66,6 +71,7 @@ def result_with(rates, plan=None, **options):
         hosts={"server": FACTS, "client": FACTS},
         server_host="server",
         cases=cases,
+        yardsticks=Yardsticks(yardstick_s(1)),
         finished=True,
     )
 

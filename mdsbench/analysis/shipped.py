@@ -29,6 +29,7 @@ def as_shipped_plan(plan: Plan) -> tuple[str, dict[str, list[Any]]] | None:
     for name, document in _shipped_plans().items():
         own = document.get("own_work") if plan.signals else None
         tables = [own] if isinstance(own, dict) else own or document["experiment"]
+        tables = [each for each in tables if each["name"] in names or not each.get("extra")]
         if [table["name"] for table in tables] != names:
             continue
         stated = [{k: v for k, v in (document | each).items() if k in AXES} for each in tables]

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mdsbench.model.night import Rate
 
@@ -20,6 +20,12 @@ class Estimate:
     high: float | None = None
     p: float | None = None
     """The two-sided p-value against a true value of 1."""
+    error: float | None = None
+    """The standard error of its logarithm."""
+
+    def times(self, factor: float) -> "Estimate":
+        low, high = (end and end * factor for end in (self.low, self.high))
+        return replace(self, value=self.value * factor, low=low, high=high)
 
 
 @dataclass(frozen=True)
@@ -79,7 +85,7 @@ def _from_log_scale(mean: float, error: float, freedom: float, share: float = 1)
     margin = min(t_limit(freedom, share) * error, 100)
     t = abs(mean) / max(error, 1e-12)
     p = min(1, 2 * float(stdtr(freedom, -t)) / share)
-    return Estimate(math.exp(mean), math.exp(mean - margin), math.exp(mean + margin), p)
+    return Estimate(math.exp(mean), math.exp(mean - margin), math.exp(mean + margin), p, error)
 
 
 def holm(p_values: Sequence[float | None]) -> list[bool]:

@@ -20,6 +20,7 @@ from mdsbench.model.tally import Tally
 
 # Small enough that no array here is large to malloc, whose state must stay as the reads left it.
 _BATCH = 1024
+_LITTLE_OF_A_READ = 1 / 3
 if TYPE_CHECKING:
     from mdsbench.clients.process import ClientProcess
 
@@ -157,7 +158,7 @@ class WindowClient(Client):
         self._requests = itertools.chain([first], self._requests)
         try:
             session = self._reader.visit(first)
-            if session and self._job.task.stop.window_s:
+            if session and self._job.task.stop.window_s and self._job.warms_up:
                 self._warm_up_bytes = self._reader.warm_up(session, first)
         except (GaveUpError, CalledOffError):
             raise
@@ -199,6 +200,8 @@ class WindowClient(Client):
                 count(due, ended, sizes[0])  # Nearly every read comes here, so it is kept short.
             elif sizes:
                 self._count_near_an_edge(due, began, ended, sizes)
+                if self._may_leave(began, ended):
+                    break
                 inside = self._stage is Stage.READ_ONCE
             if time.monotonic() > shared.stop_at[0]:
                 break
@@ -227,6 +230,17 @@ class WindowClient(Client):
         elif self._stage < Stage.COUNTED:
             self._count_overdue(due, ended, sizes)
             self._reach(Stage.COUNTED)
+
+    def _may_leave(self, began: float, ended: float) -> bool:
+        """Whether the client need not read on to hold the load for those that end after it.
+
+        Their reads would seem faster without it. If its own read had barely begun at the window's
+        end, though, then so had theirs, and they hardly count.
+        """
+        end = self._timer.shared.window_end[0]
+        if not began <= end < ended or self._job.has_writers_beside:
+            return False
+        return self._index.of == 1 or end - began < _LITTLE_OF_A_READ * (ended - began)
 
     def _count_overdue(self, due: float, ended: float, sizes: list[int]) -> None:
         """The window's last read may have held up others that were due inside it."""

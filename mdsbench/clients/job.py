@@ -67,5 +67,7 @@ class Job:
     """How long a pass had run before a failure or an interruption broke it off."""
     least_s: float = 0
     """Each client reads its shots again until the pass has run this long."""
+    warms_up: bool = True
+    has_writers_beside: bool = False
     role: Role = Role.READERS
     copy: CopyPlace | None = None

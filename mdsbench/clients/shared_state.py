@@ -20,7 +20,7 @@ class Stage(enum.IntEnum):
     READ_ONCE = 3
     """The client has finished a read inside the window."""
     COUNTED = 4
-    """The client's last read that counts is done. It reads on, to hold the load for the others."""
+    """The client's last read that counts is done. It may read on, to hold the load."""
     STOPPED = 5
     CLOSED = 6
 

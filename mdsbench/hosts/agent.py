@@ -64,6 +64,9 @@ class Agent:
     def counters(self) -> machine.Counters:
         return machine.counters(self._cpus_at_start)
 
+    def yardstick_s(self) -> float:
+        return machine.yardstick_s()
+
     def connections(self, port: int) -> sockets.Snapshot | None:
         return sockets.accepted_on(port)
 

@@ -1,13 +1,16 @@
-"""What a host is, and how busy it is."""
+"""What a host is, how fast it is, and how busy."""
 
+import mmap
 import os
 import platform
+import random
 import re
 import resource
 import time
 from collections.abc import Set
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import cycle, islice, pairwise
 from pathlib import Path
 
 import psutil
@@ -17,6 +20,8 @@ from mdsbench.model import __version__
 from mdsbench.model.counters import Facts, Load, over
 from mdsbench.model.sysctls import KEYS
 from mdsbench.tuning.sysctl import Sysctls
+
+_YARDSTICK_CPUS, _BLOCKS, _BLOCK_BYTES, _COPIES = 2, 3, 1 << 20, 12
 
 
 @dataclass(frozen=True)
@@ -109,6 +114,28 @@ def counters(cpus_at_start: Set[int] = frozenset()) -> Counters:
         quota_used_s=over(quota.used_s, quota.cpus) if quota else None,
         pinned_to=tuple(sorted(ours)) if ours < cpus_at_start else (),
     )
+
+
+def yardstick_s() -> float:
+    """The CPU time of a fixed piece of work, which like a read takes fresh pages and copies them.
+
+    No upgrade of MDSplus, numpy or Python can change it.
+    """
+    cpus, began = os.sched_getaffinity(0), time.thread_time()
+    # Each CPU of a virtual machine has neighbours of its own.
+    for cpu in islice(cycle(random.sample(list(cpus), len(cpus))), _YARDSTICK_CPUS):
+        _move_to({cpu})
+        # Shared memory gets no huge pages by default, which the kernel has only at times.
+        blocks = [mmap.mmap(-1, _BLOCK_BYTES) for _ in range(_BLOCKS)]
+        for source, copy in pairwise(blocks * _COPIES):
+            copy[:] = source
+    _move_to(cpus)
+    return max(time.thread_time() - began, 1e-6)
+
+
+def _move_to(cpus: Set[int]) -> None:
+    with suppress(OSError):  # A sandbox may forbid it, and any CPU will then do.
+        os.sched_setaffinity(0, cpus)
 
 
 def _fastest_card() -> int:

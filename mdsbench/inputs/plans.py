@@ -93,12 +93,14 @@ def _read(path: Path, for_own_work: bool) -> Plan:
 def _experiment(table: Table, number: int, common: Table) -> Experiment:
     name = str(table.get("name", "")).strip() or f"experiment-{number}"
     try:
-        table = _checked_keys(table, "key", "name", "against")
+        table = _checked_keys(table, "key", "name", "against", "extra")
         if misplaced := [key for key in table if key in SETTINGS]:
             raise MdsbenchError(f"{misplaced[0]} holds for the whole run. Move it to the top")
         _refuse_risks(table)
         against = str(table["against"]) if "against" in table else None
-        return Experiment(name, common | _parse_axes(table), against)
+        if not isinstance(is_extra := table.get("extra", False), bool):
+            raise MdsbenchError("extra takes true or false")
+        return Experiment(name, common | _parse_axes(table), against, is_extra)
     except MdsbenchError as error:
         raise MdsbenchError(f"experiment {name!r}: {error}") from None
 

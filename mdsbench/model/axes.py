@@ -56,7 +56,8 @@ class Case:
         "raw",
         str.lower,
         "NAME",
-        "what is read: raw, math, indirect, ptdata, small, segmented, nested, nodes or shots",
+        "what is read: raw, math, indirect, ptdata, small, segmented, segments, nested, nodes "
+        "or shots",
         sets_scene=True,
         restarts_server=False,
         words=str,

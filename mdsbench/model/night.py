@@ -27,6 +27,11 @@ class Rate:
         return cls(math.exp(mean), count, squares / (count - 1) / count if count > 1 else None)
 
 
+def speed_from(yardstick_s: Sequence[float]) -> Rate | None:
+    """A machine's speed, in yardsticks a second. One sample cannot show how sure it is."""
+    return Rate.of([1 / each for each in yardstick_s]) if yardstick_s[1:] else None
+
+
 @dataclass(frozen=True, slots=True)
 class WritesMade:
     """What a case's writers did on one night."""
@@ -66,6 +71,8 @@ class Night:
     finished: bool = True
     surroundings: Mapping[str, str] = field(default_factory=dict)
     """What pytest-benchmark saved of the host. A result is opened again for its own."""
+    speed: Rate | None = None
+    """How fast the clients' machines were, if the run measured that."""
 
 
 @dataclass(frozen=True)

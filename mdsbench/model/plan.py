@@ -14,9 +14,6 @@ from mdsbench.model.replay import Replayed
 from mdsbench.model.settings import Settings
 from mdsbench.model.spans import Span
 
-LOOKS = {4: 0.5, 6: 0.3, 10: 0.2}
-"""The numbers of rounds at which a run that settles judges a comparison, each with its share of
-the error rate. Testing after every round would name a false winner several times as often."""
 MOST_ROUNDS = 12
 """A case that is in several comparisons may need more rounds than the last look has."""
 
@@ -63,11 +60,30 @@ class Picks:
 
 
 @dataclass(frozen=True)
+class Settling:
+    """How a run goes about it when it measures until its comparisons are settled."""
+
+    looks: dict[int, float] = field(default_factory=lambda: {4: 0.5, 6: 0.3, 10: 0.2})
+    """The numbers of rounds at which a comparison is judged, each with its share of the error
+    rate. Testing after every round would name a false winner several times as often."""
+    seconds: float = 115
+    """Doubts get further looks for as long as the run would end within this time."""
+    always_warms_up: bool = True
+    """Otherwise only one round of each case has a warm-up before its lead-in."""
+
+
+BRISK = Settling({3: 0.4, 5: 0.35, 10: 0.25}, seconds=68, always_warms_up=False)
+"""For the study, which is a newcomer's first command, and whose differences are large."""
+
+
+@dataclass(frozen=True)
 class Experiment:
     name: str
     axes: dict[str, list[Any]]
     against: str | None = None
     """Another experiment, whose cases are compared with this one's."""
+    is_extra: bool = False
+    """It goes beyond what the plan asks, so it is left out wherever it cannot run."""
 
     @property
     def size(self) -> int:
@@ -116,6 +132,7 @@ class Plan:
     examples: dict[str, list[str]] = field(default_factory=dict)
     """For the fixes of a recorded program: the code that would mend each of its findings."""
     picks: Picks = field(default_factory=Picks)
+    settling: Settling = field(default_factory=Settling)
 
     @property
     def timetable_s(self) -> float:
@@ -129,13 +146,28 @@ class Plan:
     @property
     def first_rounds(self) -> int:
         """How many rounds every case is due before any is judged."""
-        return min(LOOKS) if self.settles else self.settings.rounds
+        return min(self.settling.looks) if self.settles else self.settings.rounds
 
     def error_share(self, rounds: int) -> float:
         """The share of the error rate for an interval or a test that rests on so many rounds."""
         if not self.settles:
             return 1
-        return LOOKS[next((look for look in LOOKS if look >= rounds), max(LOOKS))]
+        looks = self.settling.looks
+        return looks[next((look for look in looks if look >= rounds), max(looks))]
+
+    def warms_up(self, rounds_before: int) -> bool:
+        """A lead-in alone gives the same rate, but its first reads cost more CPU than the rest.
+
+        The round that has both is the second, so that the first fills the table sooner.
+        """
+        return rounds_before == 1 or self.settling.always_warms_up or not self.settles
+
+    def is_extra(self, case: Case) -> bool:
+        return any(each.is_extra for each in self.experiments if each.name == case.experiment)
+
+    def without_extras(self) -> "Plan":
+        asked = [each for each in self.experiments if not each.is_extra]
+        return replace(self, experiments=asked or self.experiments)
 
     def values(self, axis: str) -> list[Any]:
         """The values that the experiments give to an axis, in their order."""

@@ -116,6 +116,10 @@ class Round:
         return replace(self, groups={role: self.groups[role]} if role in self.groups else {})
 
     @property
+    def has_warm_up(self) -> bool:
+        return any("warm-up" in host.tally.steps for host in self.hosts)
+
+    @property
     def bytes_per_s(self) -> float:
         return sum(host.tally.window_bytes / host.window_s for host in self.hosts)
 
@@ -249,6 +253,20 @@ class CaseResult:
 
 
 @dataclass
+class Yardsticks:
+    """The seconds that a fixed piece of work took, each time that it was done between rounds."""
+
+    clients: list[float] = field(default_factory=list)
+    """Each is the mean over the clients' machines."""
+    server: list[float] = field(default_factory=list)
+    """This stays empty unless the server's machine is seen, and runs no client."""
+
+    def __post_init__(self) -> None:
+        if not all(1e-9 < each < 1e9 for each in (*self.clients, *self.server)):
+            raise ValueError("a yardstick's time is out of all range")
+
+
+@dataclass
 class Result:
     format: int
     mdsbench: str
@@ -277,6 +295,7 @@ class Result:
     """What `survey` learnt of the trees. The cases then read its sample."""
     nodes: dict[int, Node] = field(default_factory=dict)
     """How the slowest signals are stored: the costliest node of each, by the signal's position."""
+    yardsticks: Yardsticks = field(default_factory=Yardsticks)
     notices: list[str] = field(default_factory=list)
     finished: bool = False
     elapsed_s: float = 0

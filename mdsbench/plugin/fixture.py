@@ -224,7 +224,8 @@ class FixtureCall:
         plan = load_plan(self.source, **options)
         # A gate needs as many rounds as its baseline had, so a test settles only if asked to.
         plan = replace(plan, settles=plan.settles and "budget" in options)
-        return plan if self.experiment is None else _only(plan, self.experiment)
+        # It also needs the same cases each night, so an extra experiment runs only by name.
+        return plan.without_extras() if self.experiment is None else _only(plan, self.experiment)
 
     def as_written(self, typed: Mapping[str, object]) -> Plan:
         """The plan with the test's own axes. It may need the settings and the server in `typed`."""

@@ -12,9 +12,10 @@ from mdsbench.analysis.figures.steps import SlowerSignal
 from mdsbench.analysis.judge.baseline import Baselines, rate_of
 from mdsbench.analysis.judge.changes import Changes, compare_with_nights
 from mdsbench.analysis.judge.comparable import OWN_DATA
+from mdsbench.analysis.judge.runs import Change
 from mdsbench.analysis.judge.signals import changes_in_gaps, costliest_signals, in_words
-from mdsbench.analysis.judge.verdicts import TESTED, Change, Outcome
-from mdsbench.analysis.questions.change import worsening
+from mdsbench.analysis.judge.verdicts import TESTED, Outcome
+from mdsbench.analysis.questions.change import blame, worsening
 from mdsbench.analysis.summary import summarize
 from mdsbench.analysis.words import a_few, counted, number, percent
 from mdsbench.inputs.nights.archive import load_archive, load_some
@@ -157,7 +158,7 @@ class SiteGate:
 
     def _is_in_doubt(self, found: Changes, change: Change) -> bool:
         """Whether the case may lie on either side of the threshold, and more rounds could tell."""
-        ratio, variances = change.ratio, change.old.rate.variances
+        ratio, variances = change.net, change.old.rate.variances
         if not (ratio and variances) or change.outcome is Outcome.NOT_COMPARABLE:
             return False
         if change.outcome is Outcome.REGRESSION and (change.reason or change.signals):
@@ -212,6 +213,8 @@ def _evidence(found: Changes, change: Change) -> Iterator[str]:
     yield f"baseline: {number(old.rate.mb_s)} MB/s {origin}"
     if change.ratio:
         yield f"ratio: {with_interval(change.ratio.value, change.ratio.high)}"
+    if cause := blame(found, change):
+        yield f"cause: {cause}"
     signals = [in_words(found.new.result, each) for each in _to_blame(found, change)]
     yield from _first_of("signal", signals)
     for heading, differences in (("grew", found.grew(change)), ("differs", found.differences)):

@@ -2,12 +2,14 @@
 
 from mdsbench.analysis.answers.table import Table, with_bound, with_interval
 from mdsbench.analysis.judge.changes import Changes
-from mdsbench.analysis.judge.verdicts import Change
+from mdsbench.analysis.judge.runs import Change
 from mdsbench.analysis.questions.change import answer_of
 from mdsbench.analysis.words import BLANK, number, percent
 from mdsbench.model.axes import AXES
 from mdsbench.report.report import Document, Report
 from mdsbench.report.run import engine_line
+
+_WORTH_SHOWING = 0.02
 
 
 def changes_report(found: Changes) -> Report:
@@ -55,12 +57,22 @@ def _rates(found: Changes) -> Table:
             number(change.old.rate.mb_s),
             number(change.new.figures.mb_s_total),
             with_interval(change.ratio.value, change.ratio.high) if change.ratio else BLANK,
+            _machine(change),
             with_bound(change),
         ]
         for change in found.changes
     ]
     title = "Total MB/s; the ratio is new over old, with its 95% interval"
-    return Table(title, ["Case", "Old", "New", "Ratio", "Verdict"], "lrrrl", rows)
+    if any(_machine(change) != BLANK for change in found.changes):
+        title += ". Machine is the ratio that its speed alone would give"
+    return Table(
+        title, ["Case", "Old", "New", "Ratio", "Machine", "Verdict"], "lrrrrl", rows
+    ).trimmed()
+
+
+def _machine(change: Change) -> str:
+    ratio = change.machine.ratio
+    return f"{ratio:.2f}" if abs(ratio - 1) >= _WORTH_SHOWING else BLANK
 
 
 def _growth(found: Changes) -> Table:
@@ -88,7 +100,7 @@ def _columns(found: Changes) -> list[Document]:
 
 
 def _change(found: Changes, change: Change) -> Document:
-    ratio, columns = change.ratio, change.new.columns
+    ratio, columns, suspect = change.ratio, change.new.columns, found.culprit(change)
     return {
         **{name: columns[name] for name in ("experiment", "engine", "engine_version", *AXES)},
         "old_mb_s_total": change.old.rate.mb_s,
@@ -101,4 +113,6 @@ def _change(found: Changes, change: Change) -> Document:
         "outcome": change.outcome.code,
         "bound": change.bound,
         "grew": "; ".join(f"{name}: {old} to {new}" for name, old, new in found.grew(change)),
+        "cause": suspect and suspect.culprit.value,
+        "machine_ratio": change.machine.ratio if change.machine.speed else None,
     }

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from mdsbench.analysis.answers.table import Table, with_bound, with_interval
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.judge.comparable import Columns, mismatches
-from mdsbench.analysis.judge.verdicts import Change, Comparison, Outcome
+from mdsbench.analysis.judge.runs import Change
+from mdsbench.analysis.judge.verdicts import Comparison, Outcome
 from mdsbench.analysis.words import BLANK, a_few, counted, number, percent
 from mdsbench.errors import printable
 from mdsbench.model.objection import Objection

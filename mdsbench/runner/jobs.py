@@ -63,6 +63,7 @@ def job_for(
         reconnects=record.reconnects,
         extras=EXTRAS[case.include],
         evict=arrangement.dataset.folder if case.cache == "cold" else None,
+        has_writers_beside=bool(case.writers),
     )
 
 

@@ -15,9 +15,9 @@ from mdsbench.model.address import TCP, over
 from mdsbench.model.archive import root_of
 from mdsbench.model.axes import AXES
 from mdsbench.model.modes import DEFAULT_MODES, MODES
-from mdsbench.model.plan import Experiment, Plan
+from mdsbench.model.plan import BRISK, Experiment, Plan
 from mdsbench.model.profile import DEFAULT
-from mdsbench.model.questions import question_of
+from mdsbench.model.questions import STUDY, question_of
 from mdsbench.model.settings import SETTINGS, Settings
 from mdsbench.runner.installations import on_a_cluster, with_installations
 from mdsbench.runner.write_planning import with_writers
@@ -46,6 +46,7 @@ def load_plan(source: str | os.PathLike[str] | None = None, /, **options: object
         plan = Plan("custom", [Experiment("custom", {"mode": list(DEFAULT_MODES)})], settles=True)
     else:
         plan = read_plan(os.fspath(source or "study"), is_own_work)
+        plan = plan.without_extras() if names_its_work else plan
     experiments = [replace(each, axes=each.axes | axes) for each in plan.experiments]
     if (size := sum(each.size for each in experiments)) > MAX_CASES:
         raise MdsbenchError(f"{size:,} cases are over the limit of {MAX_CASES:,}. Split the plan")
@@ -104,7 +105,8 @@ def load_plan(source: str | os.PathLike[str] | None = None, /, **options: object
         plan = kind(plan).with_inputs()
     if settings.hosts:
         plan = replace(plan, notes=[*plan.notes, *read_hosts(settings.hosts).notes])
-    return replace(plan, question=question_named(question_of(plan, {})).name)
+    question = question_named(question_of(plan, {})).name
+    return replace(plan, question=question, settling=BRISK if question == STUDY else plan.settling)
 
 
 def names_own_work(options: Mapping[str, object]) -> bool:

@@ -206,7 +206,8 @@ class Player:
                         self._stopwatch,
                         self._count_a_look,
                     )
-                    job = replace(job, earlier_s=earlier_s, least_s=least_s)
+                    warms_up = self._result.plan.warms_up(len(record.rounds))
+                    job = replace(job, earlier_s=earlier_s, least_s=least_s, warms_up=warms_up)
                     readers = Group(client_hosts, copy.with_place(job) if copy else job)
 
             def play(writers: Group | None) -> PlayedRound:

@@ -264,6 +264,5 @@ class RoundRunner:
     def _crash(self) -> str | None:
         """A server's crash explains what the clients saw. mdsip -m may also crash as they leave."""
         with suppress(MdsbenchError):
-            state = self._testbed.server_state()
-            return state.crash if state else None
+            return self._testbed.crash()
         return None

@@ -27,6 +27,7 @@ from mdsbench.runner.read_only import TreeHeaders
 from mdsbench.runner.reasons import look_at_slow_signals
 from mdsbench.runner.stopwatch import Allowance, CutError, Pace, StoppedError, Stopwatch
 from mdsbench.runner.turns import Schedule, Turn
+from mdsbench.runner.yardstick import Yardstick
 from mdsbench.testbeds.base import Context, PlannedRound, Testbed
 from mdsbench.testbeds.pools import MAY_BE_BUSY
 from mdsbench.workloads.registry import planned
@@ -63,6 +64,7 @@ class Runner:
         cases = planned(plan, testbed.defaults)
         for record in cases:
             record.skipped = self._why_skipped(record)
+        cases = [each for each in cases if not (each.skipped and plan.is_extra(each.case))] or cases
         testbed.prepare([each.case for each in cases if not each.skipped])
         self.result = Result(
             format=FORMAT,
@@ -85,6 +87,7 @@ class Runner:
         self._secrets = StoredSecrets(without_commands(plan))
         self._secrets.remove_from(self.result)
         self._schedule = Schedule(self.result)
+        self._yardstick = Yardstick(testbed, self.result.yardsticks)
 
     @property
     def stop_reason(self) -> str | None:
@@ -158,6 +161,7 @@ class Runner:
             return True
         if not self.budget.left_s:
             return False
+        self._yardstick.take()
         try:
             if command := self._plan.settings.before_round:
                 run_before_round(command, self.budget)
@@ -252,6 +256,7 @@ class Runner:
                 self.result.cases[position] = record
         self.result.started, self.result.bad_shots = earlier.started, earlier.bad_shots
         self.result.absent_subtrees, self.result.nodes = earlier.absent_subtrees, earlier.nodes
+        self.result.yardsticks = earlier.yardsticks
         self._began -= earlier.elapsed_s
         self.result.elapsed_s = earlier.elapsed_s
 

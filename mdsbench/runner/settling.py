@@ -6,10 +6,9 @@ from mdsbench.analysis.judge.verdicts import Comparison, Outcome
 from mdsbench.analysis.questions.question import question_in
 from mdsbench.analysis.summary import Summary
 from mdsbench.model.axes import Case
-from mdsbench.model.plan import LOOKS, MOST_ROUNDS
+from mdsbench.model.plan import MOST_ROUNDS, Plan
 from mdsbench.model.result import CaseResult, Result, Round
 
-DEFAULT_BUDGET_S = 115
 _SHARE_OF_OVERRUN = 1 / 2
 """If the first look outlasts the default budget, doubts get this share of the overrun again."""
 _LARGE_RATIO = 1.3
@@ -40,39 +39,34 @@ def further_rounds(summary: Summary, earlier_s: float = 0) -> dict[Case, int]:
     the time of the commands that a resumed run goes on from.
     """
     result = summary.result
-    asked = question_in(summary).deciding
+    asked, looks = question_in(summary).deciding, result.plan.settling.looks
     doubts = [each for each in asked if each.is_noisy]
     doubts.sort(key=lambda each: each.gain.value, reverse=True)
     round_s = _round_seconds(result)
     left_s = _budget_s(result, round_s, earlier_s) - result.elapsed_s
     chosen: dict[Case, int] = {}
     for doubt in doubts:
-        count, rows = _rounds_to_next_look(doubt), (doubt.base, doubt.other)
+        count = next((look - doubt.rounds for look in looks if look > doubt.rounds), 0)
+        rows = (doubt.base, doubt.other)
         wanted = chosen | {row.case: max(count, chosen.get(row.case, 0)) for row in rows}
         has_room = all(len(row.record.rounds) + wanted[row.case] <= MOST_ROUNDS for row in rows)
         has_time = sum(round_s[c] * n for c, n in wanted.items()) <= left_s
-        is_owed = not result.plan.settings.budget and _is_worth_a_second_look(doubt)
+        is_owed = not result.plan.settings.budget and _is_worth_a_second_look(doubt, result.plan)
         if count and has_room and (has_time or is_owed):
             chosen = wanted
     return chosen
 
 
-def _is_worth_a_second_look(doubt: Comparison) -> bool:
-    return doubt.gain.value > _LARGE_RATIO and doubt.rounds <= min(LOOKS)
-
-
-def _rounds_to_next_look(doubt: Comparison) -> int:
-    return next((look - doubt.rounds for look in LOOKS if look > doubt.rounds), 0)
+def _is_worth_a_second_look(doubt: Comparison, plan: Plan) -> bool:
+    return doubt.gain.value > _LARGE_RATIO and doubt.rounds <= plan.first_rounds
 
 
 def _budget_s(result: Result, round_s: dict[Case, float], earlier_s: float) -> float:
     if result.plan.settings.budget:
         return earlier_s + result.plan.settings.budget
-    first_look_s = sum(
-        round_s[each.case] * min(len(each.rounds), min(LOOKS)) for each in _measured(result)
-    )
-    overrun_s = max(0, first_look_s - DEFAULT_BUDGET_S)
-    return DEFAULT_BUDGET_S + overrun_s * (1 + _SHARE_OF_OVERRUN)
+    usual_s, first = result.plan.settling.seconds, result.plan.first_rounds
+    first_look_s = sum(round_s[c.case] * min(len(c.rounds), first) for c in _measured(result))
+    return usual_s + max(0, first_look_s - usual_s) * (1 + _SHARE_OF_OVERRUN)
 
 
 def _round_seconds(result: Result) -> dict[Case, float]:

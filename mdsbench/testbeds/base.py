@@ -197,6 +197,10 @@ class Testbed(ABC):
     def server_state(self) -> ServerState | None:
         """Counters from the server's side, if we can see it."""
 
+    def crash(self) -> str | None:
+        """What went wrong with a server that we started, if anything did."""
+        return None
+
     def looked(self, received_bytes: int) -> None:  # noqa: B027
         """Learn what an untimed look before a round has used. It may set `stop_reason` too."""
 

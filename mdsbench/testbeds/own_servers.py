@@ -59,6 +59,8 @@ class OwnServers(Testbed):
         """The servers by role: server, ptdata and relay."""
         self._running_for: object = None
         """The trees and the settings that the servers were started with."""
+        self._idle: tuple[object, dict[str, RunningServer]] = None, {}
+        """Those that ran before, since cases that take turns soon need them again."""
         self._left_over: set[int] = set()
         """The last round's connections, which may still be closing."""
         self._greetings: dict[str, Greeting] = {}
@@ -100,15 +102,19 @@ class OwnServers(Testbed):
         return Arrangement(target, dataset, notes=notes, server_versions=[greeting.version])
 
     def server_state(self) -> ServerState:
-        crashes = [each.service.call(Server.crash) for each in self._running.values()]
+        crash = self.crash()
         connections = {k: v for k, v in self._connections().items() if k not in self._left_over}
         usages = {role: each.service.call(Server.usage) for role, each in self._running.items()}
         return ServerState(
             usages.pop("server"),
             connections,
-            crash=next(filter(None, crashes), None),
+            crash=crash,
             testbed_cpu_s=sum(usage.cpu_s for usage in usages.values()),
         )
+
+    def crash(self) -> str | None:
+        crashes = (each.service.call(Server.crash) for each in self._running.values())
+        return next(filter(None, crashes), None)
 
     def round_ended(self, record: CaseResult, measured: Round) -> None:
         if record.failure:
@@ -163,6 +169,9 @@ class OwnServers(Testbed):
         """Restart the servers, unless those that are running suit the case."""
         trees = self._trees(self._dataset(case))
         wanted = [trees, *(getattr(case, a.name) for a in AXES.values() if a.restarts_server)]
+        if wanted != self._running_for:
+            current = self._running_for, self._running
+            (self._running_for, self._running), self._idle = self._idle, current
         if wanted == self._running_for and not self._crashed_while_idle():
             return
         self._stop_servers()

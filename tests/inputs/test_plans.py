@@ -11,7 +11,7 @@ pytestmark = pytest.mark.no_server
 
 
 def test_the_study_is_seven_experiments_in_both_modes():
-    cases = load_plan().cases()
+    cases = load_plan().without_extras().cases()
     assert [(c.workload, c.clients, c.compression, c.profile) for c in cases[::2]] == [
         ("raw", 1, "on", "default"),
         ("raw", 6, "on", "default"),
@@ -36,7 +36,7 @@ def test_a_workload_alone_makes_one_experiment_with_the_defaults():
 
 def test_an_axis_flag_overrides_the_whole_plan():
     cases = load_plan("study", clients="2, 3,2", link="1000Mbit").cases()
-    assert len(cases) == 28
+    assert len(cases) == 36
     assert {(case.clients, case.link) for case in cases} == {(2, "1gbit"), (3, "1gbit")}
 
 
@@ -142,6 +142,6 @@ def test_a_dry_run_says_which_cases_would_be_skipped():
 
 def test_a_dry_run_lists_every_axis_of_every_case_and_writes_nothing():
     listed = json.loads(cli("run", "--dry-run", "--format", "json").stdout)
-    assert len(listed["cases"]) == 14
+    assert len(listed["cases"]) == 18
     assert set(listed["cases"][0]) == {"experiment", *AXES}
     assert not list(Path().iterdir())

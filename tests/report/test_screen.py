@@ -55,7 +55,7 @@ def test_the_study_fits_23_lines_of_80_columns(study):
     lines = [*text.splitlines(), "Saved to results/study.json"]
     assert len(lines) <= 23, text
     assert max(map(len, lines)) <= 80
-    assert lines[-2].startswith("  mdsbench run")
+    assert lines[-2].startswith(("  mdsbench survey", "  mdsbench run"))
     assert "one 8 MB array" in words(text)
     assert "your own data" in words(text)
 

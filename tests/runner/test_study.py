@@ -45,14 +45,16 @@ def test_the_study_runs_end_to_end(lab, engine):
     assert "the whole host or it lacks them: net.core.rmem_max" in details
     rows = rows_of(cli("show", saved, "--format", "csv").stdout)
     assert set(COLUMNS.split()) <= set(rows[0])
-    assert [(row["status"], row["errors"]) for row in rows] == [("ok", "0")] * 14
+    assert [(row["status"], row["errors"]) for row in rows] == [("ok", "0")] * len(rows)
+    extras = ["small", "segmented"] if engine == "mdsplus" else ["small"]
+    assert [row["experiment"] for row in rows[14::2]] == extras
     trips = {(row["workload"], row["mode"]): float(row["round_trips_per_read"]) for row in rows}
     assert [trips["raw", "thin"], trips["raw", "distributed"]] == [1, 5]
     assert [trips["indirect", "thin"], trips["indirect", "distributed"]] == [1, 41]
 
-    tuned = mdsbench.load_result(saved).cases[-1].rounds[0].sysctls
+    tuned = mdsbench.load_result(saved).cases[13].rounds[0].sysctls
     assert {values["net.ipv4.tcp_wmem"].split()[2] for values in tuned.values()} == {"67108864"}
-    assert len(json.loads(cli("show", saved, "--format", "json").stdout)["cases"]) == 14
+    assert len(json.loads(cli("show", saved, "--format", "json").stdout)["cases"]) == len(rows)
 
 
 @pytest.mark.parametrize("mode", ["thin", "distributed"])
@@ -166,4 +168,6 @@ def test_a_result_describes_itself(monkeypatch):
     assert (result.format, result.plan.settings.seed, result.finished) == (3, 7, True)
     assert "net.ipv4.tcp_rmem" in result.hosts["server"].sysctls
     assert result.cases[0].software["client"].variables == {"MALLOC_TRIM_THRESHOLD_": "123456789"}
+    assert result.yardsticks.clients
+    assert not result.yardsticks.server
     assert set(result.cases[0].rounds[0].tally.steps) == {"connect", "open", "warm-up"}

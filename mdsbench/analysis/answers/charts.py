@@ -10,7 +10,7 @@ from mdsbench.analysis.figures.steps import job_s, job_s_in
 from mdsbench.analysis.judge.verdicts import Comparison
 from mdsbench.analysis.summary import Summary
 
-MOST_BARS = 16
+MOST_BARS = 18
 
 
 @dataclass(frozen=True)

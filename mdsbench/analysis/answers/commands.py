@@ -75,6 +75,11 @@ class Commands:
         command = self.line("run", flags | _OWN_DATA_FLAGS, *plan)
         return NextStep("own-data", "To ask about your own data", command)
 
+    def survey(self) -> NextStep:
+        server = next(filter(None, values_of("server", self._summary.measured)), "HOST")
+        command = self.line("survey", {"server": server, "tree": "TREE"})
+        return NextStep("own-data", "To ask about your own data", command)
+
     def report(self) -> NextStep:
         return NextStep("report", "For a page to pass on", self.line("report", {}, self.file))
 

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from mdsbench.analysis.answers.findings import Finding, Topic
 from mdsbench.analysis.figures import endurance
@@ -128,27 +129,43 @@ def limits(summary: Summary) -> Iterator[Finding]:
 
 def on_separate_hosts(summary: Summary) -> Iterator[Finding]:
     """Predicts the slowest of the cases that used up shared CPUs in every mode."""
-    alike = by_mode(
-        row
-        for row in summary.measured
-        if not (row.case.server_cpus or row.case.traits.reads_a_copy)
-    )
-    groups = [list(modes.values()) for modes in alike.values()]
-    for rows in sorted(groups, key=lambda rows: rows[0].figures.mb_s_total or 0):
-        costs = {row: c for row in rows if (c := costs_of(row.record, row.figures, row.diagnosis))}
-        if len(costs) == len(rows) and (cpus := rows[0].diagnosis.busy_cpus):
-            size = math.ceil(cpus.count)
-            name = f" for {summary.labels.without_mode(rows[0].case)}" if groups[1:] else ""
-            rates = ", ".join(
-                f"{row.case.mode} {number(each.mb_s_total(size) / each.clients)}"
-                for row, each in costs.items()
-            )
-            claim = (
-                f"Predicted{name} with a {size}-CPU server and separate client hosts: "
-                f"{rates} MB/s per client."
-            )
-            yield Finding(Topic.ACROSS, PREDICTION, claim, rows=rows)
-            return
+    if predicted := Separated.slowest_in(summary):
+        rows, rates = predicted.rows, predicted.mb_s_per_client
+        is_alone = len(by_mode(summary.measured)) == 1
+        name = "" if is_alone else f" for {summary.labels.without_mode(rows[0].case)}"
+        listed = ", ".join(f"{row.case.mode} {number(rates[row])}" for row in rows)
+        claim = (
+            f"Predicted{name} with a {predicted.cpus}-CPU server and separate client hosts: "
+            f"{listed} MB/s per client."
+        )
+        yield Finding(Topic.ACROSS, PREDICTION, claim, rows=rows)
+
+
+@dataclass(frozen=True)
+class Separated:
+    """What a case would give in each mode, if its server had this machine's CPUs to itself."""
+
+    cpus: int
+    mb_s_per_client: dict[Row, float]
+
+    @property
+    def rows(self) -> list[Row]:
+        return list(self.mb_s_per_client)
+
+    @classmethod
+    def slowest_in(cls, summary: Summary) -> "Separated | None":
+        alike = by_mode(
+            row
+            for row in summary.measured
+            if not (row.case.server_cpus or row.case.traits.reads_a_copy)
+        )
+        groups = [list(modes.values()) for modes in alike.values()]
+        for rows in sorted(groups, key=lambda rows: rows[0].figures.mb_s_total or 0):
+            costs = {r: c for r in rows if (c := costs_of(r.record, r.figures, r.diagnosis))}
+            if len(costs) == len(rows) and (cpus := rows[0].diagnosis.busy_cpus):
+                size = math.ceil(cpus.count)
+                return cls(size, {r: c.mb_s_total(size) / c.clients for r, c in costs.items()})
+        return None
 
 
 def _rate(row: Row) -> str:

@@ -119,6 +119,8 @@ def _one_by_one(summary: Summary, axis: str | None, compared: dict[Row, Comparis
 
 def _name(summary: Summary, row: Row, leaving_out: str | None = None) -> str:
     name = summary.labels.of(row.case, leaving_out)
+    if summary.result.plan.is_extra(row.case):
+        return f"{name} (extra)"
     return f"{name} (stand-in)" if row.record.work.stand_in else name
 
 
@@ -158,6 +160,7 @@ def _is_about_latency(summary: Summary) -> bool:
             and (row.record.work.read_bytes or 0) < _SMALL_READ_BYTES
         )
         for row in summary.rows
+        if not summary.result.plan.is_extra(row.case)
     )
 
 

@@ -17,6 +17,7 @@ _READS = {
     "indirect": "one {size} array behind references",
     "ptdata": "one {size} array from a PTDATA stand-in",
     "segmented": "one {size} array in segments",
+    "segments": "one signal in small segments",
     "nested": "one {size} array in nested records",
     "small": "one small signal",
     "nodes": "small signals of one shot",

@@ -1,11 +1,12 @@
 """A group's figures. Each field is a CSV column; None is a blank, for what was not measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from mdsbench.analysis.figures.budget import why_no_round
+from mdsbench.analysis.figures.noise import borrowed_noise, noise_of, server_cpu_s
 from mdsbench.analysis.figures.paths import site_capacity
-from mdsbench.analysis.stats import estimate
+from mdsbench.analysis.stats import estimate, ratio_from
 from mdsbench.model.counters import Packets, Traffic, Usage, over, plus
 from mdsbench.model.link import Link
 from mdsbench.model.result import CaseResult, Result, Round
@@ -97,6 +98,8 @@ class Figures(CommonFigures):
     """The share of the segments that reached the clients ahead of an earlier one."""
     congestion_in_effect: str | None = None
     """The congestion control that the server's sockets were seen to use."""
+    server_cpu_ci_low: float | None = None
+    server_cpu_ci_high: float | None = None
 
     @property
     def ceiling_share(self) -> float | None:
@@ -153,11 +156,10 @@ def _figures_of_rounds(result: Result, record: CaseResult) -> Figures:
     if not record.failure:  # A failed case has no rates: a wrong figure is worse than none.
         _add_rates(figures, rounds, record.case.clients, result.plan.error_share(len(rounds)))
         _add_times(figures, tally)
-        _add_costs(figures, rounds, tally)
+        _add_costs(figures, result, record)
         _add_resources(figures, rounds, tally)
         if record.work.is_pass:
             _add_missing(figures, record)
-        figures.round_trips_per_read = _round_trips_per_read(record, tally)
         _add_tcp(figures, tally, server_traffic(record))
         _add_packets(figures, rounds)
         figures.link_ceiling_mb_s = _ceiling_mb_s(result, record, figures)
@@ -195,14 +197,21 @@ def _add_times(figures: Figures, tally: Tally) -> None:
     figures.warm_up_ms = steps.get("warm-up")
 
 
-def _add_costs(figures: Figures, rounds: list[Round], tally: Tally) -> None:
+def _add_costs(figures: Figures, result: Result, record: CaseResult) -> None:
+    # A connection's first read costs more than the rest, unless a warm-up has made it.
+    rounds = [each for each in record.rounds if each.has_warm_up] or record.rounds
+    tally = total_tally(replace(record, rounds=rounds))
     reads = tally.all_reads
     figures.client_cpu_ms_per_read = _ms((tally.user_s + tally.system_s) / reads)
     figures.page_faults_per_read = tally.page_faults / reads
-    figures.cpu_busy = fmean(max(load.cpu_busy for load in each.load.values()) for each in rounds)
+    figures.round_trips_per_read = _round_trips_per_read(record, tally)
     server_s = [r.server.cpu_s for r in rounds if r.server and r.server.cpu_s is not None]
     if len(server_s) == len(rounds):
-        figures.server_cpu_ms_per_read = _ms(sum(server_s) / reads)
+        figures.server_cpu_ms_per_read = ms = 1000 * sum(server_s) / reads
+        noise = noise_of(server_cpu_s, [rounds]) or borrowed_noise(server_cpu_s, result, record)
+        if noise and ms:
+            sure = ratio_from(ms, [noise.times(1 / len(rounds))])
+            figures.server_cpu_ci_low, figures.server_cpu_ci_high = sure.low, sure.high
     if traffic := tally.traffic:
         figures.wire_mb_per_read = over(
             plus(traffic.bytes_received, traffic.bytes_sent), reads * MB
@@ -223,6 +232,7 @@ def _add_resources(figures: Figures, rounds: list[Round], tally: Tally) -> None:
     figures.client_wall_s = fmean(each.tally.wall_s for each in rounds)
     figures.client_user_s = tally.user_s / len(rounds)
     figures.client_system_s = tally.system_s / len(rounds)
+    figures.cpu_busy = fmean(max(load.cpu_busy for load in each.load.values()) for each in rounds)
     samples = [sample for each in rounds for sample in each.samples]
     figures.client_memory_mb = _most_memory_mb([each.clients for each in samples])
     figures.server_memory_mb = _most_memory_mb([each.server for each in samples if each.server])

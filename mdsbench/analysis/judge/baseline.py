@@ -15,6 +15,7 @@ from mdsbench.analysis.history.history import fit
 from mdsbench.analysis.history.levels import Level, Trend, odd_limit
 from mdsbench.analysis.history.series import FREE_AXES, Point, Series, series_in
 from mdsbench.analysis.judge.comparable import Columns, mismatches
+from mdsbench.analysis.judge.machine import MachineEffect
 from mdsbench.analysis.stats import Estimate, Variance, of_rounds, ratio_from
 from mdsbench.model.night import Night, Rate
 from mdsbench.model.result import Round
@@ -22,6 +23,7 @@ from mdsbench.model.result import Round
 _ESTABLISHED_NIGHTS = 7
 """A faster level that has ended counts only if it lasted this long. A lucky spell does not."""
 _NIGHTS_TO_KNOW_THE_NOISE = 5
+_NONE = MachineEffect()
 
 
 def rate_of(rounds: Sequence[Round]) -> Rate:
@@ -31,15 +33,18 @@ def rate_of(rounds: Sequence[Round]) -> Rate:
 @dataclass(frozen=True)
 class UsualRate:
     mb_s: float
-    variances: Sequence[Variance] | None
-    """All that blurs a ratio to it, but for the new run's own rounds. None if that is unknown."""
+    variances: tuple[Variance, Variance] | None
+    """What blurs a ratio to it: its rounds, and what runs differ by. None after one round."""
 
-    def ratio_of(self, new: Rate, share: float = 1) -> Estimate:
-        """The new run's rate over this one."""
-        ratio, own = new.value / self.mb_s, of_rounds(new)
-        if own is None or self.variances is None:
+    def ratio_of(self, new: Rate, share: float = 1, machine: MachineEffect = _NONE) -> Estimate:
+        """The new run's rate over this one, as it would be on an equal machine."""
+        ratio, own = new.value / self.mb_s / machine.ratio, of_rounds(new) or machine.of_one_round
+        in_rounds, between = self.variances or (machine.of_one_round, Variance(0))
+        if not (own and in_rounds):
             return Estimate(ratio)
-        return ratio_from(ratio, [*self.variances, own], share)
+        # What a history's nights differ by holds what their machine did, so it is not added twice.
+        between = max(between, Variance(machine.variance), key=lambda each: each.value)
+        return ratio_from(ratio, [in_rounds, between, own], share)
 
 
 @dataclass(frozen=True)
@@ -143,10 +148,10 @@ class Baselines:
             fmean(each.variance or 0 for each in rates), sum(each.rounds - 1 for each in rates) or 1
         )
         if noise is None:
-            return UsualRate(mb_s, None if rates[0].variance is None else [in_rounds, stated])
+            return UsualRate(mb_s, None if rates[0].variance is None else (in_rounds, stated))
         between = Variance(max(0, noise.value - in_rounds.value), noise.freedom)
         added = max(between.times(1 + 1 / len(rates)), stated, key=lambda each: each.value)
-        return UsualRate(mb_s, [in_rounds.times(1 / len(rates)), added])
+        return UsualRate(mb_s, (in_rounds.times(1 / len(rates)), added))
 
 
 def _may_be_one(saved: str, test: str) -> bool:

@@ -1,22 +1,31 @@
 """A run against an earlier one or a history, case by case, and whether it passes."""
 
+import math
 import shlex
+from bisect import bisect_right
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from statistics import NormalDist
 
-from mdsbench.analysis.figures.limits.bottleneck import Limit
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.history.causes import SavedCase, what_differs
 from mdsbench.analysis.judge.baseline import Baselines, rate_of
 from mdsbench.analysis.judge.comparable import OWN_DATA
+from mdsbench.analysis.judge.culprits import Culprit, Suspect
 from mdsbench.analysis.judge.differences import Difference, what_grew
+from mdsbench.analysis.judge.runs import Change, judge_runs
 from mdsbench.analysis.judge.signals import with_signals_judged
-from mdsbench.analysis.judge.verdicts import Change, Outcome, judge_runs
+from mdsbench.analysis.judge.verdicts import Outcome
+from mdsbench.analysis.stats import Estimate
 from mdsbench.analysis.summary import Summary
+from mdsbench.analysis.words import percent
 from mdsbench.errors import MdsbenchError
-from mdsbench.model.night import Measurement, Night, WritesMade
+from mdsbench.model.night import Measurement, Night, WritesMade, speed_from
 from mdsbench.model.options import moment
 
+_MOST_BY_CHANCE = 0.1
+"""However noisy a case is, it cannot pass if it looks slower than the threshold by this much."""
 _REMEDIES = {
     Outcome.NO_DIFFERENCE: "Run both again with more --rounds or a longer --duration",
     Outcome.ONE_ROUND: "Run both with --rounds 5 or more, and without --quick",
@@ -53,7 +62,9 @@ class Changes:
             return f"a case that the old run measured is now skipped: {reason}"
         for change in self.changes:
             if doubt := self.doubt_about(change):
-                remedy = _REMEDIES.get(change.outcome, "Run both on equal terms")
+                has_one_round = change.machine.of_one_round and change.outcome in _REMEDIES
+                outcome = Outcome.ONE_ROUND if has_one_round else change.outcome
+                remedy = _REMEDIES.get(outcome, "Run both on equal terms")
                 remedy = self.how_to_repeat(change, "--signals") or remedy
                 return f"{doubt}. {remedy}"
         return None
@@ -75,10 +86,11 @@ class Changes:
             return f"{name} cannot be compared: {change.reason}"
         if change.outcome is Outcome.REGRESSION or change.is_usual:
             return None
-        if change.ratio and self.looks_slower(change):
+        if change.net and self._looks_slower_than_by_chance(change):
             why = change.reason or "that is within the noise"
-            return f"{name} looks {1 - change.ratio.value:.0%} slower, but {why}"
-        if self._is_too_noisy(change) and (loss := self._capacity_lost(change)) > self.threshold:
+            return f"{name} looks {1 - change.net.value:.0%} slower, but {why}"
+        loss = change.both.capacity_lost if change.both else 0
+        if self._is_too_noisy(change) and loss > self.threshold:
             return (
                 f"the path that limits {name} carries {loss:.0%} less than it did, and the rounds "
                 "are too noisy to show what that costs"
@@ -92,27 +104,49 @@ class Changes:
 
     def looks_slower(self, change: Change) -> bool:
         """Whether the best estimate is past the threshold, however sure that is."""
-        return change.ratio is not None and change.ratio.value < 1 - self.threshold
+        ratios = (change.ratio, change.net)
+        return all(each and each.value < 1 - self.threshold for each in ratios)
+
+    def culprit(self, change: Change) -> Suspect | None:
+        """What made a case slower, if it looks so and something that was measured explains it."""
+        if change.outcome is Outcome.SLOWER_MACHINE and (speed := change.machine.speed):
+            return Suspect(
+                Culprit.MACHINE, f"it was {percent(1 - speed.ratio)} slower at fixed work"
+            )
+        return change.both.blame() if change.both and self._is_explicable(change) else None
 
     def grew(self, change: Change) -> list[Difference]:
         """The costs that rose in a case that looks slower."""
-        is_explicable = self.looks_slower(change) and change.outcome is not Outcome.NOT_COMPARABLE
         old = change.old.latest.row
-        return what_grew(old, change.new) if is_explicable and old else []
+        return what_grew(old, change.new) if self._is_explicable(change) and old else []
+
+    def _is_explicable(self, change: Change) -> bool:
+        return self.looks_slower(change) and change.outcome is not Outcome.NOT_COMPARABLE
+
+    def _looks_slower_than_by_chance(self, change: Change) -> bool:
+        """The worst of many cases look slower than they are, each by what its rank suggests."""
+        if change.net is None or change.net.value >= 1 - self.threshold:
+            return False
+        if change.outcome is not Outcome.NO_DIFFERENCE:
+            return change.outcome is Outcome.SLOWER or self.looks_slower(change)
+        rank = bisect_right(self._in_errors, _errors_off(change.net))
+        errors = -NormalDist().inv_cdf((rank - 3 / 8) / (len(self._in_errors) + 1 / 4))
+        by_chance = min(_MOST_BY_CHANCE, max(0, errors) * (change.net.error or 0))
+        return self.looks_slower(change) and change.net.value + by_chance < 1 - self.threshold
+
+    @cached_property
+    def _in_errors(self) -> list[float]:
+        return sorted(_errors_off(each.net) for each in self.changes if each.net)
 
     def _is_too_noisy(self, change: Change) -> bool:
         if change.ratio is None or change.outcome is not Outcome.NO_DIFFERENCE:
             return False
         return (change.ratio.low or 0) < 1 - self.threshold
 
-    def _capacity_lost(self, change: Change) -> float:
-        """The share by which the link or path got slower, for a case that the network limits."""
-        if change.old.latest.row is None:
-            return 0
-        rows = (change.old.latest.row, change.new)
-        before, after = (row.figures.link_ceiling_mb_s for row in rows)
-        limits = {row.diagnosis.limit for row in rows}
-        return 1 - after / before if before and after and Limit.NETWORK in limits else 0
+
+def _errors_off(ratio: Estimate) -> float:
+    """How many standard errors a ratio lies from 1."""
+    return math.log(ratio.value) / ratio.error if ratio.error else 0
 
 
 def compare_with_nights(
@@ -122,7 +156,7 @@ def compare_with_nights(
     matched = baselines.of(new.rows, new.result.plan.test)
     measured = {row: old for row, old in matched.items() if row.figures.status != "skipped"}
     cases = [(old.latest, SavedCase(row.columns, new.result, row)) for row, old in measured.items()]
-    judged = judge_runs([(old, row) for row, old in measured.items()], threshold, share)
+    judged = judge_runs([(old, row) for row, old in measured.items()], new.result, threshold, share)
     return Changes(
         new,
         [with_signals_judged(each, new.result, threshold, share / len(judged)) for each in judged],
@@ -155,4 +189,5 @@ def _night_of(summary: Summary, file: Path) -> Night:
         return Measurement("", row.case, rate_of(row.record.rounds), row.columns, writes=writes)
 
     measurements = [measurement(row) for row in summary.rows if row.is_ok]
-    return Night(file, moment(summary.result.started), measurements, is_result=True)
+    started, speed = moment(summary.result.started), speed_from(summary.result.yardsticks.clients)
+    return Night(file, started, measurements, is_result=True, speed=speed)

@@ -6,10 +6,12 @@ from typing import NamedTuple
 from mdsbench.analysis.figures.group import MB, total_tally
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.figures.steps import figures_by_signal
+from mdsbench.analysis.judge.machine import speed_over
 from mdsbench.analysis.storage.reasons import named_with_reason
 from mdsbench.analysis.words import BLANK, count, number, ranges
 from mdsbench.model.axes import AXES
 from mdsbench.model.counters import over
+from mdsbench.model.night import speed_from
 from mdsbench.model.path import SitePath
 from mdsbench.model.result import Result
 from mdsbench.model.tally import StepTotal
@@ -32,7 +34,7 @@ class Difference(NamedTuple):
 
 def what_grew(old: Row, new: Row) -> list[Difference]:
     """The costs that rose enough to have a part in a slowdown."""
-    lost_ms = _ms_between_reads(new) - _ms_between_reads(old)
+    lost_ms = ms_between_reads(new) - ms_between_reads(old)
     grown = []
     for measure, least in ((_times, _LEAST_SHARE_OF_THE_LOSS * lost_ms), (_counts, 0)):
         before, after = measure(old), measure(new)
@@ -47,14 +49,14 @@ def what_grew(old: Row, new: Row) -> list[Difference]:
     return grown
 
 
-def _ms_between_reads(row: Row) -> float:
+def ms_between_reads(row: Row) -> float:
     return 1000 * row.case.clients / (row.figures.reads_per_s or 1)
 
 
 def cause_of_slowdown(result: Result, old: Row, new: Row) -> str:
     """A sentence that names the step, or the signal, in which most of the added time goes."""
     before, after = _ms_by_step(old), _ms_by_step(new)
-    lost_ms = _ms_between_reads(new) - _ms_between_reads(old)
+    lost_ms = ms_between_reads(new) - ms_between_reads(old)
     if lost_ms <= 0 or _reads_in_a_job(old) != _reads_in_a_job(new):
         return ""  # The time of a read says nothing where a fix has left reads out.
     step = max(before, key=lambda name: after[name] - before[name])
@@ -124,9 +126,9 @@ def _ms_by_step(row: Row) -> dict[str, float]:
         "asking for missing data": ms_per_read("missing"),
     }
     if row.steps.pass_s and row.steps.pass_read_s is not None:
-        steps[_READING] = _ms_between_reads(row) * row.steps.pass_read_s / row.steps.pass_s
+        steps[_READING] = ms_between_reads(row) * row.steps.pass_read_s / row.steps.pass_s
     else:
-        steps[_READING] = max(0, _ms_between_reads(row) - sum(steps.values()))
+        steps[_READING] = max(0, ms_between_reads(row) - sum(steps.values()))
     return steps
 
 
@@ -161,10 +163,18 @@ def around_the_runs(old: Result, new: Result, pairs: Sequence[tuple[Row, Row]]) 
             found.append(Difference(name, before.get(name, BLANK), after.get(name, BLANK)))
     for servers in dict.fromkeys((a.case.server, b.case.server) for a, b in pairs):
         found += _changes_in_the_path(old, new, *servers)
+    found += _changes_in_speed(old, new)
     busy = [sum(map(_met_other_work, rows)) for rows in zip(*pairs, strict=True)]
     if busy[0] != busy[1]:
         found.append(Difference("cases whose CPUs were full of other work", *map(str, busy)))
     return found
+
+
+def _changes_in_speed(old: Result, new: Result) -> Iterator[Difference]:
+    for side in ("clients", "server"):
+        then, now = (speed_from(getattr(each.yardsticks, side)) for each in (old, new))
+        if (speed := speed_over([then], now)) and speed.is_changed:
+            yield Difference(f"{side}: the machine's speed", "100%", f"{speed.ratio:.0%}")
 
 
 def _met_other_work(row: Row) -> bool:

@@ -17,7 +17,8 @@ from mdsbench.analysis.figures.steps import SlowerSignal, figures_by_signal, job
 from mdsbench.analysis.history.causes import SavedCase
 from mdsbench.analysis.history.levels import Floats
 from mdsbench.analysis.judge.baseline import Baseline
-from mdsbench.analysis.judge.verdicts import Change, Outcome
+from mdsbench.analysis.judge.runs import Change
+from mdsbench.analysis.judge.verdicts import Outcome
 from mdsbench.analysis.stats import Variance, holm, ratio_from
 from mdsbench.analysis.storage.reasons import named_with_reason
 from mdsbench.analysis.words import count, counted, factor, number, ranges

@@ -1,7 +1,7 @@
 """How two measurements came out, and the one rule for a winner.
 
-`run` and `advise` judge cases that took turns in one run. `compare` and the pytest gate judge a
-case against its baseline, which is one or more earlier nights.
+`run` and `advise` judge cases that took turns in one run, as this module does. `runs.py` judges a
+case against its baseline by the same rule.
 """
 
 import math
@@ -11,21 +11,20 @@ from enum import Enum, auto
 from operator import attrgetter
 from typing import NamedTuple
 
-from mdsbench.analysis.figures.remarks.remark import HELD_BACK, Kind, Remark
+from mdsbench.analysis.figures.remarks.remark import Kind, Remark
 from mdsbench.analysis.figures.row import Row
-from mdsbench.analysis.figures.steps import SlowerSignal, job_s_in
-from mdsbench.analysis.judge.baseline import Baseline, rate_of
-from mdsbench.analysis.judge.comparable import PARTS_READ, mismatches
-from mdsbench.analysis.stats import Estimate, estimate, holm, t_limit
+from mdsbench.analysis.figures.steps import job_s_in
+from mdsbench.analysis.judge.comparable import PARTS_READ, Columns, mismatches
+from mdsbench.analysis.stats import Estimate, Variance, estimate, holm, ratio_from, t_limit
 from mdsbench.model.axes import AXES
+from mdsbench.model.night import Rate
 from mdsbench.model.plan import Plan
 from mdsbench.model.result import Round
-from mdsbench.model.writes import MOST_LATE
 
 MARGIN = 0.05
 """A difference smaller than this is not worth changing anything for."""
 WORTH_IT = 1 + MARGIN
-_MANY_ROUNDS = 20
+_FEW_PAIRS, _MANY_ROUNDS = 3, 20
 
 
 class Outcome(Enum):
@@ -35,6 +34,8 @@ class Outcome(Enum):
     SLOWER = auto()
     REGRESSION = auto()
     """It is slower than in the earlier run, and by more than the threshold."""
+    SLOWER_MACHINE = auto()
+    """It is that much slower only because our own machine was."""
     NOW_FAILS = auto()
     NO_DIFFERENCE = auto()
     WITHIN = auto()
@@ -57,25 +58,18 @@ TESTED = (Outcome.FASTER, Outcome.SLOWER, Outcome.WITHIN, Outcome.NO_DIFFERENCE)
 """The outcomes in which two rates were really held against each other."""
 
 
-class _Verdict(NamedTuple):
+class Verdict(NamedTuple):
     outcome: Outcome
     verdict: str
     reason: str = ""
 
 
-_NOW_FAILS = _Verdict(Outcome.NOW_FAILS, "now fails")
-_NO_DIFFERENCE = _Verdict(Outcome.NO_DIFFERENCE, "no clear difference")
-_WITHIN = _Verdict(Outcome.WITHIN, "within 5%")
-_ONE_ROUND = _Verdict(
+NO_DIFFERENCE = Verdict(Outcome.NO_DIFFERENCE, "no clear difference")
+_WITHIN = Verdict(Outcome.WITHIN, "within 5%")
+_ONE_ROUND = Verdict(
     Outcome.ONE_ROUND, "one round, no verdict", "one round cannot tell a difference from noise"
 )
-_WRITES_LATE = _Verdict(
-    Outcome.REGRESSION, "writes now late", "the writers now miss the deadline that they kept"
-)
-_WRITES_SLOWER = _Verdict(
-    Outcome.REGRESSION, "writes now slower", "the writers are slower than the threshold allows"
-)
-_SAME_RATE = _Verdict(
+SAME_RATE = Verdict(
     Outcome.SAME_RATE, "same offered rate; compare latency", "--rate set the speed of both"
 )
 
@@ -151,27 +145,6 @@ class Comparison(Judgement):
         return math.ceil(self.rounds * (reach / max(size, math.log(WORTH_IT) - size)) ** 2)
 
 
-@dataclass(frozen=True)
-class Change(Judgement):
-    """One case against its baseline. The ratio is `new` over `old`, or None if `new` failed."""
-
-    old: Baseline
-    new: Row
-    signals: Sequence[SlowerSignal] = ()
-    has_doubtful_signals: bool = False
-    """The site's own signals that are clearly slower, and whether more rounds might show others."""
-
-    @property
-    def is_worse(self) -> bool:
-        return self.outcome in (Outcome.REGRESSION, Outcome.NOW_FAILS)
-
-    @property
-    def is_usual(self) -> bool:
-        """Whether the baseline's own nights are as slow at times, with nothing changed."""
-        least = self.old.least_usual_mb_s
-        return bool(least and self.ratio and self.ratio.value * self.old.rate.mb_s >= least)
-
-
 def inverse(ratio: Estimate) -> Estimate:
     """A ratio of rates as one of times, or the other way round."""
     low, high = (end and 1 / end for end in (ratio.high, ratio.low))
@@ -224,7 +197,22 @@ def judge_pooled(groups: Sequence[Sequence[Comparison]], plan: Plan) -> list[Com
 def _ratio_in_turns(pairs: Sequence[tuple[Row, Row]], plan: Plan | None) -> Estimate:
     rounds = [paired_rates(base, other) for base, other in pairs]
     ratios = [second / first for rates in rounds for first, second in rates]
-    return estimate(ratios, plan.error_share(max(map(len, rounds))) if plan else 1)
+    share = plan.error_share(max(map(len, rounds))) if plan else 1
+    if plan and plan.settles and len(rounds) == 1:
+        return ratio_at_a_look(rounds[0], share)
+    return estimate(ratios, share)
+
+
+def ratio_at_a_look(rates: Sequence[tuple[float, float]], share: float) -> Estimate:
+    """Three pairs leave a t test so little freedom that it does better on the six rates apart.
+
+    That counts a slow minute as noise, where pairs would cancel it, so it errs on the safe side.
+    """
+    if len(rates) != _FEW_PAIRS:
+        return estimate([second / first for first, second in rates], share)
+    first, second = (Rate.of(each) for each in zip(*rates, strict=True))
+    noise = Variance((first.variance or 0) + (second.variance or 0), 2 * (_FEW_PAIRS - 1))
+    return ratio_from(second.value / first.value, [noise], share)
 
 
 def _judge(pairs: Sequence[tuple[str, Row, Row]], ratios: list[Estimate]) -> list[Comparison]:
@@ -242,105 +230,41 @@ def _judge(pairs: Sequence[tuple[str, Row, Row]], ratios: list[Estimate]) -> lis
             words += ", by under 5%"
         elif axis == "mode" and faster.case.traits.reads_a_copy:
             words += ", once copied"
-        verdict = obstacle or _without_a_winner(ratio, is_clear) or _Verdict(outcome, words)
+        verdict = obstacle or without_a_winner(ratio, is_clear) or Verdict(outcome, words)
         comparisons.append(Comparison(*verdict, ratio, axis, base, other))
     return comparisons
 
 
-def _without_a_winner(ratio: Estimate, is_clear: bool, margin: float = MARGIN) -> _Verdict | None:
+def without_a_winner(ratio: Estimate, is_clear: bool, margin: float = MARGIN) -> Verdict | None:
     if ratio.low is None or ratio.high is None:
         return _ONE_ROUND
     if 1 - margin <= ratio.low and ratio.high <= WORTH_IT:
         return _WITHIN
-    return None if is_clear else _NO_DIFFERENCE
+    return None if is_clear else NO_DIFFERENCE
 
 
-def judge_runs(
-    pairs: Sequence[tuple[Baseline, Row]], threshold: float, share: float = 1
-) -> list[Change]:
-    """Judge each case against its baseline, with allowance for how many there are.
-
-    `share` is the part of the error rate that other tests and other looks leave to these.
-    """
-    ratios = [
-        old.rate.ratio_of(rate_of(new.record.rounds), share) if new.is_ok else None
-        for old, new in pairs
-    ]
-    holds = holm([ratio.p if ratio else None for ratio in ratios])
-    changes = []
-    for (old, new), ratio, is_clear in zip(pairs, ratios, holds, strict=True):
-        verdict = _NOW_FAILS
-        if ratio:
-            verdict = (
-                _obstacle_between_runs(old, new, is_clear)
-                or _without_a_winner(ratio, is_clear, min(MARGIN, threshold))
-                or _clear_change(ratio, threshold)
-            )
-            if verdict.outcome is not Outcome.NOT_COMPARABLE:
-                verdict = _worse_for_writers(old, new, threshold) or verdict
-        changes.append(Change(*verdict, ratio, old, new))
-    return changes
-
-
-def _worse_for_writers(old: Baseline, new: Row, threshold: float) -> _Verdict | None:
-    """Writers can suffer while the rate that is judged stays as it was."""
-    if not (new.writing and new.writes.writes and old.writers):
-        return None
-    rounds = new.writing.record.rounds
-    # One stall makes a few writes late, so most rounds must show it.
-    missed = sum(each.tally.late > MOST_LATE * each.tally.latency.count for each in rounds)
-    is_late = 2 * missed > len(rounds) and (new.writes.late_share or 0) > MOST_LATE
-    if is_late and (old.late_share or 0) <= MOST_LATE:
-        return _WRITES_LATE
-    high = old.writers.ratio_of(rate_of(rounds)).high
-    return _WRITES_SLOWER if new.case.clients and high and high < 1 - threshold else None
-
-
-def _clear_change(ratio: Estimate, threshold: float) -> _Verdict:
-    if ratio.value > 1:
-        return _Verdict(Outcome.FASTER, "faster")
-    if ratio.value < 1 - threshold:
-        return _Verdict(Outcome.REGRESSION, "regression")
-    return _Verdict(Outcome.SLOWER, "slower, within the threshold")
-
-
-def _obstacle_in_turns(axis: str, base: Row, other: Row) -> _Verdict | None:
+def _obstacle_in_turns(axis: str, base: Row, other: Row) -> Verdict | None:
     """What keeps the ratio of two cases from saying anything about their setting."""
     untested = [each.detail for each in base.remarks + other.remarks if each.untested == axis]
     # net.core.rmem_max can cap two windows at the same size.
     same_buffer = base.figures.client_receive_buffer == other.figures.client_receive_buffer
     if untested or (axis == "tcp_window" and same_buffer):
         reason = next(filter(None, untested), "the setting was not seen in effect")
-        return _Verdict(Outcome.NOT_TESTED, "not tested", reason)
+        return Verdict(Outcome.NOT_TESTED, "not tested", reason)
     if base.case.lead.rate and base.case.lead.rate == other.case.lead.rate:
-        return _SAME_RATE
+        return SAME_RATE
     under_test = [*AXES, *(PARTS_READ if base.case.span != other.case.span else ())]
-    return _obstructed(obstacle_in(base, other)) or _not_comparable(base, other, under_test)
+    return obstructed(obstacle_in(base, other)) or not_comparable(
+        base.columns, other.columns, under_test
+    )
 
 
-def _obstacle_between_runs(old: Baseline, new: Row, is_clear: bool) -> _Verdict | None:
-    """What keeps the ratio of two runs from saying anything about what changed between them.
-
-    CPUs that our own reads used up are no obstacle: a case that needs more of them has regressed.
-    """
-    if verdict := _not_comparable(old, new):
-        return verdict
-    slower = old if old.rate.mb_s <= (new.figures.mb_s_total or 0) else new
-    if new.case.rate and not slower.remarks_of(Kind.FELL_BEHIND):
-        return _SAME_RATE
-    remarks = old.remarks_of(Kind.DISAGREE) + new.remarks_of(Kind.DISAGREE)
-    # A clear gap stands even if the faster run was held back, since the true gap is only wider.
-    for side in (slower,) if is_clear else (old, new):
-        remarks += side.remarks_of(HELD_BACK | Kind.BUSY_CLIENTS)
-    return _obstructed(next(iter(remarks), None))
+def obstructed(remark: Remark | None) -> Verdict | None:
+    return Verdict(Outcome.OBSTRUCTED, remark.short, remark.detail) if remark else None
 
 
-def _obstructed(remark: Remark | None) -> _Verdict | None:
-    return _Verdict(Outcome.OBSTRUCTED, remark.short, remark.detail) if remark else None
-
-
-def _not_comparable(
-    first: Baseline | Row, second: Row, under_test: Container[str] = ()
-) -> _Verdict | None:
-    found = mismatches(first.columns, second.columns, under_test)
-    return _Verdict(Outcome.NOT_COMPARABLE, found[0].short, str(found[0])) if found else None
+def not_comparable(
+    first: Columns, second: Columns, under_test: Container[str] = ()
+) -> Verdict | None:
+    found = mismatches(first, second, under_test)
+    return Verdict(Outcome.NOT_COMPARABLE, found[0].short, str(found[0])) if found else None

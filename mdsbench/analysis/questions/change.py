@@ -1,16 +1,25 @@
 """Did it get slower? The answer to a run that was held against its baselines."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from mdsbench.analysis.answers.findings import Answer, Finding, Topic
 from mdsbench.analysis.answers.problems import caveat
 from mdsbench.analysis.answers.winners import interval
 from mdsbench.analysis.judge.changes import Changes
+from mdsbench.analysis.judge.culprits import Culprit
 from mdsbench.analysis.judge.differences import cause_of_slowdown
-from mdsbench.analysis.judge.verdicts import Change, Outcome, inverse
+from mdsbench.analysis.judge.runs import Change
+from mdsbench.analysis.judge.verdicts import Outcome, inverse
 from mdsbench.analysis.words import counted, factor
 
 _MOST_TOLD = 3
+_CULPRITS = {
+    Culprit.MACHINE: "the machine that ran mdsbench",
+    Culprit.PATH: "the network path",
+    Culprit.SERVER_MACHINE: "the server's machine",
+    Culprit.SOFTWARE: "the software",
+}
 
 
 def answer_of(found: Changes) -> Answer:
@@ -27,14 +36,38 @@ def _findings(found: Changes) -> Iterator[Finding]:
     if rest := [each.new for each in worse[_MOST_TOLD:]]:
         claim = f"The table has {counted(len(rest), 'more regression')}."
         yield Finding(Topic.CHANGE, "more-regressions", claim, rows=rest)
+    yield from _culprits(found, worse)
     if worse and (others := found.differences):
         told = "; ".join(f"{name}, from {old} to {new}" for name, old, new in others[:_MOST_TOLD])
         yield Finding(Topic.CHANGE, "also-changed", f"What also changed: {told}.")
     if found.doubt:
         yield Finding(Topic.CHANGE, "in-doubt", f"It is not settled: {found.doubt}.")
     elif not worse:
-        claim = f"No case was shown to be over {100 * found.threshold:g}% slower."
+        is_excused = any(each.outcome is Outcome.SLOWER_MACHINE for each in found.changes)
+        opening = "Apart from that, no" if is_excused else "No"
+        claim = f"{opening} case was shown to be over {100 * found.threshold:g}% slower."
         yield Finding(Topic.CHANGE, "no-regression", claim)
+
+
+def _culprits(found: Changes, worse: list[Change]) -> Iterator[Finding]:
+    """Each stands once, with the evidence of the worst case that it slowed."""
+    excused = [each for each in found.changes if each.outcome is Outcome.SLOWER_MACHINE]
+    slowed: dict[Culprit, list[Change]] = defaultdict(list)
+    for change in worse + excused:
+        if suspect := found.culprit(change):
+            slowed[suspect.culprit].append(change)
+    for culprit, changes in slowed.items():
+        rows = [each.new for each in changes]
+        names = found.new.labels.of_all([row.case for row in rows])
+        opening = "The" if len(changes) == len(found.changes) else f"In {names}, the"
+        claim = f"{opening} cause is {blame(found, changes[0])}."
+        yield Finding(Topic.CHANGE, f"slower-{culprit.value}", claim, rows=rows)
+
+
+def blame(found: Changes, change: Change) -> str:
+    """Names the machine, the path or the software as what slowed a case, if that is known."""
+    suspect = found.culprit(change)
+    return f"{_CULPRITS[suspect.culprit]}: {suspect.evidence}" if suspect else ""
 
 
 def worsening(found: Changes, change: Change) -> str:
@@ -67,9 +100,14 @@ def _caveats(found: Changes) -> Iterator[Finding]:
         claim = f"The intervals include a drift of {100 * found.drift:g}% between runs."
     elif all(change.old.noise for change in found.changes):
         claim = "The intervals include the history's own noise from night to night."
+    elif all(change.machine.speed for change in found.changes if change.ratio):
+        claim = (
+            "The verdicts allow for the speed of the machine that ran mdsbench. If the site varies "
+            "from run to run for other reasons, state by how much with --drift."
+        )
     else:
         claim = (
-            "The intervals come from these runs' rounds. If two runs of an unchanged site differ "
-            "by more, as they may where CPUs set the rate, state that with --drift."
+            "A run did not measure its machine's speed, so the intervals are wider where CPUs set "
+            "the rate. If the site varies for other reasons, state by how much with --drift."
         )
     yield caveat("intervals", claim)

@@ -16,10 +16,10 @@ from mdsbench.inputs.older_results import with_groups
 from mdsbench.inputs.results import ResultHeading
 from mdsbench.inputs.secrets.results import StoredSecrets
 from mdsbench.model.axes import AXES, Case
-from mdsbench.model.night import Measurement, Night, Rate, WritesMade
+from mdsbench.model.night import Measurement, Night, Rate, WritesMade, speed_from
 from mdsbench.model.options import moment
 from mdsbench.model.plan import Plan
-from mdsbench.model.result import FORMAT
+from mdsbench.model.result import FORMAT, Yardsticks
 from mdsbench.model.roles import Role
 
 _TOO_NEW = "it is from a later mdsbench. Upgrade this one"
@@ -79,6 +79,7 @@ class _Result(Struct):
     testbed: str
     cases: list[_CaseResult]
     bad_shots: dict[int, str] = {}
+    yardsticks: Yardsticks = msgspec.field(default_factory=Yardsticks)
     finished: bool = False
 
 
@@ -97,7 +98,8 @@ def night_of_result(file: Path, content: bytes) -> Night:
         "bad_shots": " ".join(map(str, sorted(result.bad_shots))),
     }
     measurements = [_measurement(plan, record, shared) for record in result.cases]
-    return Night(file, moment(result.started), measurements, True, plan.name, result.finished)
+    started, speed = moment(result.started), speed_from(result.yardsticks.clients)
+    return Night(file, started, measurements, True, plan.name, result.finished, speed=speed)
 
 
 def _measurement(plan: Plan, record: _CaseResult, shared: dict[str, Any]) -> Measurement:

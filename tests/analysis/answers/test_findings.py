@@ -188,4 +188,6 @@ def test_a_read_is_not_labelled_with_a_size_that_had_no_effect():
 def test_the_plugin_prints_no_empty_note():
     [row] = summarize(run_at(1, workload="small", mode="thin")).rows
     assert any(not remark.detail for remark in row.remarks)
-    assert "test_x: ." not in session_report([Entry("test_x", row, [], None)], []).notes
+    assert (
+        "test_x: ." not in session_report([Entry("t", "test_x", row, [], None, [])], [], None).notes
+    )

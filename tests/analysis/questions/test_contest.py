@@ -50,12 +50,10 @@ def next_plan(answer):
 
 def test_the_study_names_its_winner_its_scope_and_the_way_to_own_data():
     answer = answered(result_with(favouring("mode", "distributed")))
-    assert answer.sentences[0].startswith(
-        "Use distributed: it is 1.50 times as fast as thin in 7 of 7 comparisons"
-    )
+    assert answer.sentences[0] == "Use distributed for 8 MB arrays: it is 1.50 times as fast."
     assert "one 8 MB array" in answer.scope
     assert "built-in engine" in answer.scope
-    assert arguments_of(answer).signals
+    assert arguments_of(answer).tree
 
 
 def test_a_users_own_plan_named_study_is_not_called_the_study():
