@@ -82,7 +82,8 @@ def engines() -> None:
     began = time.monotonic()
     real = measure(engine="mdsplus", quick=True)
     wall_s = time.monotonic() - began
-    for theirs, ours in zip(real.rows, measure(engine="builtin", quick=True).rows, strict=True):
+    # The built-in engine lacks the last experiment.
+    for theirs, ours in zip(real.rows, measure(engine="builtin", quick=True).rows, strict=False):
         a, b = ours.figures, theirs.figures
         print(
             f"  {ours.case.experiment}, {ours.case.mode}: "

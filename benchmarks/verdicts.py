@@ -1,23 +1,27 @@
 """How often bottlenecks, winners, regressions and predictions are right."""
 
 import itertools
-import math
+import os
 import statistics
 import subprocess
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from common import main, measure, measure_each
 
 import mdsbench
 from mdsbench.analysis.judge.changes import compare
+from mdsbench.analysis.judge.verdicts import ratio_at_a_look
 from mdsbench.analysis.questions.prediction import fit_of
-from mdsbench.analysis.stats import Estimate, estimate, holm
+from mdsbench.analysis.stats import Estimate, holm
+from mdsbench.analysis.summary import Summary
 from mdsbench.model.link import Link
-from mdsbench.model.plan import LOOKS, Plan
+from mdsbench.model.plan import Plan
 from mdsbench.workloads.fixtures.store import cache_folder
 
 THIN, DISTRIBUTED = {"mode": "thin"}, {"mode": "distributed"}
@@ -86,26 +90,27 @@ def bottlenecks() -> None:
 
 def simulated() -> None:
     """tables of identical cases that name a winner, and intervals that hold the truth"""
-    random, tables = np.random.default_rng(1), 10_000
-    fixed, settling = (mdsbench.load_plan(**options) for options in ({"rounds": 5}, {}))
-    for plan, looks in ((fixed, [5]), (settling, list(LOOKS))):
-        winners = covered = 0
+    random, tables, pairs = np.random.default_rng(1), 10_000, 12
+    plans = [mdsbench.load_plan(**each) for each in ({"rounds": 5}, {"workload": "raw"}, {})]
+    for plan in plans:
+        looks, winners, covered = list(plan.settling.looks) if plan.settles else [5], 0, 0
         for _ in range(tables):
-            # Seven pairs, each with noise of its own size. What a turn shares cancels in a ratio.
-            logs = random.normal(0, random.uniform(0.01, 0.1, (7, 1)), (7, max(looks)))
+            # Each pair has noise of its own size, and one side may have twice the other's.
+            sizes = random.uniform(0.01, 0.1, (pairs, 1, 1)) * random.uniform(1, 2, (pairs, 1, 2))
+            logs = random.normal(0, sizes, (pairs, max(looks), 2))
             ratios, holds = _settled(plan, looks, np.exp(logs).tolist())
             winners += any(holds)
-            covered += sum(each.low <= 1 <= each.high for each in ratios)
-        print(f"  looks at {looks}: {winners / tables:.2%} win; {covered / tables / 7:.2%} cover")
+            covered += sum(each.low <= 1 <= each.high for each in ratios) / pairs
+        print(f"  looks at {looks}: {winners / tables:.2%} win; {covered / tables:.2%} cover")
 
 
 def _settled(
-    plan: Plan, looks: list[int], table: list[list[float]]
+    plan: Plan, looks: list[int], table: list[list[tuple[float, float]]]
 ) -> tuple[list[Estimate], list[bool]]:
     """Each pair stops at the first look that gives it a winner, or puts it within 5%."""
     ratios, doubtful = {}, range(len(table))
     for look in looks:
-        ratios |= {pair: estimate(table[pair][:look], plan.error_share(look)) for pair in doubtful}
+        ratios |= {n: ratio_at_a_look(table[n][:look], plan.error_share(look)) for n in doubtful}
         holds = holm([each.p for each in ratios.values()])
         doubtful = [
             n for n, r in ratios.items() if not (holds[n] or 0.95 <= r.low <= r.high <= 1.05)
@@ -137,22 +142,32 @@ def slowdown() -> None:
     print(f"  an unchanged link passes in {passed} of 9")
 
 
-def drift() -> None:
-    """the standard deviation of the ratio of two runs, beyond what their rounds show"""
-    cases = [
-        {**THIN, "workload": "small", "link": "1gbit@10ms"},
-        {**THIN, "clients": 3},
-        THIN,
-        {**THIN, "link": "none"},
-        {**DISTRIBUTED, "workload": "small"},
-    ]
-    runs = [measure_each(cases, rounds=3, duration=0.2).rows for _ in range(8)]
-    for case, rows in zip(cases, zip(*runs, strict=True), strict=True):
-        logs = [[math.log(each.bytes_per_s) for each in row.record.rounds] for row in rows]
-        between = statistics.variance(map(statistics.fmean, logs))
-        within = statistics.fmean(statistics.variance(run) / len(run) for run in logs)
-        hidden = math.sqrt(2 * max(0, between - within))
-        print(f"  {case}: {hidden:.1%} of {math.sqrt(2 * between):.1%}")
+def more_work() -> None:
+    """a real mdsip that does 30% more work, as `compare` sees it"""
+    options = {"workload": "math", "mode": "thin", "engine": "mdsplus", "duration": 0.5}
+    with tempfile.TemporaryDirectory() as folder:
+        source, library = Path(__file__).with_name("more_work.c"), f"{folder}/more_work.so"
+        subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
+        runs = []
+        for variables in [{}, {"MORE_WORK": "1"}] * 10:
+            with mock.patch.dict(os.environ, variables, LD_PRELOAD=library):
+                runs.append(measure(**options))
+    print(f"  30% more work: {_outcomes(itertools.product(runs[::2], runs[1::2]))}")
+    print(f"  unchanged: {_outcomes(itertools.permutations(runs[::2], 2))}")
+
+
+def studies() -> None:
+    """five default studies, each held against the others"""
+    runs = [measure() for _ in range(5)]
+    print(f"  seconds: {[round(each.result.elapsed_s) for each in runs]}")
+    print(f"  {_outcomes(itertools.permutations(runs, 2))}")
+
+
+def _outcomes(pairs: Iterable[tuple[Summary, Summary]]) -> dict[str, int]:
+    found = (compare(old, new, 0.05) for old, new in pairs)
+    return dict(
+        Counter("regression" if x.regressed else "doubt" if x.doubt else "pass" for x in found)
+    )
 
 
 def predictions() -> None:
@@ -176,4 +191,4 @@ def predictions() -> None:
 
 
 if __name__ == "__main__":
-    main(bottlenecks, simulated, identical, slowdown, drift, predictions)
+    main(bottlenecks, simulated, identical, slowdown, more_work, studies, predictions)
