@@ -2,6 +2,7 @@ import os
 import signal
 from contextlib import ExitStack, closing
 
+import matplotlib
 import pytest
 
 from mdsbench.clients.pool import ClientPool
@@ -10,7 +11,8 @@ from mdsbench.engines.mdsplus import find_mdsplus
 from mdsbench.errors import MdsbenchError
 from mdsbench.hosts.host import local_host
 from mdsbench.hosts.processes import importing
-from tests.support import lab_problem, preloaded, start
+from tests.preloaded import preload
+from tests.support import lab_problem, start
 
 NO_MDSPLUS = "real MDSplus is not installed (set MDSPLUS_DIR)"
 needs_mdsplus = pytest.mark.skipif(find_mdsplus(None) is None, reason=NO_MDSPLUS)
@@ -47,6 +49,7 @@ def release_of(engine):
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
+    os.environ["MPLCONFIGDIR"] = matplotlib.get_cachedir()  # Its list of fonts is slow to make.
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
@@ -60,8 +63,7 @@ def signals_reach_children():
 @pytest.fixture(scope="session", autouse=True)
 def preloaded_python(private_cache, signals_reach_children):
     """It starts before any test has changed the environment."""
-    with closing(preloaded()):
-        yield
+    preload()
 
 
 @pytest.fixture(autouse=True)

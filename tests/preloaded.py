@@ -31,17 +31,27 @@ _LIBRARIES = """
 """
 _READ_AT_START = ("PYTHON", "LD_", "MALLOC_", "GLIBC_", "LANG", "LC_", "TZ")
 _ROOM_BYTES = 50_000
+_parents = {}
+
+
+def preload():
+    """From now on, commands are forks whenever the environment is like the present one."""
+    if (key := _read_at_start(os.environ)) not in _parents:
+        _parents[key] = _Parent()
+        atexit.register(_parents[key].close)
+
+
+def parent_for(environment):
+    return _parents.get(_read_at_start(environment))
 
 
 def _read_at_start(environment):
-    return {name: value for name, value in environment.items() if name.startswith(_READ_AT_START)}
+    """These variables act only as a process starts, so a fork would not heed a change."""
+    return frozenset(each for each in environment.items() if each[0].startswith(_READ_AT_START))
 
 
-class Preloaded:
-    """The parent of the forks. It ends when we do."""
-
+class _Parent:
     def __init__(self):
-        self._started_with = _read_at_start(os.environ)
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             self._process = subprocess.Popen(
@@ -52,10 +62,6 @@ class Preloaded:
                 stdout=subprocess.PIPE,  # Its `sys.stdout` must be made for a pipe, as a fork's is.
                 pass_fds=[theirs.fileno()],
             )
-
-    def suits(self, environment):
-        """Some variables act only as a process starts, so a fork would not heed a change."""
-        return _read_at_start(environment) == self._started_with
 
     def start(self, module, arguments, environment):
         request = json.dumps([module, arguments, environment, str(Path.cwd())])

@@ -16,7 +16,7 @@ import mdsbench
 from mdsbench.engines.builtin import BuiltinEngine
 from mdsbench.testbeds.base import Context
 from mdsbench.testbeds.lab.lab import Lab, NoLabError
-from tests.preloaded import Preloaded
+from tests.preloaded import parent_for
 
 COMMAND = [sys.executable, "-m", "mdsbench"]
 SAMPLES = 50_000
@@ -45,16 +45,11 @@ def flags(**options):
     ]
 
 
-@functools.cache
-def preloaded():
-    return Preloaded()
-
-
 def start(module, *arguments, prefix=(), **variables):
     """Starts `python -m MODULE`. It is a fork, unless a prefix or variable needs a new Python."""
     arguments, environment = list(map(str, arguments)), os.environ | variables
-    if not prefix and preloaded().suits(environment):
-        return preloaded().start(module, arguments, environment)
+    if not prefix and (parent := parent_for(environment)):
+        return parent.start(module, arguments, environment)
     return subprocess.Popen(
         [*prefix, sys.executable, "-m", module, *arguments],
         env=environment,

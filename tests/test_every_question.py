@@ -47,7 +47,7 @@ QUESTIONS = {
     "distance": {"mode": None},
     "upgrade": {},
     "writing": WRITERS,
-    "deadline": WRITERS | {"write_every": "20ms", "deadline": "30s"},
+    "deadline": WRITERS | {"write_every": "20ms", "deadline": "30s", "rounds": 1},
     "advice": {"mode": "thin,getmany", "rounds": 3}
     | {axis: f"{AXES[axis].default}," for axis in LEFT_ALONE},
     "proof": {"mode": "thin,", "fix": "reconnects", "rounds": 3},

@@ -17,10 +17,17 @@ QUICK = {"testbed": "loopback", "workload": "small", "mode": "thin"}
 RUN = ["run", *flags(**QUICK)]
 
 
+@pytest.fixture(scope="module")
+def measured(tmp_path_factory):
+    path = tmp_path_factory.mktemp("measured") / GOOD
+    assert cli(*RUN, "--output", path).returncode == 0
+    return path.read_bytes()
+
+
 @pytest.fixture
-def good():
-    assert cli(*RUN, "--output", GOOD).returncode == 0
-    return GOOD.read_bytes()
+def good(measured):
+    GOOD.write_bytes(measured)
+    return measured
 
 
 def run_in_vain(output):

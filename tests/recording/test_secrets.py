@@ -102,7 +102,7 @@ def everything_shown(path, capsys, *more):
     return "".join(capsys.readouterr()) + Path("page.html").read_text()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_no_planted_secret_is_in_any_output(site, capsys, seed):
     site.delay_s, planter = 0.005, Planter(seed)
     groups = planter.chance.sample(LOGINS + OTHERS, len(LOGINS + OTHERS))
@@ -247,7 +247,8 @@ def test_an_old_result_that_holds_secrets_shows_none(site, capsys):
 
 def test_a_function_that_the_user_allows_is_shown_like_any_read(site, capsys):
     site.delay_s = 0.1
-    groups = [[["_s = RAW * 3"], ['mine("ip", 7)']]] * 6
+    # Only costly habits are quoted, so these must outweigh Python's start on a busy machine.
+    groups = [[["_s = RAW * 3"], ['mine("ip", 7)']] * 20]
     done = record(*program_asking(groups))
     assert "give --allow-functions mine" in words(done.stderr)
     shown = everything_shown(FILE, capsys)

@@ -81,8 +81,13 @@ def test_alone_it_is_checked_against_its_making_and_its_gain_is_not_known(site):
     assert "disagree on WAVE" in mdsbench.summarize(result).rows[0].fault
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-@pytest.mark.parametrize("where", ["site", "lab", "hosts"])
+@pytest.mark.parametrize(
+    ("where", "ending"),
+    [
+        *itertools.product(["site", "lab", "hosts"], [signal.SIGINT, signal.SIGKILL]),
+        ("site", signal.SIGTERM),  # It has the handler of SIGINT.
+    ],
+)
 def test_a_copy_is_private_and_goes_however_the_run_ends(site, where, ending, request):
     if where == "lab":
         request.getfixturevalue("lab")

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import needs_mdsplus
+from tests.preloaded import preload
 from tests.support import background, measure
 from tests.writes import stand_in as stand_in_engine
 
@@ -14,13 +15,16 @@ ALONE = {"clients": 0, "writers": 1}
 
 
 @pytest.fixture
-def stand_in(tmp_path_factory, monkeypatch):
+def stand_in(monkeypatch):
     """The builtin engine writes, here and in every process that the test starts."""
-    folder = tmp_path_factory.mktemp("site")
-    (folder / "sitecustomize.py").write_text("import tests.writes.stand_in as s; s.install()")
-    paths = [folder, Path(__file__).parents[2], os.environ.get("PYTHONPATH")]
+    paths = [
+        Path(__file__).with_name("site"),
+        Path(__file__).parents[2],
+        os.environ.get("PYTHONPATH"),
+    ]
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, filter(None, paths))))
     stand_in_engine.install(monkeypatch.setattr)
+    preload()
 
 
 @pytest.fixture(params=["stand-in", pytest.param("mdsplus", marks=needs_mdsplus)])

@@ -1,7 +1,7 @@
 """Lets the builtin engine write, so that all around a write can be tested without MDSplus.
 
 A write is one real request to the server, and a line appended to the scratch shot's data file.
-`install` runs in every process of a test's run, from the `sitecustomize` that conftest.py makes.
+`install` runs in every process of a test's run, from `site/sitecustomize.py`.
 These variables bring about what a test needs to see:
 
     STAND_IN_WRITE_S    each write takes this many seconds more
