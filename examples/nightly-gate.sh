@@ -32,6 +32,12 @@ if (($# == 1)) && [[ $action != pin && -f $folder/options ]]; then
     cd "$start"
 fi
 
+# It works from any folder, and with cron's bare environment.
+command_for() {
+    [[ -z ${MDSPLUS_DIR:-} ]] || printf 'MDSPLUS_DIR=%q ' "$MDSPLUS_DIR"
+    printf 'GATE_DIR=%q PYTHON=%q %q %s' "$folder" "$(command -v "$python")" "$self" "$1"
+}
+
 suite() {
     # The engine is named, so that a missing MDSplus is an error and not a run of the builtin one.
     "$python" -m pytest --pyargs mdsbench.suite -p no:cacheprovider --benchmark-quiet \
@@ -48,6 +54,7 @@ pin() {
     # An option may hold a command, and that a password.
     (umask 077 && printf '%s\0' "$PWD" ${options[@]+"${options[@]}"} >"$folder/options")
     echo "$began" >"$pinned"
+    echo "Pinned. Run this every night: $(command_for check)"
 }
 
 check() {
@@ -66,12 +73,12 @@ check() {
     # Whatever becomes of the history, the exit status and the last line are the gate's.
     if "$python" -m mdsbench history "$nights" --format html >"$folder/history.new"; then
         mv "$folder/history.new" "$folder/history.html"
-        if ((status)); then
-            "$python" -m mdsbench history "$nights" || true
-        fi
+    else
+        rm -f "$folder/history.new"
     fi
-    if grep -q '^  remedy: .*To live with it' "$folder/check.log"; then
-        printf '\nTo live with a slowdown: GATE_DIR=%q %q accept\n' "$folder" "$self"
+    if grep -q '^  remedy: ' "$folder/check.log"; then # Only a case that is too slow has this line.
+        "$python" -m mdsbench history "$nights" || true
+        printf '\nTo live with a slowdown: %s\n' "$(command_for accept)"
     fi
     if ((status)); then
         grep -m1 '^The gate fails: ' "$folder/check.log" ||

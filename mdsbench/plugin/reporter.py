@@ -9,6 +9,7 @@ import pytest
 from pytest_benchmark.session import PerformanceRegression
 
 from mdsbench.analysis.judge.verdicts import Comparison
+from mdsbench.errors import shortened
 from mdsbench.plugin.gate import benchmark_session, is_set, measures
 from mdsbench.report.formats import write
 from mdsbench.report.session import Entry, gate_line, session_report
@@ -16,6 +17,7 @@ from mdsbench.runner.run import Observer
 from mdsbench.tuning.journal import abandoned
 
 _NAME = "mdsbench-reporter"
+_LONGEST_CAUSE = 120
 
 
 class Reporter(Observer):
@@ -79,17 +81,21 @@ class Reporter(Observer):
 
     def _not_passed(self, stats: Mapping[str, list[Any]]) -> dict[str, str]:
         """The measuring tests that did not pass, though no case of theirs was objected to."""
-        passed, failed, broken = (
-            {report.nodeid for report in stats.get(outcome, [])}
-            for outcome in ("passed", "failed", "error")
-        )
-        failed |= broken
-        told = (passed - failed) | {each.test for each in self._entries if each.objections}
+        failed = {x.nodeid: x for name in ("error", "failed") for x in stats.get(name, [])}
+        told = {each.nodeid for each in stats.get("passed", [])} - failed.keys()
+        told |= {each.test for each in self._entries if each.objections}
         return {
-            test.name: "see the test's message" if test.nodeid in failed else "it was not run"
+            test.name: _cause(failed[test.nodeid]) if test.nodeid in failed else "it was not run"
             for test in self._tests
             if test.nodeid not in told
         }
+
+
+def _cause(report: pytest.TestReport) -> str:
+    """The first sentence of a failed test's message."""
+    crash = getattr(report.longrepr, "reprcrash", None)
+    message = crash.message.removeprefix("Failed: ") if crash else report.longreprtext
+    return shortened(message.partition("\n")[0].partition(". ")[0], _LONGEST_CAUSE)
 
 
 def _fail(session: pytest.Session, reason: str) -> None:

@@ -134,7 +134,7 @@ class SiteGate:
     def _remedy(self, found: Changes, change: Change) -> str:
         if change.outcome is not Outcome.REGRESSION:
             return "remedy: give the gate five nights or more, or a longer --mdsbench-duration"
-        ways = ["undo what differs" if found.differences else "find what changed on the server"]
+        ways = ["undo what differs" if found.differences else "find what changed since the baseline"]
         ways += [
             f"read in mode {other.new.case.mode}, which passes at {number(mb_s)} MB/s"
             for other in found.changes

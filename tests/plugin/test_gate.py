@@ -92,7 +92,7 @@ def test_it_fails_what_it_cannot_compare(project):
             "test_raw?engine? * fails: not comparable*",
             "test_raw?new? * fails: no baseline*",
             "test_shaped* fails: skipped*",
-            "test_excused * fails: see the test's message*",
+            "test_excused * fails: the gate cannot check a skipped test*",
             "The gate fails: test_raw?engine?: not comparable; * and * more.",
         ]
     )
