@@ -2,6 +2,7 @@
 
 import html
 import json
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -127,7 +128,8 @@ def test_every_format_gives_the_same_answer(name, monkeypatch):
     said = json.loads(rendered(summary, "json"))
     answer = said["answer"]
     page = words(html.unescape(page_of({"result.json": result})))
-    for text in (words(rendered(summary)), rendered(summary, "markdown").replace("\\", ""), page):
+    markdown = re.sub(r"\\(.)", r"\1", rendered(summary, "markdown"))
+    for text in (words(rendered(summary)), markdown, page):
         assert all(each in text for each in answer["sentences"] + answer["caveats"])
     assert set(answer["codes"]) <= {each["code"] for each in said["findings"]}
 

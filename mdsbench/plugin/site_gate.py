@@ -134,15 +134,12 @@ class SiteGate:
     def _remedy(self, found: Changes, change: Change) -> str:
         if change.outcome is not Outcome.REGRESSION:
             return "remedy: give the gate five nights or more, or a longer --mdsbench-duration"
-        ways = ["undo what differs" if found.differences else "find what changed since the baseline"]
-        ways += [
-            f"read in mode {other.new.case.mode}, which passes at {number(mb_s)} MB/s"
-            for other in found.changes
-            if set(other.new.case.differing_axes(change.new.case)) - {"batch"} == {"mode"}
-            and other.outcome in TESTED
-            and not is_too_slow(found, other)
-            and (mb_s := other.new.figures.mb_s_total or 0) > (change.new.figures.mb_s_total or 0)
-        ][:1]
+        ways = [
+            "undo what differs" if found.differences else "find what changed since the baseline"
+        ]
+        if spared := next((x.new for x in found.changes if _avoids(found, x, change)), None):
+            mb_s = number(spared.figures.mb_s_total)
+            ways.append(f"read in mode {spared.case.mode}, which passes at {mb_s} MB/s")
         accept = "make this run the baseline"
         if self.is_growing:
             accept = f"give --mdsbench-since={found.new.result.started.removesuffix('+00:00')}"
@@ -179,6 +176,16 @@ def is_too_slow(found: Changes, change: Change) -> bool:
     if change.outcome is Outcome.NOT_COMPARABLE:
         return False
     return change.outcome is Outcome.REGRESSION or bool(found.doubt_about(change))
+
+
+def _avoids(found: Changes, other: Change, slow: Change) -> bool:
+    """Whether `other` is the same work in a faster mode, which shows nothing of the slowdown."""
+    if set(other.new.case.differing_axes(slow.new.case)) - {"batch"} != {"mode"}:
+        return False
+    if slow.signals and other.new.case.traits.batches:  # A getMany could hide that signal.
+        return False
+    is_faster = (other.new.figures.mb_s_total or 0) > (slow.new.figures.mb_s_total or 0)
+    return is_faster and other.outcome in TESTED and not found.looks_slower(other)
 
 
 def _verdict(found: Changes, change: Change) -> str:

@@ -69,6 +69,17 @@ def test_where_all_are_slower_it_names_the_one_that_lost_most():
     assert text.index("signal: S5 takes") < text.index("signal: S0 takes")
 
 
+@pytest.mark.parametrize(("mode", "is_advised"), [("thin", True), ("getmany", False)])
+def test_another_mode_is_advised_only_if_it_was_seen_to_be_spared(mode, is_advised):
+    def both(seed, slower=None):
+        result = night(seed, slower, mode=f"distributed,{mode}")
+        result.cases[1] = night(seed, mode=f"distributed,{mode}", read_s=0.2).cases[1]
+        return result
+
+    [(_, text)] = objections(gate_of([both(seed) for seed in range(5)]), both(9, {3: 4}))
+    assert (f"or read in mode {mode}, which passes" in text) == is_advised
+
+
 def test_compare_says_the_same():
     gate_of([night(seed) for seed in range(5)])
     status, text = call(f"compare nights {save(night(9, {7: 4}), 9, 'new')}")

@@ -150,7 +150,7 @@ def test_results_a_recording_and_a_history_make_one_page_of_decisions():
     assert [re.findall("<figcaption><strong>(.*?)[.:]<", each) for each in decisions] == [
         ["7.145.6 against 7.96.17"],
         ["Write latency by readers"],
-        ["Throughput: more is faster"],
+        ["Time for the job: less is faster"],
         ["Where the time went"],
         ["test_raw"],
     ]
