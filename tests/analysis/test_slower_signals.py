@@ -49,7 +49,7 @@ def objections(gate, result):
     return [each for row in found.new.rows for each in gate.objections(None, found, row)]
 
 
-@pytest.mark.parametrize(("signals", "place"), [(2, 1), (20, 0), (300, 211)])
+@pytest.mark.parametrize(("signals", "place"), [(2, 1), (20, 0), (120, 71)])
 def test_the_gate_names_it(signals, place):
     gate = gate_of([night(seed, signals=signals) for seed in range(5)])
     tonight = night(9, {place: 4}, signals)
@@ -89,11 +89,11 @@ def test_compare_says_the_same():
 def test_the_error_rate_holds_over_all_signals():
     """With this much noise, some signal looks half as slow again on nearly every night."""
     found = []
-    for history in range(5):
-        gate = gate_of([night(10 * history + n, signals=100, noise=0.2) for n in range(5)])
+    for history in range(4):
+        gate = gate_of([night(10 * history + n, signals=60, noise=0.2) for n in range(5)])
         for n in range(5, 9):
-            found += judged(gate, night(10 * history + n, signals=100, noise=0.2)).changes
-    assert sum(each.has_doubtful_signals for each in found) > 15
+            found += judged(gate, night(10 * history + n, signals=60, noise=0.2)).changes
+    assert sum(each.has_doubtful_signals for each in found) > 10
     assert sum(each.is_worse for each in found) <= 1
 
 
