@@ -2,13 +2,15 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from mdsbench.model.night import Rate
 
 ALPHA = 0.05
 _MOST_FREEDOM = 1000
+_MOST_BORROWED_FREEDOM = 20
+_LEAST_VARIANCE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,27 @@ def ratio_from(ratio: float, variances: Sequence[Variance], share: float = 1) ->
     spread = sum(each.value**2 / each.freedom for each in variances)
     freedom = min(_MOST_FREEDOM, total**2 / spread) if spread else _MOST_FREEDOM
     return _from_log_scale(math.log(ratio), math.sqrt(total), freedom, share)
+
+
+def moderated(variances: Iterable[float], freedom: int) -> list[Variance]:
+    """Variances of several like things, each of which borrows from the rest (Smyth, 2004).
+
+    The less they differ beyond chance, the more degrees of freedom each one borrows.
+    """
+    from scipy.special import digamma, polygamma
+
+    def bias(count: int) -> float:
+        """What the logarithm of a variance with this much freedom is off by, on average."""
+        return float(digamma(count / 2)) - math.log(count / 2)
+
+    values = [max(_LEAST_VARIANCE, each) for each in variances]
+    logs = [math.log(each) for each in values]
+    excess = statistics.variance(logs) - polygamma(1, freedom / 2)
+    choices = range(1, min(_MOST_BORROWED_FREEDOM, len(values) - 1) + 1)
+    borrowed = max((each for each in choices if polygamma(1, each / 2) >= excess), default=1)
+    common = math.exp(statistics.fmean(logs) - bias(freedom) + bias(borrowed))
+    total = freedom + borrowed
+    return [Variance((freedom * each + borrowed * common) / total, total) for each in values]
 
 
 def t_limit(freedom: float, share: float = 1) -> float:

@@ -11,6 +11,7 @@ from dataclasses import replace
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.figures.steps import SlowerSignal, figures_by_signal, job_s
@@ -19,7 +20,7 @@ from mdsbench.analysis.history.levels import Floats
 from mdsbench.analysis.judge.baseline import Baseline
 from mdsbench.analysis.judge.runs import Change
 from mdsbench.analysis.judge.verdicts import Outcome
-from mdsbench.analysis.stats import Variance, holm, ratio_from
+from mdsbench.analysis.stats import Variance, holm, moderated, ratio_from
 from mdsbench.analysis.storage.reasons import named_with_reason
 from mdsbench.analysis.words import count, counted, factor, number, ranges
 from mdsbench.model.plan import Plan
@@ -71,10 +72,7 @@ def _suspects(
     looks_slower &= np.exp(now) - np.exp(usual) >= LEAST_ADDED_MS
     if not looks_slower.any():
         return []
-    p_values = [
-        _p_slower([each[:, n] for each in own], own_tonight[:, n], share) if looks_slower[n] else 1
-        for n in range(len(signals))
-    ]
+    p_values = _p_values(own, own_tonight, looks_slower, share)
     then, figures, holds = figures_by_signal(records[0]), figures_by_signal(new), holm(p_values)
     found = [
         SlowerSignal(s, math.exp(usual[n]), math.exp(now[n]), then[s], figures[s], holds[n])
@@ -112,22 +110,25 @@ def _over_the_typical(logs: Floats) -> Floats:
     return logs - typical
 
 
-def _p_slower(nights: list[Floats], tonight: Floats, share: float) -> float:
-    """The noise is that of the rounds, and what the nights differ by beyond their rounds."""
-    means, several = np.array([x.mean() for x in nights]), [x for x in nights if len(x) > 1]
-    in_rounds = Variance(
-        float(np.mean([each.var(ddof=1) / len(each) for each in several])),
-        sum(len(each) - 1 for each in several),
-    )
-    variances = [
-        Variance(float(tonight.var(ddof=1)) / len(tonight), len(tonight) - 1),
-        in_rounds.times(1 / len(nights)),
-    ]
-    if len(nights) > 1:
-        between = max(0, float(means.var(ddof=1)) - in_rounds.value)
-        variances.append(Variance(between * (1 + 1 / len(nights)), len(nights) - 1))
-    ratio = ratio_from(float(np.exp(tonight.mean() - means.mean())), variances, share)
-    return ratio.p if ratio.value > 1 and ratio.p is not None else 1
+def _p_values(
+    nights: list[Floats], tonight: Floats, is_tested: NDArray[np.bool_], share: float
+) -> list[float]:
+    """A signal must be beyond the noise of the rounds, and also beyond that of the nights.
+
+    One test on both would gain power where the nights happen to agree, as among many signals
+    some always do.
+    """
+    means, several = np.array([x.mean(axis=0) for x in nights]), [x for x in nights if len(x) > 1]
+    ratios = np.exp(tonight.mean(axis=0) - means.mean(axis=0))
+    in_rounds = np.mean([x.var(axis=0, ddof=1) / len(x) for x in several], axis=0) / len(nights)
+    freedom, own = sum(len(x) - 1 for x in several), tonight.var(axis=0, ddof=1) / len(tonight)
+    between = moderated(means.var(axis=0, ddof=1), len(nights) - 1) if nights[1:] else []
+    p_values = [1.0] * len(ratios)
+    for n in np.flatnonzero(is_tested & (ratios > 1)):
+        tests = [[Variance(own[n], len(tonight) - 1), Variance(in_rounds[n], freedom)]]
+        tests += [[between[n].times(1 + 1 / len(nights))]] if between else []
+        p_values[n] = max(ratio_from(ratios[n], each, share).p or 0 for each in tests)
+    return p_values
 
 
 def _entries(record: CaseResult) -> dict[int, SignalTotal]:
