@@ -22,8 +22,11 @@ class Estimate:
     high: float | None = None
     p: float | None = None
     """The two-sided p-value against a true value of 1."""
-    error: float | None = None
-    """The standard error of its logarithm."""
+
+    @property
+    def reach(self) -> float:
+        """How far its interval reaches to each side, on the log scale."""
+        return math.log(self.high / self.value) if self.high else 0
 
     def times(self, factor: float) -> "Estimate":
         low, high = (end and end * factor for end in (self.low, self.high))
@@ -108,7 +111,7 @@ def _from_log_scale(mean: float, error: float, freedom: float, share: float = 1)
     margin = min(t_limit(freedom, share) * error, 100)
     t = abs(mean) / max(error, 1e-12)
     p = min(1, 2 * float(stdtr(freedom, -t)) / share)
-    return Estimate(math.exp(mean), math.exp(mean - margin), math.exp(mean + margin), p, error)
+    return Estimate(math.exp(mean), math.exp(mean - margin), math.exp(mean + margin), p)
 
 
 def holm(p_values: Sequence[float | None]) -> list[bool]:

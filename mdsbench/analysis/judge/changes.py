@@ -17,7 +17,7 @@ from mdsbench.analysis.judge.differences import Difference, what_grew
 from mdsbench.analysis.judge.runs import Change, judge_runs
 from mdsbench.analysis.judge.signals import with_signals_judged
 from mdsbench.analysis.judge.verdicts import Outcome
-from mdsbench.analysis.stats import Estimate
+from mdsbench.analysis.stats import ALPHA, Estimate
 from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import percent
 from mdsbench.errors import MdsbenchError
@@ -129,14 +129,15 @@ class Changes:
             return False
         if change.outcome is not Outcome.NO_DIFFERENCE:
             return change.outcome is Outcome.SLOWER or self.looks_slower(change)
-        rank = bisect_right(self._in_errors, _errors_off(change.net))
-        errors = -NormalDist().inv_cdf((rank - 3 / 8) / (len(self._in_errors) + 1 / 4))
-        by_chance = min(_MOST_BY_CHANCE, max(0, errors) * (change.net.error or 0))
+        rank, normal = bisect_right(self._ranked, _in_reaches(change.net)), NormalDist()
+        expected = normal.inv_cdf((rank - 3 / 8) / (len(self._ranked) + 1 / 4))
+        reaches = max(0, expected / normal.inv_cdf(ALPHA / 2))
+        by_chance = min(_MOST_BY_CHANCE, reaches * change.net.reach)
         return self.looks_slower(change) and change.net.value + by_chance < 1 - self.threshold
 
     @cached_property
-    def _in_errors(self) -> list[float]:
-        return sorted(_errors_off(each.net) for each in self.changes if each.net)
+    def _ranked(self) -> list[float]:
+        return sorted(_in_reaches(each.net) for each in self.changes if each.net)
 
     def _is_too_noisy(self, change: Change) -> bool:
         if change.ratio is None or change.outcome is not Outcome.NO_DIFFERENCE:
@@ -144,9 +145,9 @@ class Changes:
         return (change.ratio.low or 0) < 1 - self.threshold
 
 
-def _errors_off(ratio: Estimate) -> float:
-    """How many standard errors a ratio lies from 1."""
-    return math.log(ratio.value) / ratio.error if ratio.error else 0
+def _in_reaches(ratio: Estimate) -> float:
+    """How far a ratio lies from 1, for the width of its interval."""
+    return math.log(ratio.value) / ratio.reach if ratio.reach else 0
 
 
 def compare_with_nights(

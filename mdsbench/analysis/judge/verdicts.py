@@ -140,7 +140,7 @@ class Comparison(Judgement):
         """About how many rounds would give a winner or a tie, if the noise stays as it is."""
         if not (self.is_noisy and self.gain.high):
             return None
-        size, reach = math.log(self.gain.value), math.log(self.gain.high / self.gain.value)
+        size, reach = math.log(self.gain.value), self.gain.reach
         reach *= t_limit(_MANY_ROUNDS) / t_limit(self.rounds - 1)  # Few rounds widen it further.
         return math.ceil(self.rounds * (reach / max(size, math.log(WORTH_IT) - size)) ** 2)
 
