@@ -62,7 +62,7 @@ def signals_reach_children():
 
 @pytest.fixture(scope="session", autouse=True)
 def preloaded_python(private_cache, signals_reach_children):
-    """It starts before any test has changed the environment."""
+    """It takes the environment before any test has changed it."""
     preload()
 
 

@@ -6,6 +6,7 @@ streams, folder, environment, signals and exit status.
 
 import atexit
 import ctypes
+import functools
 import gc
 import importlib
 import json
@@ -36,13 +37,13 @@ _parents = {}
 
 def preload():
     """From now on, commands are forks whenever the environment is like the present one."""
-    if (key := _read_at_start(os.environ)) not in _parents:
-        _parents[key] = _Parent()
-        atexit.register(_parents[key].close)
+    on_first_use = functools.cache(functools.partial(_Parent, dict(os.environ)))
+    _parents.setdefault(_read_at_start(os.environ), on_first_use)
 
 
 def parent_for(environment):
-    return _parents.get(_read_at_start(environment))
+    parent = _parents.get(_read_at_start(environment))
+    return parent and parent()
 
 
 def _read_at_start(environment):
@@ -51,17 +52,18 @@ def _read_at_start(environment):
 
 
 class _Parent:
-    def __init__(self):
+    def __init__(self, environment):
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-m", __name__, str(theirs.fileno())],
                 cwd=Path(__file__).parents[1],
-                env={**os.environ, "ROOM_FOR_A_FORKS_VARIABLES": " " * _ROOM_BYTES},
+                env={**environment, "ROOM_FOR_A_FORKS_VARIABLES": " " * _ROOM_BYTES},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,  # Its `sys.stdout` must be made for a pipe, as a fork's is.
                 pass_fds=[theirs.fileno()],
             )
+        atexit.register(self.close)
 
     def start(self, module, arguments, environment):
         request = json.dumps([module, arguments, environment, str(Path.cwd())])
@@ -127,7 +129,9 @@ def _all_of(pipe):
 def _serve(control):
     """Returns in each fork, with the module that it is to run."""
     while True:
-        request, descriptors, _, _ = socket.recv_fds(control, 2 * _ROOM_BYTES, 3)
+        request = None
+        with suppress(KeyboardInterrupt):
+            request, descriptors, _, _ = socket.recv_fds(control, 2 * _ROOM_BYTES, 3)
         if not request:
             os._exit(0)
         if not os.fork():

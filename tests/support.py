@@ -20,7 +20,7 @@ from tests.preloaded import parent_for
 
 COMMAND = [sys.executable, "-m", "mdsbench"]
 SAMPLES = 50_000
-BRIEF = {"samples": SAMPLES, "rounds": 1, "duration": 0.1}
+BRIEF = {"samples": SAMPLES, "rounds": 1, "duration": 0.05}
 
 
 @functools.cache

@@ -36,6 +36,8 @@ _AMPLE_SECONDS, _AMPLE_ROUND_TRIPS, _AMPLE_BYTES = 0.2, 8, 250_000
 """Answers stop growing once one takes this long to arrive, and fills many packets."""
 _LEAST_SECONDS, _LEAST_ROUND_TRIPS = 0.05, 3
 """An answer that arrives in less time may be a burst, and shows no sustained rate."""
+_NOISE_BYTES = 1 << 20
+"""Random bytes are slow to make, and zlib finds no repeat that lies this far back."""
 _PIECES = 64
 """An answer is received and timed in this many pieces."""
 _RAMP_SHARE = 1 / 3
@@ -255,7 +257,8 @@ class _Source:
         if self._handle is not None:
             return [Message(position=Io.READ, dims=(0, self._handle, size))]
         message_id = next(self._message_ids)
-        parts = [framing.from_value(x, 0) for x in ("$", np.frombuffer(os.urandom(size), "u1"))]
+        noise = np.resize(np.frombuffer(os.urandom(min(size, _NOISE_BYTES)), "u1"), size)
+        parts = [framing.from_value(x, 0) for x in ("$", noise)]
         return [
             part._replace(nargs=2, position=position, message_id=message_id)
             for position, part in enumerate(parts)
