@@ -11,6 +11,7 @@ import pytest
 import mdsbench
 from mdsbench.analysis.questions.prediction import fit_of
 from mdsbench.hosts import cgroups, usage
+from tests.released.support import call
 from tests.support import cli, flags, measure, rows_of
 
 LINUX_3_10, LINUX_4_1, LINUX_4_6 = 104, 136, 160
@@ -71,7 +72,7 @@ def test_a_short_tcp_info_gives_what_it_has_and_blanks(old_kernel, size, counted
     assert ("wire bytes (Linux 4.1)" in row["remarks"]) == (not counted)
     summary = mdsbench.summarize(mdsbench.load_result("out.json"))
     assert (fit_of(summary.result, summary.rows[0]) is None) == ("rtt_ms" not in counted)
-    assert cli("report", "out.json").returncode == 0
+    assert call("report out.json")[0] == 0
 
 
 def test_a_lost_server_is_noticed_with_a_short_tcp_info(old_kernel):

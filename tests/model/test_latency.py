@@ -33,7 +33,9 @@ def test_the_delay_goes_when_the_link_changes(long_wire):
 
 
 def test_with_no_way_to_delay_such_cases_are_skipped(long_wire):
-    options = flags(workload="small", mode="thin", link="1gbit@5ms,1gbit", format="csv")
+    options = flags(
+        workload="small", mode="thin", link="1gbit@5ms,1gbit", testbed="lab", format="csv"
+    )
     done = cli("run", *options, prefix=(*NO_TUN, HIDE_TUN, "sh"))
     far, near = rows_of(done.stdout)
     assert (done.returncode, far["status"], near["status"]) == (0, "skipped", "ok")
