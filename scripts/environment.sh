@@ -19,7 +19,7 @@ numpy_for_mdsplus() {
 install() {
     local stamp=$venv/.installed-$1 numpy wanted
     numpy=$(numpy_for_mdsplus)
-    wanted="$(cat "$root/pyproject.toml" "$root/setup.py" "$root"/mdsbench/*/*.c | cksum) $numpy"
+    wanted="$(cat "$root/pyproject.toml" "$root/setup.py" "$root"/mdsbench/{*,*/*}/*.c | cksum) $numpy"
     [ "$(cat "$stamp" 2>/dev/null)" = "$wanted $root" ] && return
     if [ ! -x "$venv/bin/pip" ]; then
         "${PYTHON:-python3}" -c 'import sys; sys.exit(sys.version_info < (3, 11))' &&
