@@ -7,7 +7,7 @@
 #   nightly-gate.sh check  [PYTEST OPTION...]    every night
 #   nightly-gate.sh accept [PYTEST OPTION...]    to pin again, when a slowdown is there to stay
 #
-# With no options, check and accept take those that were pinned, and pin runs the study.
+# With no options, pin runs the study. Those of check and accept are added to the pinned ones.
 # GATE_DIR holds every night. GATE_LIMIT is how much slower a case may be. GATE_RUNS is how many
 # runs are pinned. PYTHON is the interpreter that has mdsbench.
 set -euo pipefail
@@ -23,12 +23,14 @@ export COLUMNS=${COLUMNS:-120} # cron has no terminal, and 80 columns would brea
 
 action=${1:-}
 options=("${@:2}")
-if (($# == 1)) && [[ $action != pin && -f $folder/options ]]; then
+if [[ $action != pin && -f $folder/options ]]; then
+    kept=()
     # cron starts in another folder, so the one in which the options' paths hold is kept too.
     {
         IFS= read -rd '' start
-        while IFS= read -rd '' each; do options+=("$each"); done
+        while IFS= read -rd '' each; do kept+=("$each"); done
     } <"$folder/options"
+    options=(${kept[@]+"${kept[@]}"} "${@:2}")
     cd "$start"
 fi
 
@@ -46,10 +48,15 @@ suite() {
 
 # Several runs show how much runs differ when nothing has changed. All read what the first picked.
 pin() {
-    local began run
+    local began run status
     began=$(date -u +%Y-%m-%dT%H:%M:%S)
     for ((run = 0; run < ${GATE_RUNS:-5}; run++)); do
-        suite -ra
+        suite -ra || {
+            status=$?
+            ((status != 4)) || echo "The options are pytest's, such as --mdsbench-server=HOST" >&2
+            echo "Nothing was pinned, since a run failed" >&2
+            exit $status
+        }
     done
     # An option may hold a command, and that a password.
     (umask 077 && printf '%s\0' "$PWD" ${options[@]+"${options[@]}"} >"$folder/options")

@@ -17,6 +17,7 @@ FORMATS = ("table", "csv", "json", "markdown")
 LIST_MARK = ",..."
 """In the help, it follows the value of a flag that takes a comma list of values to measure."""
 _BY_FLAG = {each.flag: each for each in (AXES | SETTINGS).values()}
+_WORDS_FOR_A_LINK = ("--rtt", "--delay", "--latency", "--bandwidth")
 _FORMS_OF_RUN = {
     "replay": "mdsbench run --replay FILE",
     "upgrade": "mdsbench run upgrade",
@@ -49,7 +50,10 @@ class CommandLine(Helpful):
             raise unknown(self._commands.dest, first, self._commands.choices)
         parsed, rest = super().parse_known_args(args, namespace)
         if rest and rest[0].startswith("--"):
-            raise unknown("flag", rest[0].partition("=")[0], self.listed_flags())
+            flag, flags = rest[0].partition("=")[0], self.listed_flags()
+            if flag in _WORDS_FOR_A_LINK and "--link" in flags:
+                raise MdsbenchError(f"unknown flag {flag!r}. Give a link, as in --link 1gbit@20ms")
+            raise unknown("flag", flag, flags)
         return parsed, rest
 
 

@@ -55,7 +55,9 @@ def _locate(source: str) -> Path:
 def _read(path: Path, for_own_work: bool) -> Plan:
     text = read_text(path)
     try:
-        document = _checked_keys(tomllib.loads(text), "key", "experiment", "own_work", "question")
+        if stray := sorted({"name", "against", "extra"} & (table := tomllib.loads(text)).keys()):
+            raise MdsbenchError(f"{stray[0]} is about one experiment. Put it under [[experiment]]")
+        document = _checked_keys(table, "key", "experiment", "own_work", "question")
         if not document:
             raise MdsbenchError('the plan is empty. Give it an axis, such as workload = "raw"')
         tables = document.get("experiment", [{"name": path.stem}])

@@ -88,8 +88,8 @@ def _read_typed(signals: Signals) -> None:
         if _PATH.fullmatch(part):
             raise source.fault(
                 0,
-                f"{shown(part)} looks like a path, but is not a file that can be read. Give one "
-                "file, or put brackets around an expression",
+                f"{shown(part)} looks like a path, but there is no such file that can be read. "
+                "Give one file, or put brackets around an expression",
             )
     # `signals.cvs` is a well-formed node path too.
     if re.fullmatch(r"[\w.-]+", text) and (meant := _similar_file(text)):

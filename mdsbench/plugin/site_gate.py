@@ -12,6 +12,7 @@ from mdsbench.analysis.figures.steps import SlowerSignal
 from mdsbench.analysis.judge.baseline import Baselines, rate_of
 from mdsbench.analysis.judge.changes import Changes, compare_with_nights
 from mdsbench.analysis.judge.comparable import OWN_DATA
+from mdsbench.analysis.judge.culprits import Culprit
 from mdsbench.analysis.judge.runs import Change
 from mdsbench.analysis.judge.signals import changes_in_gaps, costliest_signals, in_words
 from mdsbench.analysis.judge.verdicts import TESTED, Outcome
@@ -34,6 +35,7 @@ _LEAST_SHARE_OF_THE_ERROR = 0.2
 _ROOM = 1.5
 """Further rounds are begun only if the budget would let them take this much longer."""
 _MOST_SIGNALS_TOLD, _MOST_SIGNALS_NAMED = 10, 3
+_WHERE_TO_LOOK = {Culprit.PATH: "the network path", Culprit.SERVER_MACHINE: "the server's machine"}
 _KEY = pytest.StashKey["SiteGate"]()
 
 
@@ -132,11 +134,16 @@ class SiteGate:
             yield Objection(_in_brief(found, change), "\n  ".join(lines))
 
     def _remedy(self, found: Changes, change: Change) -> str:
+        suspect = found.culprit(change)
+        if suspect and suspect.culprit is Culprit.MACHINE:
+            return "remedy: run the gate at a time when this machine is idle"
         if change.outcome is not Outcome.REGRESSION:
             return "remedy: give the gate five nights or more, or a longer --mdsbench-duration"
         ways = [
             "undo what differs" if found.differences else "find what changed since the baseline"
         ]
+        if suspect and suspect.culprit in _WHERE_TO_LOOK:
+            ways = [f"look at {_WHERE_TO_LOOK[suspect.culprit]}"]
         if spared := next((x.new for x in found.changes if _avoids(found, x, change)), None):
             mb_s = number(spared.figures.mb_s_total)
             ways.append(f"read in mode {spared.case.mode}, which passes at {mb_s} MB/s")
@@ -197,7 +204,12 @@ def _verdict(found: Changes, change: Change) -> str:
 
 def _in_brief(found: Changes, change: Change) -> str:
     if change.outcome is not Outcome.REGRESSION:
-        return "undecided"
+        return (
+            f"undecided, {change.verdict}" if change.outcome is Outcome.OBSTRUCTED else "undecided"
+        )
+    suspect = None if change.signals else found.culprit(change)
+    if suspect and suspect.culprit in _WHERE_TO_LOOK:
+        return f"{change.verdict} in {_WHERE_TO_LOOK[suspect.culprit]}"
     names = [found.new.result.plan.signals[x.position].name for x in _to_blame(found, change)]
     if change.signals:
         return f"regression in {a_few(names, _MOST_SIGNALS_NAMED)}"

@@ -108,6 +108,8 @@ def gate_line(entries: list[Entry], tests: Mapping[str, str]) -> str:
     changes = (each.change for each in passed if each.change and each.change.bound)
     worst = min(changes, key=lambda each: (each.ratio and each.ratio.low) or 0, default=None)
     room = f", which the noise leaves {worst.bound}" if worst else ""
+    if worst and worst.old.nights[1:] and worst.old.least_usual_mb_s is None:
+        room += ". So few nights cannot show their noise: give it five or more"
     return f"The gate passes: {counted(len(passed), 'case')}{room}."
 
 

@@ -181,7 +181,9 @@ class _OwnShots(Dataset):
         signals = [each for each in self.signals if each.tree == tree][:_MOST_SIGNALS_TRIED]
         if signals[0].expression == ANY_SIGNAL:
             return f"opens shot {shot} of tree {tree}{gaps}. Give --signals to have one read too"
-        expression, size = probe(partial(_read_a_signal, mode, target, _requests(signals, [shot])))
+        requests = _requests(signals, [shot])
+        expression, size, passed_over = probe(partial(_read_a_signal, mode, target, requests))
+        gaps += f"; it got no value for {passed_over[0]}" if passed_over else ""
         return f"reads {expression} of shot {shot}: {size:,} bytes{gaps}"
 
     def _absent_shots(self, mode: str, target: Target, probe: Probe, tree: str | None) -> set[int]:
@@ -277,18 +279,18 @@ def _survive_shots(mode: str, target: Target, requests: list[ReadRequest], engin
 
 def _read_a_signal(
     mode: str, target: Target, requests: list[ReadRequest], engine: Engine
-) -> tuple[str, int]:
-    """The first expression that gives a value, and the value's size in bytes."""
+) -> tuple[str, int, list[str]]:
+    """The first expression that gives a value, its size in bytes, and why any before gave none."""
     tree, shot = requests[0][:2]
     with closing(engine.connect(mode, target)) as session:
         if tree:
             session.open(tree, shot)
-        gaps = []
+        gaps = list[str]()
         for expression in (text for each in requests for text in each.expressions):
             value = value_or_error(session, expression)
             if (gap := gap_in(expression, [value])) is None:
                 # Only now that it has given a value may it enter a getMany.
-                return expression, as_array(probes.fetch(session, mode, expression)).nbytes
+                return expression, as_array(probes.fetch(session, mode, expression)).nbytes, gaps
             gaps.append(f"{expression}: {gap}")
     raise MdsbenchError(f"no signal has a value in shot {shot} ({'; '.join(gaps[:3])})")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import mdsbench
+from mdsbench.model.counters import Load
 from mdsbench.model.result import Ceiling, Yardsticks
 from mdsbench.runner.saving import save_result
 from tests.analysis.test_compare import compared
@@ -144,3 +145,48 @@ def test_a_yardstick_of_no_time_is_a_damaged_result():
     Path("r.json").write_text(json.dumps(document))
     with pytest.raises(mdsbench.MdsbenchError, match="yardstick"):
         mdsbench.load_result("r.json")
+
+
+def beside_other_work(result):
+    result.hosts = result.hosts | {"server": replace(result.hosts["server"], machine="another")}
+    for one in result.cases[0].rounds:
+        one.load["client"] = Load(0.99)
+    return costing(result, speed=1.3, server_s=0.2)
+
+
+def test_a_busy_client_host_is_in_doubt_even_if_the_reads_need_little_cpu():
+    old, new = run_at(1, False, mode="thin"), beside_other_work(run_at(0.9, False, mode="thin"))
+    status, causes, document = judged(old, new)
+    assert (status, causes) == (2, ["machine"])
+    assert "looks 10% slower, but other work kept" in document["doubt"]
+    assert "clients: the machine's speed" not in document["differences"]
+
+
+def test_a_busy_client_host_is_no_excuse_for_a_slower_path():
+    new = beside_other_work(run_at(0.8, mode="thin"))
+    assert judged(run_at(1, mode="thin"), new)[:2] == (1, ["path"])
+
+
+def test_fewer_cpus_are_a_slower_machine():
+    def filling(cpus):
+        result = costing(run_at(cpus, False, mode="thin", clients=4), 1, server_s=0.7)
+        result.hosts = {name: replace(each, cpus=cpus) for name, each in result.hosts.items()}
+        for one in result.cases[0].rounds:
+            one.load = dict.fromkeys(one.load, Load(0.99))
+        return result
+
+    status, causes, document = judged(filling(2), filling(1))
+    assert (status, causes) == (0, ["machine"])
+    assert "its CPUs were 1, where the earlier run kept 2.0 busy" in document["answer"][0]
+
+
+def test_far_longer_round_trips_are_a_regression_however_noisy_the_rates():
+    def at(rtt_s):
+        result = run_at(0.08 / (0.06 + 20 * rtt_s), False, [100, 160, 62], mode="thin")
+        for tally in tallies(result.cases[0]):
+            tally.round_trips, tally.traffic = 200, replace(tally.traffic, min_rtt_s=rtt_s)
+        return result
+
+    status, causes, document = judged(at(0.001), at(0.004))
+    assert (status, causes) == (1, ["path"])
+    assert "a round trip takes 4.00 ms, not 1.00" in " ".join(document["answer"])

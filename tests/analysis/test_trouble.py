@@ -30,7 +30,7 @@ def codes(server, fate, **others):
 
 
 def alarms(result):
-    return [each for each in summarize(result).rows[0].remarks if each.kind is not Kind.NOTE]
+    return summarize(result).rows[0].remarks_of(~(Kind.NOTE | Kind.BUSY_MACHINE))
 
 
 def with_shots(readings):

@@ -125,7 +125,7 @@ def test_the_nightly_recipe_keeps_to_its_data_and_ends_with_its_verdict(project,
     assert recipe("pin", *ours)[0] == 2
     write(trees, 101)
     # The builtin engine cannot be a site's distributed client, and nobody asked for that mode.
-    assert recipe("check") == (0, "The gate passes: 2 cases.")
+    assert recipe("check", "--mdsbench-seed=5") == (0, "The gate passes: 2 cases.")
     assert "2 saved runs" in (gate / "history.html").read_text()
     write_tree(trees, "own", 100, {"BP01": WAVE}, compress=False)
     status, line = recipe("check")

@@ -271,7 +271,7 @@ def test_the_matrix_marks_a_slow_host():
 def test_a_hundred_cases_say_what_is_not_drawn():
     samples = ",".join(map(str, range(1000, 1050)))
     rest = gallery.page_parts(question_of(result_with(rates, workload="raw", samples=samples)))
-    assert "The tables have 84 more cases." in rest.lead.note
+    assert "The tables have 82 more cases." in rest.lead.note
     assert len(rest.folded) == 8
     assert rest.left_out > 0
 

@@ -49,6 +49,9 @@ class Commands:
         if any(row.diagnosis.by_other_users for row in rows):
             flags = {name: self.settings.get(name, "") for name in ("server_host", "launcher")}
             return NextStep("watch", "To see who they are", self.line("watch", flags))
+        lacks_the_lab = (self._plan.settings.testbed, result.testbed) == ("auto", "loopback")
+        if lacks_the_lab and not self._summary.comparisons and any(r.record.skipped for r in rows):
+            return NextStep("doctor", "To see how to get the lab", self.line("doctor", {}))
         if self._plan.settings.quick:
             return NextStep("full-run", "For a full run", self.in_full())
         return None

@@ -27,7 +27,7 @@ _ALARMS = {
     Kind.STARVED: ("starved", "A client was starved in {}"),
     Kind.DISAGREE: (DISAGREE, "Do not act on these figures, since values disagree in {}"),
 }
-_NOTEWORTHY = Kind.NOTE | Kind.RESIZED | Kind.BUSY_CLIENTS | HELD_BACK
+_NOTEWORTHY = Kind.NOTE | Kind.RESIZED | Kind.BUSY_CLIENTS | Kind.BUSY_MACHINE | HELD_BACK
 """The other kinds of remark are told by a problem, by a verdict or by a table."""
 
 

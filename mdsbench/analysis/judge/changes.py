@@ -14,12 +14,12 @@ from mdsbench.analysis.judge.baseline import Baselines, rate_of
 from mdsbench.analysis.judge.comparable import OWN_DATA
 from mdsbench.analysis.judge.culprits import Culprit, Suspect
 from mdsbench.analysis.judge.differences import Difference, what_grew
+from mdsbench.analysis.judge.machine import met_other_work
 from mdsbench.analysis.judge.runs import Change, judge_runs
 from mdsbench.analysis.judge.signals import with_signals_judged
 from mdsbench.analysis.judge.verdicts import Outcome
 from mdsbench.analysis.stats import ALPHA, Estimate
 from mdsbench.analysis.summary import Summary
-from mdsbench.analysis.words import percent
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.night import Measurement, Night, WritesMade, speed_from
 from mdsbench.model.options import moment
@@ -86,9 +86,10 @@ class Changes:
             return f"{name} cannot be compared: {change.reason}"
         if change.outcome is Outcome.REGRESSION or change.is_usual:
             return None
-        if change.net and self._looks_slower_than_by_chance(change):
+        if change.ratio and change.net and self._looks_slower_than_by_chance(change):
             why = change.reason or "that is within the noise"
-            return f"{name} looks {1 - change.net.value:.0%} slower, but {why}"
+            ratio = change.ratio if self.looks_slower(change) else change.net
+            return f"{name} looks {1 - ratio.value:.0%} slower, but {why}"
         loss = change.both.capacity_lost if change.both else 0
         if self._is_too_noisy(change) and loss > self.threshold:
             return (
@@ -109,10 +110,11 @@ class Changes:
 
     def culprit(self, change: Change) -> Suspect | None:
         """What made a case slower, if it looks so and something that was measured explains it."""
-        if change.outcome is Outcome.SLOWER_MACHINE and (speed := change.machine.speed):
-            return Suspect(
-                Culprit.MACHINE, f"it was {percent(1 - speed.ratio)} slower at fixed work"
-            )
+        if change.outcome is Outcome.SLOWER_MACHINE:
+            return Suspect(Culprit.MACHINE, change.machine.evidence or "it was a little slower")
+        if change.outcome is Outcome.OBSTRUCTED and self.looks_slower(change):
+            is_busy = met_other_work(change.new)
+            return Suspect(Culprit.MACHINE, "other work kept its CPUs busy") if is_busy else None
         return change.both.blame() if change.both and self._is_explicable(change) else None
 
     def grew(self, change: Change) -> list[Difference]:

@@ -9,7 +9,7 @@ from mdsbench.analysis.figures.limits.bottleneck import Limit
 from mdsbench.analysis.figures.noise import Cost, client_cpu_s, server_cpu_s
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.history.causes import SavedCase
-from mdsbench.analysis.judge.differences import ms_between_reads
+from mdsbench.analysis.judge.differences import LEAST_ADDED_DELAY_S, ms_between_reads
 from mdsbench.analysis.judge.machine import Speed, runs_the_server, speed_over
 from mdsbench.analysis.stats import Variance, ratio_from
 from mdsbench.analysis.words import count, number, percent
@@ -67,6 +67,15 @@ class ThenAndNow:
         """The share of a read's time that it spends on the server's CPUs, or waits for them."""
         return self._ms_on("server") / ms_between_reads(self.new)
 
+    @property
+    def share_beyond_doubt(self) -> float:
+        """The share of a read's time that a slower path, or more to send over it, has added.
+
+        Unlike CPU time, those are measured apart from the rate, and hardly vary.
+        """
+        added_ms = [each.added_ms for each in (*self._in_the_path(), *self._in_the_counts())]
+        return max(added_ms, default=0) / ms_between_reads(self.new)
+
     def speed(self, of_the_server: bool) -> Speed | None:
         is_apart = of_the_server and not runs_the_server(self.new_result, self.new)
         old, new = (
@@ -91,7 +100,7 @@ class ThenAndNow:
         if (lost := self.capacity_lost) > 1 - 1 / _LEAST_GROWTH:
             added_ms = lost * self.new.diagnosis.time_ms.get(Limit.NETWORK.value, 0)
             found.append(Suspect(Culprit.PATH, f"it carries {percent(lost)} less", added_ms))
-        if old.rtt_ms and new.rtt_ms:
+        if old.rtt_ms and new.rtt_ms and new.rtt_ms > old.rtt_ms + 1000 * LEAST_ADDED_DELAY_S:
             waits = (Limit.ROUND_TRIPS.value, Limit.TCP_WINDOW.value)
             waiting_ms = sum(self.new.diagnosis.time_ms.get(name, 0) for name in waits)
             evidence = f"a round trip takes {number(new.rtt_ms)} ms, not {number(old.rtt_ms)}"

@@ -22,7 +22,7 @@ _STANDS_OUT = 1.5
 _LEAST_GROWTH = 1.05
 _LEAST_SHARE_OF_THE_LOSS = 0.2
 """A time is named only if its growth is this share of the time that each read lost."""
-_LEAST_ADDED_DELAY_S = 0.0005
+LEAST_ADDED_DELAY_S = 0.0005
 """Round trips on a LAN vary by more than their own size, and by less than this."""
 
 
@@ -163,8 +163,9 @@ def around_the_runs(old: Result, new: Result, pairs: Sequence[tuple[Row, Row]]) 
             found.append(Difference(name, before.get(name, BLANK), after.get(name, BLANK)))
     for servers in dict.fromkeys((a.case.server, b.case.server) for a, b in pairs):
         found += _changes_in_the_path(old, new, *servers)
-    found += _changes_in_speed(old, new)
     busy = [sum(map(_met_other_work, rows)) for rows in zip(*pairs, strict=True)]
+    if not any(busy):  # Other work upsets the yardstick.
+        found += _changes_in_speed(old, new)
     if busy[0] != busy[1]:
         found.append(Difference("cases whose CPUs were full of other work", *map(str, busy)))
     return found
@@ -195,7 +196,7 @@ def _changes_in_the_path(
     if then and now and _is_marked(then, now) and not slower.is_lower_bound:
         yield Difference(f"{name}: MB/s", _capacity(before), _capacity(after))
     then, now = before.round_trip_s, after.round_trip_s
-    if then and now and _is_marked(then, now) and abs(now - then) > _LEAST_ADDED_DELAY_S:
+    if then and now and _is_marked(then, now) and abs(now - then) > LEAST_ADDED_DELAY_S:
         yield Difference(f"{name}: round trip ms", number(1000 * then), number(1000 * now))
 
 

@@ -6,7 +6,7 @@ such allowance, since its users wait longer whatever made it slow.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, geometric_mean
 
 from mdsbench.analysis.figures.limits.bottleneck import Limit
@@ -14,6 +14,7 @@ from mdsbench.analysis.figures.limits.cpus import Side
 from mdsbench.analysis.figures.noise import borrowed_noise, client_cpu_s, server_cpu_s
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.stats import Variance
+from mdsbench.analysis.words import percent
 from mdsbench.model.night import Night, Rate, speed_from
 from mdsbench.model.result import Result
 
@@ -66,18 +67,48 @@ class MachineEffect:
     """That of the ratio's logarithm."""
     of_one_round: Variance | None = None
     """For a case that had only one round: how much such a round varies."""
+    evidence: str = ""
+    """How the machine was slower, if it clearly was."""
 
 
-def machine_effect(nights: Sequence[Night], result: Result, row: Row) -> MachineEffect:
-    """`nights` are those of the case's baseline."""
-    if not row.is_ok:
-        return MachineEffect()
+def machine_effect(
+    nights: Sequence[Night], old: Row | None, result: Result, row: Row
+) -> MachineEffect:
+    """`nights` are those of the case's baseline, and `old` is the case on the last of them."""
     share, of_one_round = _cpu_share(result, row), _of_one_round(result, row)
     speed = speed_over([each.speed for each in nights], speed_from(result.yardsticks.clients))
-    if speed is None:
-        return MachineEffect(None, 1, (share * _UNMEASURED) ** 2, of_one_round)
-    ratio = 1 - share + share * speed.ratio
-    return MachineEffect(speed, ratio, share**2 * speed.variance, of_one_round)
+    if speed is None or met_other_work(row):  # Other work upsets the yardstick too.
+        effect = MachineEffect(None, 1, (share * _UNMEASURED) ** 2, of_one_round)
+    else:
+        ratio, variance = 1 - share + share * speed.ratio, share**2 * speed.variance
+        evidence = f"it was {percent(1 - speed.ratio)} slower at fixed work"
+        is_slower = speed.is_changed and speed.ratio < 1
+        effect = MachineEffect(speed, ratio, variance, of_one_round, evidence * is_slower)
+    return _with_fewer_cpus(effect, old, row) if old else effect
+
+
+def _with_fewer_cpus(effect: MachineEffect, old: Row, new: Row) -> MachineEffect:
+    """A case that has filled the CPUs is also slowed if they are fewer than it used before."""
+    cpus, then = new.diagnosis.busy_cpus, old.figures
+    if not cpus or cpus.side is Side.SERVER or cpus.by_other_work or cpus.are_pinned:
+        return effect
+    server_ms = then.server_cpu_ms_per_read if cpus.side is Side.SHARED else 0
+    used = then.cpus_for((then.client_cpu_ms_per_read or 0) + (server_ms or 0))
+    if cpus.count * (1 + _LEAST_CHANGE) >= used:
+        return effect
+    part = cpus.count / used
+    return replace(
+        effect,
+        ratio=effect.ratio * part,
+        variance=effect.variance + (_ROUGHNESS / 2 * math.log(part)) ** 2,
+        evidence=f"its CPUs were {cpus.count:g}, where the earlier run kept {used:.1f} busy",
+    )
+
+
+def met_other_work(row: Row) -> bool:
+    """Whether other work used up the CPUs of the machines that ran its clients."""
+    cpus = row.diagnosis.busy_cpus
+    return bool(cpus and cpus.by_other_work and cpus.side is not Side.SERVER)
 
 
 def _cpu_share(result: Result, row: Row) -> float:

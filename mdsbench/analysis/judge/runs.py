@@ -31,6 +31,8 @@ _WRITES_LATE = Verdict(
 _WRITES_SLOWER = Verdict(
     Outcome.REGRESSION, "writes now slower", "the writers are slower than the threshold allows"
 )
+_PLAIN = 3
+"""A cause that accounts for this many times the threshold needs no more evidence from the rates."""
 _REGRESSION = Verdict(Outcome.REGRESSION, "regression")
 _SLOWER_MACHINE = Verdict(Outcome.SLOWER_MACHINE, "slower machine")
 _HIDDEN = Verdict(Outcome.SLOWER, "slower, on a faster machine", "a faster machine hides that")
@@ -81,7 +83,7 @@ def _measured(old: Baseline, new: Row, result: Result, share: float) -> Change:
     """A case with no rate keeps this first verdict."""
     if not new.is_ok:
         return Change(*_NOW_FAILS, None, old, new)
-    machine = machine_effect(old.nights, result, new)
+    machine = machine_effect(old.nights, old.latest.row, result, new)
     net = old.rate.ratio_of(rate_of(new.record.rounds), share, machine)
     both = ThenAndNow.of(old.latest, result, new)
     return Change(*NO_DIFFERENCE, net.times(machine.ratio), old, new, net, machine, both)
@@ -94,19 +96,33 @@ def _has_a_known_cause(change: Change, threshold: float, more_work: float) -> bo
         return False
     if both.capacity_lost > threshold and net.p is not None and net.p < ALPHA:
         return True
-    return more_work * both.share_on_the_server > threshold
+    return (
+        both.share_beyond_doubt > _PLAIN * threshold
+        or more_work * both.share_on_the_server > threshold
+    )
 
 
 def _judged(change: Change, is_clear: bool, threshold: float) -> Change:
     old, new = change.old, change.new
     if not (change.ratio and change.net):
         return change
-    verdict = _obstacle_between_runs(old, new, is_clear) or _on_the_rate(
-        change.ratio.value, change.net, change.machine, is_clear, threshold
+    verdict = (
+        _obstacle_between_runs(old, new, is_clear)
+        or _busy_tonight(change, threshold)
+        or _on_the_rate(change.ratio.value, change.net, change.machine, is_clear, threshold)
     )
     if verdict.outcome is not Outcome.NOT_COMPARABLE:
         verdict = _worse_for_writers(old, new, threshold) or verdict
     return replace(change, outcome=verdict.outcome, verdict=verdict.verdict, reason=verdict.reason)
+
+
+def _busy_tonight(change: Change, threshold: float) -> Verdict | None:
+    """Each round trip waits for a CPU on a busy machine, so that may be all there is to it."""
+    both, remarks = change.both, change.new.remarks_of(Kind.BUSY_MACHINE)
+    if not (both and remarks) or both.old.remarks_of(Kind.BUSY_MACHINE):
+        return None
+    is_slower = change.ratio and change.ratio.value < 1 - threshold
+    return obstructed(remarks[0]) if is_slower and both.share_beyond_doubt <= threshold else None
 
 
 def _on_the_rate(
@@ -114,8 +130,7 @@ def _on_the_rate(
 ) -> Verdict:
     """A regression must show both as it was measured and with the machine allowed for."""
     least, unclear = 1 - threshold, without_a_winner(net, is_clear, min(MARGIN, threshold))
-    is_known = unclear is not NO_DIFFERENCE or (machine.speed and machine.speed.is_changed)
-    if ratio < least <= net.value and is_known:
+    if ratio < least <= net.value and (machine.evidence or unclear is not NO_DIFFERENCE):
         return _SLOWER_MACHINE
     if unclear:
         return unclear

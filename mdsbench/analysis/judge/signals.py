@@ -18,6 +18,7 @@ from mdsbench.analysis.figures.steps import SlowerSignal, figures_by_signal, job
 from mdsbench.analysis.history.causes import SavedCase
 from mdsbench.analysis.history.levels import Floats
 from mdsbench.analysis.judge.baseline import Baseline
+from mdsbench.analysis.judge.machine import met_other_work
 from mdsbench.analysis.judge.runs import Change
 from mdsbench.analysis.judge.verdicts import Outcome
 from mdsbench.analysis.stats import Variance, holm, moderated, ratio_from
@@ -43,6 +44,8 @@ def with_signals_judged(change: Change, result: Result, threshold: float, share:
         return change
     least = max(LEAST_SLOWDOWN, 1 / max(1 - threshold, 1e-9))
     suspects = _suspects(change.old, change.new.record, result.plan, least, share)
+    if met_other_work(change.new):  # Any read may then have waited for a CPU.
+        suspects = [each for each in suspects if _counts_that_grew(each)]
     slower = [each for each in suspects if each.is_clear]
     change = replace(change, signals=slower, has_doubtful_signals=slower != suspects)
     if not slower or change.outcome is Outcome.REGRESSION:
@@ -154,15 +157,21 @@ def costliest_signals(change: Change, result: Result) -> list[SlowerSignal]:
 
 def in_words(result: Result, signal: SlowerSignal) -> str:
     """The signal with how it is stored, and each of its costs that grew."""
-    then, now = signal.then, signal.now
     costs = [f"{number(signal.ms)} ms in place of {number(signal.usual_ms)}"]
-    for before, after, unit in (
-        (then.round_trips_per_read, now.round_trips_per_read, "round trips"),
-        (then.mb_per_read, now.mb_per_read, "MB"),
-    ):
-        if before and after and after > _LEAST_GROWTH * before:
-            costs.append(f"{count(after)} {unit} in place of {count(before)}")
+    costs += _counts_that_grew(signal)
     return f"{named_with_reason(result, signal.position)} takes {', and '.join(costs)}"
+
+
+def _counts_that_grew(signal: SlowerSignal) -> list[str]:
+    then, now = signal.then, signal.now
+    return [
+        f"{count(after)} {unit} in place of {count(before)}"
+        for before, after, unit in (
+            (then.round_trips_per_read, now.round_trips_per_read, "round trips"),
+            (then.mb_per_read, now.mb_per_read, "MB"),
+        )
+        if before and after and after > _LEAST_GROWTH * before
+    ]
 
 
 def changes_in_gaps(old: SavedCase, new: Row, result: Result) -> list[str]:

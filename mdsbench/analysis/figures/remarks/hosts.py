@@ -70,7 +70,7 @@ def _busy_cpus(cpus: BusyCpus, nouns: Nouns, in_the_lab: bool) -> Iterator[Remar
     if cpus.side is Side.SERVER and not (cpus.are_pinned and cpus.by_other_work):
         return  # The server's limit is what a run looks for.
     if not cpus.slowed_the_case:
-        yield Remark("machine busy", other_work)
+        yield Remark("machine busy", other_work, Kind.BUSY_MACHINE)
     elif cpus.are_pinned and cpus.by_other_work:
         yield Remark("limited by this machine", other_work, Kind.OTHER_WORK)
     elif cpus.are_pinned:

@@ -77,7 +77,12 @@ def _on_failures(record: CaseResult, failed: dict[str, str]) -> Remark:
         by_error[error].append(name)
     listed = [f"{a_few(names, _MOST_NAMED)} ({error})" for error, names in by_error.items()]
     where, remedy = "in this case", "Mend those signals or leave them out, so that rates compare"
-    if record.case.traits.batches:
+    if record.case.traits.reads_files and any("UNKNOWN_VAR" in error for error in by_error):
+        remedy = (
+            "This client evaluates them itself, so it needs the TDI functions that they call. "
+            "Add the folder of your site's own to MDS_PATH, or leave those signals out"
+        )
+    elif record.case.traits.batches:
         where, remedy = "inside a getMany", "Read those signals by single gets"
     detail = f"{counted(len(failed), 'signal')} failed only {where}: {a_few(listed, _MOST_NAMED)}"
     return Remark("reads failed", detail, Kind.ERRORS, remedy=remedy, is_other_work=True)

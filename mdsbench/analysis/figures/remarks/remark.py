@@ -33,6 +33,8 @@ class Kind(Flag):
     """Other work used up the CPUs that server and clients share."""
     BUSY_CLIENTS = auto()
     """Other work used up the clients' CPUs. That is fair only to cases that take turns."""
+    BUSY_MACHINE = auto()
+    """The same, for a case that needs little CPU. It still gets that, but waits for it."""
 
 
 HELD_BACK = Kind.PACED | Kind.GENERATOR | Kind.OTHER_WORK
