@@ -52,7 +52,9 @@ def connect(monkeypatch, tmp_path, running):
     monkeypatch.setattr(set_up, "ROTATION_FILES", [f"{tmp_path}/logrotate/*"])
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
     with ExitStack() as sockets:
-        listener = sockets.enter_context(socket.create_server(("127.0.0.1", 0), backlog=100))
+        # On a port that the kernel hands out, other tests' sockets could be counted too.
+        address = "127.0.0.1", 10_000 + os.getpid() % 20_000
+        listener = sockets.enter_context(socket.create_server(address, backlog=100))
 
         def connect(count):
             for _ in range(count):

@@ -40,11 +40,12 @@ def test_the_study_runs_on_three_hosts_and_tunes_both_ends(cluster, engine):
     assert "By client host" in done.stdout
 
     rows = mdsbench.summarize(mdsbench.load_result("out.json")).rows
-    assert [(row.figures.status, row.figures.errors) for row in rows] == [("ok", 0)] * 14
+    assert [(row.figures.status, row.figures.errors) for row in rows] == [("ok", 0)] * len(rows)
+    assert len(rows) == (18 if engine == "mdsplus" else 16)
     assert [(each.host, each.clients) for each in rows[2].hosts] == [(node, 2) for node in NODES]
     assert all(row.figures.server_cpu_ms_per_read > 0 for row in rows)
     assert all(0 < row.figures.start_skew_ms < 1e6 for row in rows)  # the clocks are hours apart
-    tuned = rows[-1].record.rounds[0].sysctls
+    tuned = rows[13].record.rounds[0].sysctls
     assert {h for h in tuned if tuned[h]["net.ipv4.tcp_wmem"].endswith("67108864")} == {
         "server",
         *NODES,
