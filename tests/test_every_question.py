@@ -43,7 +43,7 @@ WRITERS = {"writers": 1, "clients": "0,1", "write_samples": 500, "duration": 1}
 LEFT_ALONE = ("compression", "wire_compression", "malloc", "profile", "congestion")
 QUESTIONS = {
     "contest": {"mode": "thin,getmany"},
-    "scaling": {"clients": "1,2,3"},
+    "scaling": {"clients": "1,2,3", "duration": 0.2},  # In less, one late client seems starved.
     "distance": {"mode": None},
     "upgrade": {},
     "writing": WRITERS,

@@ -43,7 +43,7 @@ def test_a_wheel_made_from_the_sdist_has_all_that_a_run_and_a_report_need(reques
         output="o.json",
     )
     rows = rows_of(python("-m", "mdsbench", "run", "study", *options).stdout)
-    assert [row["status"] for row in rows] == ["ok"] * 6 + ["skipped"]
+    assert [row["status"] for row in rows] == ["ok"] * 6 + ["skipped", "ok"]
     assert python("-m", "mdsbench", "report", "o.json").returncode == 0
     assert "No mdsip traffic" in python("-m", "mdsbench", "record", "true").stderr
     assert list(Path("site/mdsbench/builtin").glob("_delta*.so"))

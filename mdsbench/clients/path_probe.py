@@ -200,7 +200,9 @@ def _ramp_up(source: "_Source", round_trip_s: float, budget: _Budget) -> tuple[i
             max(1.25 * size * ample_s / max(arrival.seconds, 1e-6), _AMPLE_BYTES),
             budget.most_bytes(source.cost(1) * rate) / source.cost(1),
         )
-        if larger < 1.3 * size:
+        # On a very fast path, even the largest answer would be too brief to show more.
+        is_futile = size >= _LARGEST_BYTES / _GROWTH and _GROWTH * arrival.seconds < _LEAST_SECONDS
+        if larger < 1.3 * size or is_futile:
             return size, arrival, rate
         size = int(larger)
 
