@@ -17,11 +17,11 @@ from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.judge.contest import Contest, contests_of
 from mdsbench.analysis.judge.verdicts import Outcome
 from mdsbench.analysis.questions.contest import WhichIsFaster
-from mdsbench.analysis.summary import Summary, by_mode
+from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import counted, joined, number, sentence, two_digits
 from mdsbench.model.questions import STUDY
 
-_COLUMNS, _LINES = 80, 16
+_COLUMNS, _VERDICT_COLUMNS, _LINES = 80, 26, 16
 """Those lines are what the headings and the last command leave for the rows and the sentences."""
 
 
@@ -59,7 +59,8 @@ class Study(WhichIsFaster):
             f"{self.scope()} {self.next_step().purpose}:",
             *(f"* {x.text}" for x in self.problems),
         ]
-        room = _LINES - len(by_mode(self.summary.rows)) - sum(map(_lines_of, rest))
+        rows = sum(1 + (len(row[-1]) > _VERDICT_COLUMNS) for row in self.table().rows)
+        room = _LINES - rows - sum(map(_lines_of, rest))
         for aside in (*self._settings(), *self.limits[:1]):
             if _lines_of(" ".join(each.text for each in (*told, aside))) <= room:
                 told.append(aside)

@@ -25,9 +25,8 @@ from mdsbench.testbeds.servers.admission import SameUser
 from mdsbench.workloads.archive.search import functions_of
 
 _NEEDS_THE_LAB = "needs the lab, whose links carry the kernel's TCP; see `mdsbench doctor`"
-_FAST_BITS_PER_S = 1e9
 _LEAST_ROUND_TRIP_S = 0.00005
-"""With the time that a sleeper takes to wake, this makes the 0.13 ms of the lab's slow links."""
+"""With the time that a sleeper takes to wake, this makes a round trip about as long as a LAN's."""
 _STOCK_BUFFER_BYTES = 4 << 20
 _RESTART_AFTER_IDLE = "net.ipv4.tcp_slow_start_after_idle"
 _TEMPORARY_PLACES = ("/tmp", "/var/tmp", "/dev/shm", os.devnull)
@@ -148,8 +147,8 @@ class Loopback(RealHosts):
 
 
 def _as_shaped(text: str) -> Link:
-    """A slow link is never as near as loopback, through a switch or the lab's timed wire."""
+    """A link is never as near as loopback, whether it goes through a real switch or the lab's."""
     link = Link.parse(text)
-    if link.bits_per_s and link.bits_per_s < _FAST_BITS_PER_S:
+    if link.bits_per_s:
         return replace(link, round_trip_s=max(link.round_trip_s, _LEAST_ROUND_TRIP_S))
     return link
