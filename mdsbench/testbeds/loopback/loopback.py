@@ -25,8 +25,8 @@ from mdsbench.testbeds.servers.admission import SameUser
 from mdsbench.workloads.archive.search import functions_of
 
 _NEEDS_THE_LAB = "needs the lab, whose links carry the kernel's TCP; see `mdsbench doctor`"
-_LEAST_ROUND_TRIP_S = 0.00005
-"""With the time that a sleeper takes to wake, this makes a round trip about as long as a LAN's."""
+_LEAST_ROUND_TRIP_S = 0.00015
+"""That of a LAN. A request and its answer spend about as long in the lab's network."""
 _STOCK_BUFFER_BYTES = 4 << 20
 _RESTART_AFTER_IDLE = "net.ipv4.tcp_slow_start_after_idle"
 _TEMPORARY_PLACES = ("/tmp", "/var/tmp", "/dev/shm", os.devnull)
