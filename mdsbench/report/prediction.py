@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from mdsbench.analysis.answers.table import Table
+from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.judge.verdicts import WORTH_IT
 from mdsbench.analysis.questions.prediction import (
     Model,
@@ -12,9 +13,10 @@ from mdsbench.analysis.questions.prediction import (
     crossing_rate,
     fits_of,
     met_loss,
+    stays_limited_by_this_machine,
 )
 from mdsbench.analysis.summary import Summary, by_mode
-from mdsbench.analysis.words import number, two_digits
+from mdsbench.analysis.words import BLANK, number, two_digits
 from mdsbench.model.link import Link
 from mdsbench.model.loss import RENO
 from mdsbench.report.report import Report
@@ -36,7 +38,7 @@ def prediction_report(summary: Summary, links: list[Link], loss: float = 0) -> R
         [
             labels.without_mode(case),
             str(link),
-            *_places(models[modes["thin"]], models[modes["distributed"]], link),
+            *_places([modes["thin"], modes["distributed"]], models, link),
         ]
         for case, modes in by_mode(models).items()
         if {"thin", "distributed"} <= modes.keys()
@@ -111,7 +113,10 @@ def _cell(predicted: Prediction) -> str:
     return number(predicted.value)
 
 
-def _places(thin: Model, distributed: Model, link: Link) -> list[str]:
+def _places(rows: list[Row], models: dict[Row, Model], link: Link) -> list[str]:
+    if all(stays_limited_by_this_machine(row, models[row], link) for row in rows):
+        return ["no verdict", BLANK, BLANK]
+    thin, distributed = (models[row] for row in rows)
     ratio = distributed.mb_s_per_client(link) / thin.mb_s_per_client(link)
     faster = "distributed" if ratio > 1 else "thin"
     if 1 / WORTH_IT < ratio < WORTH_IT:

@@ -84,3 +84,9 @@ def test_a_connection_for_each_read_pays_for_its_handshake_and_slow_start():
     kept, fresh = (at_a_site(FAST_ETHERNET, read_ms=87, habit=h) for h in ("reuse", "reconnect"))
     kept_ms, fresh_ms = (1000 / predicted(each, "1gbit@50ms").value for each in (kept, fresh))
     assert fresh_ms - kept_ms == pytest.approx(7 * 50, rel=0.05)  # 1 MB takes six doublings.
+
+
+def test_a_case_that_this_machine_would_still_limit_gets_no_winner():
+    said = words(cli("advise", "--from", REFERENCE / "study.json", "--link", "1gbit,20mbit").stdout)
+    assert "math 1gbit no verdict" in said
+    assert "math 20mbit distributed" in said

@@ -156,6 +156,12 @@ def test_reads_count_in_proportion_and_the_window_stretches_to_hold_one_each(pla
     assert host.tally.all_reads == len(reads)
 
 
+def test_a_lone_client_begins_no_read_after_its_last_one_that_counts(play):
+    measured, reads, (_, end) = play(1, 0.1, 0.04)
+    assert sum(read.ended > end for read in reads) <= 1
+    assert measured.tally.all_reads == len(reads)
+
+
 def test_capped_clients_start_one_after_another():
     def first_read(number):
         due_times = Capped(FlatOut(), 1e6).due_times(now, ClientIndex(number, 4), lambda: 2_000_000)

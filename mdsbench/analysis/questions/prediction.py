@@ -13,7 +13,9 @@ from mdsbench.analysis.figures.limits.bottleneck import Limit
 from mdsbench.analysis.figures.limits.cpus import cpus_for_case, shares_cpus_with_server
 from mdsbench.analysis.figures.limits.time_spent import connections_per_read, round_trips_of
 from mdsbench.analysis.figures.paths import path_of, window_of
+from mdsbench.analysis.figures.remarks.remark import Kind
 from mdsbench.analysis.figures.row import Row
+from mdsbench.analysis.judge.verdicts import WORTH_IT
 from mdsbench.analysis.summary import Summary
 from mdsbench.errors import MdsbenchError
 from mdsbench.model.link import PAYLOAD_SHARE, USUAL_SHARE_OF_A_BUFFER, Link
@@ -260,6 +262,12 @@ def _cpus_allow(result: Result, row: Row, server_s: float, client_s: float) -> f
         server_cpus = cpus_for_case(result, row.record, [server]) if server else math.inf
         sides = [(client_cpus, client_s), (server_cpus, server_s)]
     return min((cpus / seconds for cpus, seconds in sides if seconds), default=math.inf)
+
+
+def stays_limited_by_this_machine(row: Row, model: Model, link: Link) -> bool:
+    """Such a case had no verdict when it was measured, and a prediction cannot give it one."""
+    is_as_fast = model.mb_s_per_client(link) * WORTH_IT > (row.figures.mb_s_per_client or 0)
+    return is_as_fast and bool(row.remarks_of(Kind.MACHINE))
 
 
 def crossing_delay(a: Model, b: Model, link: Link) -> float | None:
