@@ -19,7 +19,7 @@ Why is this program slow? Who is loading my server?
   mdsbench record -- python fetch.py
   mdsbench watch --server-host HOST
 Should I apply these sysctls?
-  mdsbench run --workload raw --link 1gbit@40ms --profile default,my.conf
+  mdsbench run --archive DIR --link 1gbit@40ms --profile default,my.conf
 How many clients can my server take? And before acquisition suffers?
   mdsbench run --server HOST --workload raw --mode thin --clients 1,4,16,32
   mdsbench run operations --deadline 50ms
@@ -47,7 +47,7 @@ EXAMPLES = {
         # The reads of a program that you have recorded, by 1 and by 8 clients
         mdsbench run --replay fetch.mdsrec --clients 1,8
         # Your sysctls against the present ones, on a link with a 40 ms round trip
-        mdsbench run --workload raw --link 1gbit@40ms --profile default,my.conf
+        mdsbench run --archive DIR --link 1gbit@40ms --profile default,my.conf
         # Two installations of MDSplus, the present one first, at both ends
         mdsbench run upgrade --client-mdsplus OLD,NEW --server-mdsplus OLD,NEW
         # What a run would ask of a server, without contacting it
