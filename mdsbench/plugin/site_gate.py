@@ -162,15 +162,15 @@ class SiteGate:
 
     def _is_in_doubt(self, found: Changes, change: Change) -> bool:
         """Whether the case may lie on either side of the threshold, and more rounds could tell."""
-        ratio, variances = change.net, change.old.rate.variances
-        if not (ratio and variances) or change.outcome is Outcome.NOT_COMPARABLE:
+        ratio, old = change.net, change.old.rate
+        if not (ratio and old.in_rounds) or change.outcome is Outcome.NOT_COMPARABLE:
             return False
         if change.outcome is Outcome.REGRESSION and (change.reason or change.signals):
             return False  # The writers or a signal have decided it.
         own = rate_of(change.new.record.rounds).variance
         if own is None or ratio.low is None or ratio.high is None or found.doubt_about(change):
             return True
-        matters = own > _LEAST_SHARE_OF_THE_ERROR * (own + sum(each.value for each in variances))
+        matters = own > _LEAST_SHARE_OF_THE_ERROR * (own + old.in_rounds.value + old.between.value)
         return matters and ratio.low < 1 - self.threshold < ratio.high
 
 

@@ -93,7 +93,8 @@ def test_one_case_of_the_reference_study_at_70_percent_is_a_regression():
 
 def test_a_slowed_case_that_the_study_did_not_repeat_does_not_pass(capsys):
     new = study_with_one_case_at_70_percent(lambda each: len(each.rounds) == 1)
-    assert compared(load_result(STUDY), new)[0] == 2
+    assert compared(load_result(STUDY), new)[0] == 1
+    assert compared(load_result(STUDY), new, "--drift 15%")[0] == 2
     message = words(capsys.readouterr().err)
     assert "looks 30% slower" in message
     assert "Run both with --rounds 5 or more" in message

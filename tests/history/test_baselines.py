@@ -40,7 +40,12 @@ def test_a_noisy_site_passes_with_its_bound():
 
 def test_noisy_rounds_on_a_steady_site_are_no_pass():
     save_all(noisy([1] * 10, 0.005))
-    assert tonight(0.8, rates=[100, 150, 65, 130, 75])[0] == 2
+    assert tonight(1, rates=[80, 120, 52, 104, 60])[0] == 2
+
+
+def test_a_path_that_is_as_slow_as_on_other_nights_is_no_regression():
+    save_all([*noisy([1] * 20, 0.1), 1.15])
+    assert tonight(0.9)[0] == 0
 
 
 def test_one_night_is_judged_as_its_file_is():

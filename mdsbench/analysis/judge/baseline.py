@@ -33,17 +33,19 @@ def rate_of(rounds: Sequence[Round]) -> Rate:
 @dataclass(frozen=True)
 class UsualRate:
     mb_s: float
-    variances: tuple[Variance, Variance] | None
-    """What blurs a ratio to it: its rounds, and what runs differ by. None after one round."""
+    in_rounds: Variance | None
+    """Its own error, as its rounds show it. One round shows none."""
+    between: Variance
+    """What two runs differ by beyond their rounds."""
 
     def ratio_of(self, new: Rate, share: float = 1, machine: MachineEffect = _NONE) -> Estimate:
         """The new run's rate over this one, as it would be on an equal machine."""
         ratio, own = new.value / self.mb_s / machine.ratio, of_rounds(new) or machine.of_one_round
-        in_rounds, between = self.variances or (machine.of_one_round, Variance(0))
+        in_rounds = self.in_rounds or machine.of_one_round
         if not (own and in_rounds):
             return Estimate(ratio)
         # What a history's nights differ by holds what their machine did, so it is not added twice.
-        between = max(between, Variance(machine.variance), key=lambda each: each.value)
+        between = max(self.between, Variance(machine.variance), key=lambda each: each.value)
         return ratio_from(ratio, [in_rounds, between, own], share)
 
 
@@ -148,10 +150,10 @@ class Baselines:
             fmean(each.variance or 0 for each in rates), sum(each.rounds - 1 for each in rates) or 1
         )
         if noise is None:
-            return UsualRate(mb_s, None if rates[0].variance is None else (in_rounds, stated))
+            return UsualRate(mb_s, None if rates[0].variance is None else in_rounds, stated)
         between = Variance(max(0, noise.value - in_rounds.value), noise.freedom)
         added = max(between.times(1 + 1 / len(rates)), stated, key=lambda each: each.value)
-        return UsualRate(mb_s, (in_rounds.times(1 / len(rates)), added))
+        return UsualRate(mb_s, in_rounds.times(1 / len(rates)), added)
 
 
 def _may_be_one(saved: str, test: str) -> bool:

@@ -92,7 +92,7 @@ def _measured(old: Baseline, new: Row, result: Result, share: float) -> Change:
 def _has_a_known_cause(change: Change, threshold: float, more_work: float) -> bool:
     """Where the cause was measured apart, a slowdown is not just the worst of many by chance."""
     net, both = change.net, change.both
-    if not (net and both and net.value < 1 - threshold):
+    if change.is_usual or not (net and both and net.value < 1 - threshold):
         return False
     if both.capacity_lost > threshold and net.p is not None and net.p < ALPHA:
         return True
