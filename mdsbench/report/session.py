@@ -15,7 +15,7 @@ from mdsbench.model.objection import Objection
 from mdsbench.report.report import Report
 from mdsbench.report.run import comparison_table
 
-_MOST_NAMED = 3
+_MOST_NAMED, _FEW_NIGHTS = 3, 3
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def gate_line(entries: list[Entry], tests: Mapping[str, str]) -> str:
     changes = (each.change for each in passed if each.change and each.change.bound)
     worst = min(changes, key=lambda each: (each.ratio and each.ratio.low) or 0, default=None)
     room = f", which the noise leaves {worst.bound}" if worst else ""
-    if worst and worst.old.nights[1:] and worst.old.least_usual_mb_s is None:
+    if worst and 1 < len(worst.old.nights) <= _FEW_NIGHTS:
         room += ". So few nights cannot show their noise: give it five or more"
     return f"The gate passes: {counted(len(passed), 'case')}{room}."
 
