@@ -21,6 +21,8 @@ from mdsbench.model.counters import Facts, Load, over
 from mdsbench.model.sysctls import KEYS
 from mdsbench.tuning.sysctl import Sysctls
 
+_CPU_TICKS = re.compile(r"^cpu(\d+) \d+ \d+ \d+ (\d+) (\d+)(?: \d+ \d+ (\d+))?", re.M)
+"""A CPU's number, and its time idle, waiting for disks, and stolen by a hypervisor."""
 _YARDSTICK_CPUS, _BLOCKS, _BLOCK_BYTES, _COPIES = 2, 3, 1 << 20, 12
 
 
@@ -41,6 +43,7 @@ class Counters:
     cards: set[str]
     """The interfaces that are hardware."""
     pinned_to: tuple[int, ...] = ()
+    cpu_stolen_s: float = 0
 
     def load_since(self, before: "Counters") -> Load:
         elapsed = self.clock - before.clock
@@ -57,6 +60,7 @@ class Counters:
             sent_bytes_per_s=self._moved(before.sent_bytes, self.sent_bytes) / elapsed,
             received_bytes_per_s=self._moved(before.received_bytes, self.received_bytes) / elapsed,
             pinned_to=self.pinned_to if self.pinned_to == before.pinned_to else (),
+            cpu_stolen=(self.cpu_stolen_s - before.cpu_stolen_s) / self.cpus / elapsed,
         )
 
     def _moved(self, before: dict[str, int], after: dict[str, int]) -> int:
@@ -95,8 +99,9 @@ def facts() -> Facts:
 def counters(cpus_at_start: Set[int] = frozenset()) -> Counters:
     """The host counts as pinned if it now has only some of `cpus_at_start`."""
     ours = os.sched_getaffinity(0)
-    rows = re.findall(r"^cpu(\d+) \d+ \d+ \d+ (\d+) (\d+)", Path("/proc/stat").read_text(), re.M)
-    idle = [int(idle) + int(waiting) for cpu, idle, waiting in rows if int(cpu) in ours]
+    rows = _CPU_TICKS.findall(Path("/proc/stat").read_text())
+    idle = [int(idle) + int(waiting) for cpu, idle, waiting, _ in rows if int(cpu) in ours]
+    stolen = [int(ticks or 0) for cpu, *_, ticks in rows if int(cpu) in ours]
     quota = cgroups.cpu_quota()
     memory, network = psutil.virtual_memory(), psutil.net_io_counters(pernic=True)
     network.pop("lo", None)
@@ -113,6 +118,7 @@ def counters(cpus_at_start: Set[int] = frozenset()) -> Counters:
         cpus=max(1, len(idle)),
         quota_used_s=over(quota.used_s, quota.cpus) if quota else None,
         pinned_to=tuple(sorted(ours)) if ours < cpus_at_start else (),
+        cpu_stolen_s=sum(stolen) / os.sysconf("SC_CLK_TCK"),
     )
 
 

@@ -143,6 +143,8 @@ class Load:
     """How long the host's disks took over what was read from them."""
     pinned_to: tuple[int, ...] = ()
     """The CPUs that the host was kept to, as read from the kernel. `cpu_busy` is then of these."""
+    cpu_stolen: float = 0
+    """The share of the CPU time that a hypervisor gave to other virtual machines."""
 
 
 @dataclass(frozen=True)

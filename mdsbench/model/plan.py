@@ -72,8 +72,9 @@ class Settling:
     """Otherwise only one round of each case has a warm-up before its lead-in."""
 
 
-BRISK = Settling({3: 0.4, 5: 0.35, 10: 0.25}, seconds=68, always_warms_up=False)
-"""For the study, which is a newcomer's first command, and whose differences are large."""
+BRISK = Settling({3: 0.4, 5: 0.25, 10: 0.2}, seconds=68, always_warms_up=False)
+"""For the study, which is a newcomer's first command, and whose differences are large. Its shares
+add up to less than 1, since the first look errs a little more often where one side is noisier."""
 
 
 @dataclass(frozen=True)

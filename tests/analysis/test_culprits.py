@@ -5,9 +5,11 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import psutil
 import pytest
 
 import mdsbench
+from mdsbench.hosts import machine
 from mdsbench.model.counters import Load
 from mdsbench.model.result import Ceiling, Yardsticks
 from mdsbench.runner.saving import save_result
@@ -165,6 +167,22 @@ def test_a_busy_client_host_is_in_doubt_even_if_the_reads_need_little_cpu():
 def test_a_busy_client_host_is_no_excuse_for_a_slower_path():
     new = beside_other_work(run_at(0.8, mode="thin"))
     assert judged(run_at(1, mode="thin"), new)[:2] == (1, ["path"])
+
+
+def test_cpus_that_a_hypervisor_took_leave_a_slowdown_in_doubt():
+    new = cpu_bound(work=1.4)
+    for one in new.cases[0].rounds:
+        one.load["client"] = Load(0.5, cpu_stolen=0.1)
+    status, causes, document = judged(cpu_bound(), new)
+    assert (status, causes) == (2, ["machine"])
+    assert "a hypervisor gave" in document["doubt"]
+
+
+def test_stolen_time_is_read_from_the_kernel():
+    before = machine.counters()
+    assert before.cpu_stolen_s <= psutil.cpu_times().steal + 0.1
+    later = replace(before, clock=before.clock + 2, cpu_stolen_s=before.cpu_stolen_s + before.cpus)
+    assert later.load_since(before).cpu_stolen == pytest.approx(0.5)
 
 
 def test_fewer_cpus_are_a_slower_machine():

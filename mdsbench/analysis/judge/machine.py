@@ -26,6 +26,8 @@ _UNSEEN = 0.25
 _ROUGHNESS = 0.5
 """No yardstick slows just as a read does, so it may be off by this share of what it shows."""
 _LEAST_CHANGE = 0.05
+_MUCH_STOLEN = 0.03
+"""Each wake-up may wait for a CPU that was taken, so reads lose far more than this share."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,13 @@ def _with_fewer_cpus(effect: MachineEffect, old: Row, new: Row) -> MachineEffect
 def met_other_work(row: Row) -> bool:
     """Whether other work used up the CPUs of the machines that ran its clients."""
     cpus = row.diagnosis.busy_cpus
-    return bool(cpus and cpus.by_other_work and cpus.side is not Side.SERVER)
+    return bool(cpus and cpus.by_other_work and cpus.side is not Side.SERVER) or was_robbed(row)
+
+
+def was_robbed(row: Row) -> bool:
+    """Whether a hypervisor took the clients' CPUs away. No CPU time shows that, nor a yardstick."""
+    loads = [each.load.get(host) for each in row.record.rounds for host in row.record.software]
+    return fmean([load.cpu_stolen for load in loads if load] or [0]) > _MUCH_STOLEN
 
 
 def _cpu_share(result: Result, row: Row) -> float:

@@ -8,7 +8,7 @@ from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.figures.steps import SlowerSignal
 from mdsbench.analysis.judge.baseline import Baseline, rate_of
 from mdsbench.analysis.judge.culprits import ThenAndNow, more_work_on_the_server
-from mdsbench.analysis.judge.machine import MachineEffect, machine_effect
+from mdsbench.analysis.judge.machine import MachineEffect, machine_effect, was_robbed
 from mdsbench.analysis.judge.verdicts import (
     MARGIN,
     NO_DIFFERENCE,
@@ -35,6 +35,9 @@ _PLAIN = 3
 """A cause that accounts for this many times the threshold needs no more evidence from the rates."""
 _REGRESSION = Verdict(Outcome.REGRESSION, "regression")
 _SLOWER_MACHINE = Verdict(Outcome.SLOWER_MACHINE, "slower machine")
+_ROBBED = Verdict(
+    Outcome.OBSTRUCTED, "machine busy", "a hypervisor gave this machine's CPUs to others meanwhile"
+)
 _HIDDEN = Verdict(Outcome.SLOWER, "slower, on a faster machine", "a faster machine hides that")
 
 
@@ -118,11 +121,13 @@ def _judged(change: Change, is_clear: bool, threshold: float) -> Change:
 
 def _busy_tonight(change: Change, threshold: float) -> Verdict | None:
     """Each round trip waits for a CPU on a busy machine, so that may be all there is to it."""
-    both, remarks = change.both, change.new.remarks_of(Kind.BUSY_MACHINE)
-    if not (both and remarks) or both.old.remarks_of(Kind.BUSY_MACHINE):
+    both, is_slower = change.both, change.ratio and change.ratio.value < 1 - threshold
+    if not (both and is_slower) or both.share_beyond_doubt > threshold:
         return None
-    is_slower = change.ratio and change.ratio.value < 1 - threshold
-    return obstructed(remarks[0]) if is_slower and both.share_beyond_doubt <= threshold else None
+    if was_robbed(both.new) and not was_robbed(both.old):
+        return _ROBBED
+    then, now = (row.remarks_of(Kind.BUSY_MACHINE) for row in (both.old, both.new))
+    return obstructed(now[0]) if now and not then else None
 
 
 def _on_the_rate(
