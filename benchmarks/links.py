@@ -66,16 +66,17 @@ def delay() -> None:
 
 
 def shaper() -> None:
-    """rates on loopback's links, which are shaped in user space, over the lab's"""
-    for link in ("100mbit", "1gbit", "1gbit@20ms"):
-        lab, loopback = (
-            measure("study", link=link, testbed=testbed, rounds=3)
+    """the study's ratios on loopback's links, which are shaped in user space, over the lab's"""
+    for link, rounds in (("100mbit", 1), ("1gbit", None)):
+        summaries = (
+            measure("study", link=link, testbed=testbed, rounds=rounds)
             for testbed in ("lab", "loopback")
         )
-        for theirs, ours in zip(lab.rows, loopback.rows, strict=True):
-            if theirs.figures.mb_s_total and ours.figures.mb_s_total:
-                ratio = ours.figures.mb_s_total / theirs.figures.mb_s_total
-                print(f"  {link}, {ours.case.experiment}, {ours.case.mode}: {ratio:.3f}")
+        lab, loopback = (
+            {c.other.case.experiment: c.ratio.value for c in each.comparisons if c.axis == "mode"}
+            for each in summaries
+        )
+        print(f"  {link}: {', '.join(f'{n} {r / lab[n]:.2f}' for n, r in loopback.items())}")
 
 
 if __name__ == "__main__":
