@@ -69,7 +69,7 @@ class Settling:
     seconds: float = 115
     """Doubts get further looks for as long as the run would end within this time."""
     always_warms_up: bool = True
-    """Otherwise only one round of each case has a warm-up before its lead-in."""
+    """Whether every round has a warm-up before its lead-in. If not, one round of each case has."""
 
 
 BRISK = Settling({3: 0.4, 5: 0.25, 10: 0.2}, seconds=68, always_warms_up=False)

@@ -18,7 +18,7 @@ RULES = {
             percentage,
             "PERCENT",
             "how much two runs of an unchanged site differ beyond what their rounds show, as a "
-            "standard deviation (default: what the history shows, or else 0%)",
+            "standard deviation (default: what the history and the machine's speed show)",
         ),
         Option(
             "since", None, moment, "DATE", "leave out the nights before this date or time, in UTC"

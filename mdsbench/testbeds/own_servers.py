@@ -60,7 +60,7 @@ class OwnServers(Testbed):
         self._running_for: object = None
         """The trees and the settings that the servers were started with."""
         self._idle: tuple[object, dict[str, RunningServer]] = None, {}
-        """Those that ran before, since cases that take turns soon need them again."""
+        """The previous servers with their settings, since cases that take turns soon need them."""
         self._left_over: set[int] = set()
         """The last round's connections, which may still be closing."""
         self._greetings: dict[str, Greeting] = {}

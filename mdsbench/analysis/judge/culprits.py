@@ -9,7 +9,7 @@ from mdsbench.analysis.figures.limits.bottleneck import Limit
 from mdsbench.analysis.figures.noise import Cost, client_cpu_s, server_cpu_s
 from mdsbench.analysis.figures.row import Row
 from mdsbench.analysis.history.causes import SavedCase
-from mdsbench.analysis.judge.differences import LEAST_ADDED_DELAY_S, ms_between_reads
+from mdsbench.analysis.judge.differences import LEAST_ADDED_DELAY_S, LEAST_GROWTH, ms_between_reads
 from mdsbench.analysis.judge.machine import Speed, runs_the_server, speed_over
 from mdsbench.analysis.stats import Variance, ratio_from
 from mdsbench.analysis.words import count, number, percent
@@ -18,7 +18,7 @@ from mdsbench.model.result import Result
 
 _LEAST_PART = 0.3
 """A cause is named if it accounts for this share of the time that a read lost."""
-_LEAST_GROWTH, _LEAST_CASES = 1.05, 3
+_LEAST_CASES = 3
 
 
 class Culprit(Enum):
@@ -97,7 +97,7 @@ class ThenAndNow:
 
     def _in_the_path(self) -> list[Suspect]:
         old, new, found = self.old.figures, self.new.figures, []
-        if (lost := self.capacity_lost) > 1 - 1 / _LEAST_GROWTH:
+        if (lost := self.capacity_lost) > 1 - 1 / LEAST_GROWTH:
             added_ms = lost * self.new.diagnosis.time_ms.get(Limit.NETWORK.value, 0)
             found.append(Suspect(Culprit.PATH, f"it carries {percent(lost)} less", added_ms))
         if old.rtt_ms and new.rtt_ms and new.rtt_ms > old.rtt_ms + 1000 * LEAST_ADDED_DELAY_S:
@@ -116,7 +116,7 @@ class ThenAndNow:
             ("wire_mb_per_read", Limit.NETWORK, "MB on the wire"),
         ):
             old, new = (row.columns[column] for row in (self.old, self.new))
-            if old and new and new > _LEAST_GROWTH * old:
+            if old and new and new > LEAST_GROWTH * old:
                 added_ms = self.new.diagnosis.time_ms.get(limit.value, 0) * (1 - old / new)
                 evidence = f"a read needs {count(new)} {unit}, not {count(old)}"
                 found.append(Suspect(Culprit.SOFTWARE, evidence, added_ms))
@@ -129,7 +129,7 @@ class ThenAndNow:
             if not (growth and speed):
                 continue
             ms = self._ms_on(whose)
-            if (net := growth * speed.ratio) > _LEAST_GROWTH:
+            if (net := growth * speed.ratio) > LEAST_GROWTH:
                 evidence = f"at equal speed, a read takes {net - 1:.0%} more of the {whose}'s CPU"
                 found.append(Suspect(Culprit.SOFTWARE, evidence, ms * (1 - 1 / net)))
             is_apart = whose == "server" and not runs_the_server(self.new_result, self.new)
@@ -166,4 +166,4 @@ def _have_grown(growths: Sequence[float], common_variance: float) -> bool:
         return False
     mean = Rate.of(growths)
     noise = [Variance(mean.variance or 0, len(growths) - 1), Variance(common_variance)]
-    return (ratio_from(mean.value, noise).low or 0) > 1 and mean.value > _LEAST_GROWTH
+    return (ratio_from(mean.value, noise).low or 0) > 1 and mean.value > LEAST_GROWTH

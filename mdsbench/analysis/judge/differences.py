@@ -19,7 +19,8 @@ from mdsbench.model.versions import engine_versions, server_version
 
 _OPENING, _READING = "opening", "reading"
 _STANDS_OUT = 1.5
-_LEAST_GROWTH = 1.05
+LEAST_GROWTH = 1.05
+"""A cost has grown only if it is this many times what it was."""
 _LEAST_SHARE_OF_THE_LOSS = 0.2
 """A time is named only if its growth is this share of the time that each read lost."""
 LEAST_ADDED_DELAY_S = 0.0005
@@ -43,7 +44,7 @@ def what_grew(old: Row, new: Row) -> list[Difference]:
             if (
                 then is not None
                 and now is not None
-                and now > max(_LEAST_GROWTH * then, then + least)
+                and now > max(LEAST_GROWTH * then, then + least)
             ):
                 grown.append(Difference(name, count(then), count(now)))
     return grown
@@ -80,7 +81,7 @@ def cause_of_slowdown(result: Result, old: Row, new: Row) -> str:
     grown = [
         f"{count(b)} {unit} in place of {count(a)}"
         for a, b, unit in costs
-        if a and b and b > _LEAST_GROWTH * a
+        if a and b and b > LEAST_GROWTH * a
     ]
     takes = ", and ".join(grown)
     part = "Most" if share > 1 / 2 else f"{share:.0%}"
@@ -201,7 +202,7 @@ def _changes_in_the_path(
 
 
 def _is_marked(then: float, now: float) -> bool:
-    return max(then, now) > _LEAST_GROWTH * min(then, now)
+    return max(then, now) > LEAST_GROWTH * min(then, now)
 
 
 def _capacity(path: SitePath) -> str:

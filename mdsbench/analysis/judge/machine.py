@@ -22,9 +22,9 @@ _UNMEASURED = 0.10
 """By how much the CPU time of a read is taken to differ between two runs, as a standard deviation,
 if one of them has no yardstick. A virtual machine's did by that much."""
 _UNSEEN = 0.25
-"""A machine that wavers between rounds does so in them too, unseen by this share of its scatter."""
+"""Yardsticks miss what a machine does during rounds. That counts as this share of their scatter."""
 _ROUGHNESS = 0.5
-"""No yardstick slows just as a read does, so it may be off by this share of what it shows."""
+"""No yardstick slows just as a read does, so a change of speed is unsure by this share of it."""
 _LEAST_CHANGE = 0.05
 _MUCH_STOLEN = 0.03
 """Each wake-up may wait for a CPU that was taken, so reads lose far more than this share."""
@@ -85,7 +85,7 @@ def machine_effect(
         ratio, variance = 1 - share + share * speed.ratio, share**2 * speed.variance
         evidence = f"it was {percent(1 - speed.ratio)} slower at fixed work"
         is_slower = speed.is_changed and speed.ratio < 1
-        effect = MachineEffect(speed, ratio, variance, of_one_round, evidence * is_slower)
+        effect = MachineEffect(speed, ratio, variance, of_one_round, evidence if is_slower else "")
     return _with_fewer_cpus(effect, old, row) if old else effect
 
 

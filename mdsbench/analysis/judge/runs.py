@@ -24,6 +24,9 @@ from mdsbench.analysis.stats import ALPHA, Estimate, holm
 from mdsbench.model.result import Result
 from mdsbench.model.writes import MOST_LATE
 
+_PLAIN = 3
+"""A cause that accounts for this many times the threshold needs no more evidence from the rates."""
+
 _NOW_FAILS = Verdict(Outcome.NOW_FAILS, "now fails")
 _WRITES_LATE = Verdict(
     Outcome.REGRESSION, "writes now late", "the writers now miss the deadline that they kept"
@@ -31,8 +34,6 @@ _WRITES_LATE = Verdict(
 _WRITES_SLOWER = Verdict(
     Outcome.REGRESSION, "writes now slower", "the writers are slower than the threshold allows"
 )
-_PLAIN = 3
-"""A cause that accounts for this many times the threshold needs no more evidence from the rates."""
 _REGRESSION = Verdict(Outcome.REGRESSION, "regression")
 _SLOWER_MACHINE = Verdict(Outcome.SLOWER_MACHINE, "slower machine")
 _ROBBED = Verdict(
@@ -51,6 +52,7 @@ class Change(Judgement):
     """The ratio that an equal machine would have given. The verdict rests on this."""
     machine: MachineEffect = field(default_factory=MachineEffect)
     both: ThenAndNow | None = None
+    """The case in the baseline's latest result and in this one, where both are whole."""
     signals: Sequence[SlowerSignal] = ()
     has_doubtful_signals: bool = False
     """The site's own signals that are clearly slower, and whether more rounds might show others."""
@@ -83,7 +85,7 @@ def judge_runs(
 
 
 def _measured(old: Baseline, new: Row, result: Result, share: float) -> Change:
-    """A case with no rate keeps this first verdict."""
+    """The case's ratios, for `_judged` to give a verdict on. A case with no rate now fails."""
     if not new.is_ok:
         return Change(*_NOW_FAILS, None, old, new)
     machine = machine_effect(old.nights, old.latest.row, result, new)

@@ -18,6 +18,7 @@ from mdsbench.analysis.figures.steps import SlowerSignal, figures_by_signal, job
 from mdsbench.analysis.history.causes import SavedCase
 from mdsbench.analysis.history.levels import Floats
 from mdsbench.analysis.judge.baseline import Baseline
+from mdsbench.analysis.judge.differences import LEAST_GROWTH
 from mdsbench.analysis.judge.machine import met_other_work
 from mdsbench.analysis.judge.runs import Change
 from mdsbench.analysis.judge.verdicts import Outcome
@@ -34,7 +35,6 @@ LEAST_ADDED_MS = 5
 """A read can wait a few ms for a CPU, and the same read may do so in most rounds of one night."""
 _MOST_NIGHTS = 10
 """Each is opened whole. The baseline's first are taken, so that no slowdown can creep in."""
-_LEAST_GROWTH = 1.05
 _LEAST_SHARE_OF_THE_LOSS = 0.1
 
 
@@ -170,7 +170,7 @@ def _counts_that_grew(signal: SlowerSignal) -> list[str]:
             (then.round_trips_per_read, now.round_trips_per_read, "round trips"),
             (then.mb_per_read, now.mb_per_read, "MB"),
         )
-        if before and after and after > _LEAST_GROWTH * before
+        if before and after and after > LEAST_GROWTH * before
     ]
 
 

@@ -21,8 +21,9 @@ from mdsbench.analysis.summary import Summary
 from mdsbench.analysis.words import counted, joined, number, sentence, two_digits
 from mdsbench.model.questions import STUDY
 
-_COLUMNS, _VERDICT_COLUMNS, _LINES = 80, 26, 16
-"""Those lines are what the headings and the last command leave for the rows and the sentences."""
+_COLUMNS, _VERDICT_COLUMNS = 80, 26
+_LINES = 16
+"""What the screen has left for the table's rows and the sentences, after headings and command."""
 
 
 class Study(WhichIsFaster):
