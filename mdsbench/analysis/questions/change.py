@@ -107,7 +107,8 @@ def _caveats(found: Changes) -> Iterator[Finding]:
         )
     else:
         claim = (
-            "A run did not measure its machine's speed, so the intervals are wider where CPUs set "
-            "the rate. If the site varies for other reasons, state by how much with --drift."
+            "The machine's speed is not known for both runs, or other work upset it, so the "
+            "intervals are wider where CPUs set the rate. If the site varies for other reasons, "
+            "state by how much with --drift."
         )
     yield caveat("intervals", claim)
